@@ -1,0 +1,33 @@
+"""Check, cut, convert and run OpenVINO IR models of every version.
+
+The names in `__all__` are the public interface; every submodule is private.
+Each name is imported on first use, so that a check never pays for Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "1.0.0"
+
+if TYPE_CHECKING:
+    from irkit.errors import IrkitError as IrkitError
+    from irkit.ir.model import Model as Model
+    from irkit.ir.reader import load as load
+
+_HOMES = {
+    "IrkitError": "errors",
+    "Model": "ir.model",
+    "load": "ir.reader",
+}
+__all__ = sorted(_HOMES)  # noqa: PLE0605, RUF100
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irkit' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"irkit.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,4 @@
+from irkit.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="irkit")

@@ -1,0 +1,34 @@
+"""The `irkit` and `check-model` commands. Each subcommand is the `command` of the module with its name."""
+
+from importlib import import_module
+
+import click
+
+from irkit import __version__
+
+COMMANDS = ("check", "info", "lint", "devices", "run", "cut", "drop", "reshape", "convert", "fit", "compare", "profile")
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that runs, so that a check stays quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"irkit.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="irkit")
+def main() -> None:
+    """Check, cut, convert and run OpenVINO IR models of every version.
+
+    \b
+    Example:
+      irkit check model.xml -d MYRIAD
+    """
+
+
+def check_model() -> None:
+    import_module("irkit.cli.check").command(prog_name="check-model")

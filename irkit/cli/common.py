@@ -1,0 +1,75 @@
+"""What every command shares: error handling, the model argument, and output."""
+
+import json
+import math
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from irkit.errors import FileError, IrkitError
+from irkit.ir.model import Model
+from irkit.ir.reader import load
+from irkit.text import printable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+EXIT_FINDINGS, EXIT_BAD_INPUT = 1, 2
+
+
+class Command(click.Command):
+    """Use as `@click.command(cls=Command)`. An IrkitError becomes one message and exit status 2."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings.setdefault("help_option_names", ["-h", "--help"])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except IrkitError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(EXIT_BAD_INPUT)
+
+
+def spellings(name: str) -> list[str]:
+    """`--input_shape` as Model Optimizer has it, and `--input-shape`."""
+    return [f"--{name}", f"--{name.replace('_', '-')}"]
+
+
+def model_arguments(function: Function) -> Function:
+    """Adds MODEL, -m and -w. Pass the three values to `load_model`."""
+    function = click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")(function)
+    function = click.option("-m", "--model", "model_option", type=PATH, help="The model, in place of MODEL.")(function)
+    return click.argument("model_path", metavar="MODEL", type=PATH, required=False)(function)
+
+
+def load_model(model_path: Path | None, model_option: Path | None, weights: Path | None) -> Model:
+    path = model_path or model_option
+    if path is None or (model_path and model_option):
+        raise click.UsageError("Name one model, as MODEL or with -m.")
+    return load(path, weights)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+force_option = click.option("--force", is_flag=True, help="Overwrite existing files.")
+
+
+def refuse_overwrite(paths: Iterable[Path], force: bool) -> None:
+    for path in paths:
+        if path.exists() and not force:
+            raise FileError(f"{path} exists already. Choose another path, or pass --force to overwrite it.")
+
+
+def print_json(document: object) -> None:
+    """Strict JSON: a number that is not finite becomes null."""
+    click.echo(json.dumps(_finite(document), indent=2))
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,107 @@
+"""A layer's attributes: text as the file has it, with typed readers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from irkit.errors import ModelError, UnsupportedError
+
+T = TypeVar("T")
+_REQUIRED: Any = object()
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def parse_integer(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        value = float(text)  # some converters write "3.0"
+        if not value.is_integer():
+            raise
+        return int(value)
+
+
+def _parse_number(text: str) -> float:
+    # One number is expected, so a comma can only be a locale's decimal point.
+    return float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+
+
+def _items(text: str) -> list[str]:
+    return [item for item in re.split(r"[,\s]+", text.strip("[]() ")) if item]
+
+
+def attribute_text(value: object) -> str:
+    """A Python value as IR writes it."""
+    if isinstance(value, (bool, np.bool_)):
+        return "true" if value else "false"
+    if isinstance(value, (list, tuple, np.ndarray)):
+        return ",".join(attribute_text(item) for item in value)
+    return str(value)
+
+
+class Attributes(dict[str, str]):
+    """Each reader raises a ModelError for bad text, or for an absent attribute that has no default."""
+
+    @classmethod
+    def of(cls, **values: object) -> Attributes:
+        return cls({name: attribute_text(value) for name, value in values.items() if value is not None})
+
+    def copy(self) -> Attributes:
+        return Attributes(self)
+
+    def _read(self, name: str, default: Any, parse: Callable[[str], T], expected: str, *, empty: bool = False) -> T:
+        text = self.get(name)
+        if text is None or not (empty or text.strip()):
+            if default is _REQUIRED:
+                raise ModelError(f"The attribute {name!r} is missing.")
+            return default
+        try:
+            return parse(text.strip())
+        except (ValueError, KeyError):
+            raise ModelError(f"The attribute {name}={text[:80]!r} is not {expected}.") from None
+
+    @overload
+    def integer(self, name: str, default: int = ...) -> int: ...
+    @overload
+    def integer(self, name: str, default: None) -> int | None: ...
+    def integer(self, name: str, default: int | None = _REQUIRED) -> int | None:
+        return self._read(name, default, parse_integer, "a whole number")
+
+    @overload
+    def number(self, name: str, default: float = ...) -> float: ...
+    @overload
+    def number(self, name: str, default: None) -> float | None: ...
+    def number(self, name: str, default: float | None = _REQUIRED) -> float | None:
+        return self._read(name, default, _parse_number, "a number")
+
+    def flag(self, name: str, default: bool = _REQUIRED) -> bool:
+        return self._read(name, default, lambda text: _TRUTH[text.lower()], "true or false")
+
+    def text(self, name: str, default: str = _REQUIRED) -> str:
+        return self._read(name, default, str, "text")
+
+    def _list(self, name: str, default: Iterable[T], parse: Callable[[str], T], expected: str) -> tuple[T, ...]:
+        return tuple(self._read(name, default, lambda text: [parse(i) for i in _items(text)], expected, empty=True))
+
+    def integers(self, name: str, default: Iterable[int] = _REQUIRED) -> tuple[int, ...]:
+        return self._list(name, default, parse_integer, "a list of whole numbers")
+
+    def numbers(self, name: str, default: Iterable[float] = _REQUIRED) -> tuple[float, ...]:
+        return self._list(name, default, float, "a list of numbers")
+
+    def words(self, name: str, default: Iterable[str] = _REQUIRED) -> tuple[str, ...]:
+        return self._list(name, default, str.lower, "a list of words")
+
+    def choice(self, name: str, allowed: Iterable[str], default: str = _REQUIRED) -> str:
+        """One of `allowed`, matched without regard to case. Any other value is refused by name."""
+        options = {option.lower(): option for option in allowed}
+        text = self.text(name, default)
+        if text.lower() not in options:
+            known = ", ".join(options.values())
+            raise UnsupportedError(f"The attribute {name}={text[:80]!r} is not implemented. irkit knows: {known}.")
+        return options[text.lower()]

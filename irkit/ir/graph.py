@@ -1,0 +1,128 @@
+"""Walks over a model. None recurses along edges, and each takes time linear in the model."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from irkit.errors import ModelError
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.weights import Blob
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def consumers(model: Model) -> defaultdict[Ref, list[tuple[Layer, int]]]:
+    """For each tensor, the layers that read it and the operand position at which they do."""
+    found: defaultdict[Ref, list[tuple[Layer, int]]] = defaultdict(list)
+    for layer in model.layers:
+        for position, port in enumerate(layer.inputs):
+            if port.source is not None:
+                found[port.source].append((layer, position))
+    return found
+
+
+def sortable_layers(model: Model) -> list[Layer]:
+    """Running order, as near to file order as it can be. Layers on or after a cycle are left out."""
+    layers = model.layers
+    position = {layer.id: index for index, layer in enumerate(layers)}
+    waiting = [0] * len(layers)
+    followers: list[list[int]] = [[] for _ in layers]
+    for index, layer in enumerate(layers):
+        for port in layer.inputs:
+            if port.source is not None:
+                waiting[index] += 1
+                followers[position[port.source.layer]].append(index)
+    ready = [index for index, count in enumerate(waiting) if not count]
+    ordered = []
+    while ready:
+        index = heapq.heappop(ready)
+        ordered.append(layers[index])
+        for follower in followers[index]:
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    return ordered
+
+
+def running_order(model: Model) -> list[Layer]:
+    """Every layer after those that feed it. A cycle is an error."""
+    ordered = sortable_layers(model)
+    if len(ordered) < len(model.layers):
+        placed = {layer.id for layer in ordered}
+        stuck = next(layer for layer in model.layers if layer.id not in placed)
+        raise ModelError(f"The graph has a cycle at or above layer {stuck.name!r}. `irkit lint` shows it.")
+    return ordered
+
+
+def ancestors(model: Model, tensors: Iterable[Ref], stop_at: Collection[Ref] = ()) -> set[int]:
+    """The ids of the layers needed to make `tensors`, when those in `stop_at` are given."""
+    found: set[int] = set()
+    pending = list(tensors)
+    while pending:
+        ref = pending.pop()
+        if ref not in stop_at and ref.layer not in found:
+            found.add(ref.layer)
+            pending.extend(port.source for port in model.layer(ref.layer).inputs if port.source is not None)
+    return found
+
+
+def redirect(model: Model, replacements: Mapping[Ref, Ref]) -> None:
+    """Makes every reader of a key read its value instead, in place."""
+    for layer in model.layers:
+        for port in layer.inputs:
+            if port.source in replacements:
+                port.source = replacements[port.source]
+
+
+def remove_unused(model: Model) -> None:
+    """Removes, in place, the layers of an IR v10 or v11 model that feed no Result. Inputs stay."""
+    needed = ancestors(model, (tensor.ref for tensor in model.outputs))
+    for layer in model.layers:
+        if layer.id not in needed and not (layer.is_input or layer.is_result or layer.kind == "assign"):
+            model.remove(layer)
+
+
+def all_layers(model: Model) -> Iterator[tuple[Model, Layer]]:
+    """Every layer, those inside bodies too, with the graph that holds it."""
+    for layer in model.layers:
+        yield model, layer
+        for body in layer.bodies.values():
+            yield from all_layers(body)
+
+
+def all_blobs(model: Model) -> Iterator[Blob]:
+    """Every blob of every layer, and the mean images."""
+    for _, layer in all_layers(model):
+        yield from layer.blobs.values()
+    pending = list(model.extras)
+    while pending:
+        element = pending.pop()
+        pending.extend(element.children)
+        if element.blob is not None:
+            yield element.blob
+
+
+def has_weights(model: Model) -> bool:
+    """False if the model points into a .bin that is absent."""
+    if model.weights is None or model.weights.size is not None:
+        return True
+    return all(blob.available for blob in all_blobs(model))
+
+
+def require_sound_structure(model: Model) -> None:
+    if model.defects:
+        raise ModelError(f"{model.defects[0].message} `irkit lint` lists every fault of the file.")
+
+
+def as_digraph(model: Model) -> nx.DiGraph:
+    """A networkx view whose nodes are layer ids. Parallel edges merge."""
+    import networkx as nx  # slow to import, and running a model does not need it
+
+    view = nx.DiGraph()
+    view.add_nodes_from(layer.id for layer in model.layers)
+    view.add_edges_from((port.source.layer, layer.id) for layer in model.layers for port in layer.inputs if port.source)
+    return view

@@ -1,0 +1,307 @@
+"""The graph: layers, ports and blobs as the file has them, whatever the IR version."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from irkit.errors import IrkitError, ModelError
+from irkit.ir.attributes import Attributes
+from irkit.ir.element_types import ElementType, element_type, find_element_type
+from irkit.ir.weights import Blob, WeightsFile
+
+Shape = tuple[int, ...]
+"""-1 stands for a dynamic dimension."""
+FIRST_MODERN_VERSION = 10
+
+
+class Ref(NamedTuple):
+    """A tensor: an output port, by its layer's id and its position. It stays valid in copies of the model."""
+
+    layer: int
+    port: int = 0
+
+
+@dataclass(frozen=True)
+class Element:
+    """XML that the graph does not model (metadata, port maps, statistics), kept to be written again."""
+
+    tag: str
+    attributes: Attributes = field(default_factory=Attributes)
+    children: tuple[Element, ...] = ()
+    text: str | None = None
+    blob: Blob | None = None
+    """The bytes of a mean image; its offset and size are written from this."""
+
+    def find(self, tag: str) -> Element | None:
+        return find_element(self.children, tag)
+
+    def find_all(self, tag: str) -> list[Element]:
+        return [child for child in self.children if child.tag == tag]
+
+
+def find_element(elements: Iterable[Element], tag: str) -> Element | None:
+    return next((element for element in elements if element.tag == tag), None)
+
+
+@dataclass
+class Port:
+    id: int
+    shape: Shape
+    precision: str | None = None
+    names: tuple[str, ...] = ()
+    source: Ref | None = None
+    """On an input port: the tensor that feeds it."""
+    tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    extras: tuple[Element, ...] = field(default=(), repr=False)
+
+    def copy(self) -> Port:
+        return Port(self.id, self.shape, self.precision, self.names, self.source, self.tag_attributes, self.extras)
+
+
+@dataclass(eq=False)
+class Layer:
+    id: int
+    name: str
+    type: str
+    version: str | None = None
+    """The opset, in IR v10 and v11."""
+    attributes: Attributes = field(default_factory=Attributes)
+    inputs: list[Port] = field(default_factory=list)
+    """In operand order."""
+    outputs: list[Port] = field(default_factory=list)
+    blobs: dict[str, Blob] = field(default_factory=dict, repr=False)
+    """By element name. A Const has one, named "custom", in every IR version."""
+    precision: str | None = None
+    bodies: dict[str, Model] = field(default_factory=dict, repr=False)
+    """Subgraphs by element name: "body", "then_body", "else_body"."""
+    extras: tuple[Element, ...] = field(default=(), repr=False)
+    tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    data_element: Element | None = field(default=None, repr=False)
+    """The tag and children of the attribute element, where they are not a plain <data>."""
+    origin: str | None = field(default=None, repr=False)
+    """The layer of the user's file that a rewrite made this one from. It is not saved."""
+
+    @property
+    def kind(self) -> str:
+        """The type in lower case: readers match types without regard to case."""
+        return self.type.lower()
+
+    @property
+    def opset(self) -> int | None:
+        """N of `version="opsetN"`; None for legacy layers and extensions."""
+        number = (self.version or "").removeprefix("opset")
+        return int(number) if number.isdecimal() and len(number) < 9 else None
+
+    @property
+    def is_input(self) -> bool:
+        return self.kind in ("input", "parameter")
+
+    @property
+    def is_constant(self) -> bool:
+        return self.kind in ("const", "constant")
+
+    @property
+    def is_result(self) -> bool:
+        return self.kind == "result"
+
+    @property
+    def sources(self) -> list[Ref]:
+        """The tensors that feed the layer, in operand order."""
+        for port in self.inputs:
+            if port.source is None:
+                with blame(self):
+                    raise ModelError(f"Its input port {port.id} is not connected. `irkit lint` lists such faults.")
+        return [port.source for port in self.inputs if port.source is not None]
+
+    @property
+    def refs(self) -> list[Ref]:
+        """The tensors that the layer makes."""
+        return [Ref(self.id, position) for position in range(len(self.outputs))]
+
+    def copy(self) -> Layer:
+        return replace(
+            self,
+            attributes=self.attributes.copy(),
+            inputs=[port.copy() for port in self.inputs],
+            outputs=[port.copy() for port in self.outputs],
+            blobs=dict(self.blobs),
+            bodies={tag: body.copy() for tag, body in self.bodies.items()},
+            tag_attributes=dict(self.tag_attributes),
+        )
+
+
+@contextmanager
+def blame(layer: Layer) -> Iterator[None]:
+    """Names the layer in any IrkitError that does not name one yet."""
+    try:
+        yield
+    except IrkitError as error:
+        if error.layer is None:
+            error.layer = layer.origin or layer.name
+            error.args = (f"Layer {error.layer!r} ({layer.type}): {error}",)
+        raise
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An input or an output of a model."""
+
+    name: str
+    shape: Shape
+    dtype: np.dtype
+    ref: Ref = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Defect:
+    """A fault of structure that the reader stepped over, so that lint can list them all."""
+
+    rule: str
+    layer: str | None
+    message: str
+    edge: Element | None = None
+    """An edge that joins nothing. It is saved again as it was."""
+
+
+class Model:
+    """An IR file in memory. Edits work on a copy."""
+
+    def __init__(self, ir_version: int, name: str = "", layers: Iterable[Layer] = ()) -> None:
+        self.ir_version = ir_version
+        self.name = name
+        self.precision: str | None = None
+        """The `precision` of <net>, on which legacy layers fall back."""
+        self.tag_attributes: dict[str, str] = {}
+        self.extras: tuple[Element, ...] = ()
+        self.defects: tuple[Defect, ...] = ()
+        self.path: Path | None = None
+        """The file that the model was loaded from; None after an edit."""
+        self.weights: WeightsFile | None = None
+        self._by_id: dict[int, Layer] = {}
+        self._ordered: tuple[Layer, ...] | None = None
+        self._next_id = 0
+        for layer in layers:
+            self.add(layer)
+
+    @property
+    def is_legacy(self) -> bool:
+        return self.ir_version < FIRST_MODERN_VERSION
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """In file order, which need not be running order."""
+        if self._ordered is None:
+            self._ordered = tuple(self._by_id.values())
+        return self._ordered
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        layers = [layer for layer in self.layers if layer.is_input and layer.outputs]
+        return [self._tensor(layer.name, Ref(layer.id)) for layer in layers]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        if self.is_legacy:
+            used = {port.source for layer in self.layers for port in layer.inputs}
+            refs = [ref for layer in self.layers if not layer.is_input for ref in layer.refs if ref not in used]
+        else:
+            refs = [port.source for layer in self.layers if layer.is_result for port in layer.inputs if port.source]
+        return [self._tensor(self.tensor_name(ref), ref) for ref in refs]
+
+    def _tensor(self, name: str, ref: Ref) -> Tensor:
+        kind = find_element_type(self.precision_of(ref))
+        if self.is_legacy:  # the old engine's edges are float32 whatever the storage
+            dtype = np.dtype(np.int32 if kind and kind.name in ("i32", "i64") else np.float32)
+        else:
+            dtype = kind.dtype if kind else np.dtype(object)
+        return Tensor(name, self.port(ref).shape, dtype, ref)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the .xml and the .bin beside it, in the model's own IR version."""
+        from irkit.ir.writer import save  # the writer needs this module
+
+        save(self, path)
+
+    def copy(self, layers: Iterable[Layer] | None = None) -> Model:
+        """An independent model with the same metadata, and copies of `layers` (by default, all)."""
+        made = Model(
+            self.ir_version, self.name, (layer.copy() for layer in (self.layers if layers is None else layers))
+        )
+        made.precision, made.tag_attributes = self.precision, dict(self.tag_attributes)
+        made.extras, made.defects, made.weights = self.extras, self.defects, self.weights
+        made._next_id = max(made._next_id, self._next_id)
+        return made
+
+    def new_id(self) -> int:
+        self._next_id += 1
+        return self._next_id - 1
+
+    def add(self, layer: Layer) -> Layer:
+        """Appends a layer, or replaces the one with the same id."""
+        self._by_id[layer.id] = layer
+        self._next_id = max(self._next_id, layer.id + 1)
+        self._ordered = None
+        return layer
+
+    def remove(self, layer: Layer) -> None:
+        del self._by_id[layer.id]
+        self._ordered = None
+
+    def __contains__(self, layer_id: int) -> bool:
+        return layer_id in self._by_id
+
+    def layer(self, layer_id: int) -> Layer:
+        return self._by_id[layer_id]
+
+    def port(self, ref: Ref) -> Port:
+        return self._by_id[ref.layer].outputs[ref.port]
+
+    def tensor_name(self, ref: Ref) -> str:
+        """An input's layer name; else the port's first name; else `layer`, or `layer.i` if it has several outputs."""
+        layer = self.layer(ref.layer)
+        if layer.outputs[ref.port].names and not layer.is_input:
+            return layer.outputs[ref.port].names[0]
+        return layer.name if len(layer.outputs) == 1 else f"{layer.name}.{ref.port}"
+
+    def precision_of(self, ref: Ref) -> str:
+        """A tensor's element type as the file spells it."""
+        layer = self.layer(ref.layer)
+        declared = layer.attributes.get("element_type") if layer.is_input or layer.is_constant else None
+        return declared or layer.outputs[ref.port].precision or layer.precision or self.precision or "FP32"
+
+    def blob_type(self, layer: Layer, name: str) -> ElementType:
+        """A blob's own precision, else its layer's, else the output port's, else the net's."""
+        of_output = self.precision_of(Ref(layer.id)) if layer.outputs else self.precision
+        if not self.is_legacy:
+            return element_type(of_output or "FP32")
+        return element_type(layer.blobs[name].precision or layer.precision or of_output or "FP32")
+
+    def constant(self, layer: Layer) -> np.ndarray:
+        """The value of a Const layer, in its stored type. It is read-only where it is mapped."""
+        with blame(layer):
+            if len(layer.outputs) != 1 or min(layer.outputs[0].shape, default=0) < 0:
+                raise ModelError("A constant needs one output port, with a static shape.")
+            shape = layer.outputs[0].shape
+            if not layer.blobs:
+                if math.prod(shape):
+                    raise ModelError("It has no data.")
+                return np.zeros(shape, element_type(self.precision_of(Ref(layer.id))).dtype)
+            name = "custom" if "custom" in layer.blobs else next(iter(layer.blobs))
+            return layer.blobs[name].values(self.blob_type(layer, name), math.prod(shape)).reshape(shape)
+
+    def __repr__(self) -> str:
+        def listed(tensors: list[Tensor]) -> str:
+            return ", ".join(f"{tensor.name!r} {list(tensor.shape)}" for tensor in tensors)
+
+        return (
+            f"<Model {self.name!r}: IR v{self.ir_version}, {len(self.layers)} layers, "
+            f"{listed(self.inputs)} -> {listed(self.outputs)}>"
+        )

@@ -1,0 +1,65 @@
+"""From the names that users type to layers and tensors."""
+
+import re
+
+from irkit.errors import InputError, unknown_name
+from irkit.ir.model import Layer, Model, Ref
+
+
+class Names:
+    """An index of a model's names. Build it again after an edit."""
+
+    def __init__(self, model: Model) -> None:
+        self._layers: dict[str, Layer] = {}
+        self._tensors: dict[str, Ref] = {}
+        for tensor in (*model.outputs, *model.inputs):
+            self._tensors.setdefault(tensor.name, tensor.ref)
+        for layer in model.layers:
+            if layer.name not in self._layers or self._layers[layer.name].is_result:
+                self._layers[layer.name] = layer
+            for ref, port in zip(layer.refs, layer.outputs, strict=True):
+                for name in port.names:
+                    self._tensors.setdefault(name, ref)
+
+    def layer(self, name: str) -> Layer:
+        if name not in self._layers:
+            raise unknown_name("layer", name, self._layers)
+        return self._layers[name]
+
+    def find(self, name: str) -> Ref | None:
+        """A tensor's name; else a layer's, for its first output; else `layer:i` or `layer.i`, for output i."""
+        if name in self._tensors:
+            return self._tensors[name]
+        if layer := self._layers.get(name):
+            if layer.outputs:
+                return Ref(layer.id)
+            return layer.inputs[0].source if layer.inputs else None
+        if (match := re.fullmatch(r"(.*)[:.](\d{1,9})", name, re.DOTALL)) and (layer := self._layers.get(match[1])):
+            return Ref(layer.id, int(match[2])) if int(match[2]) < len(layer.outputs) else None
+        return None
+
+    def tensor(self, name: str) -> Ref:
+        if not isinstance(name, str):
+            raise InputError(f"A name must be text, not {name!r}.")
+        ref = self.find(name)
+        if ref is None:
+            raise unknown_name("layer or tensor", name, [*self._layers, *self._tensors])
+        return ref
+
+    def split(self, text: str) -> list[str]:
+        """A comma-separated list of names. Real names hold commas, so the longest known name wins."""
+        parts, names = text.split(","), []
+        while parts:
+            known = (n for n in range(len(parts), 1, -1) if self.find(",".join(parts[:n])) is not None)
+            length = next(known, 1)
+            name, parts = ",".join(parts[:length]), parts[length:]
+            names.append(name if self.find(name) is not None else name.strip())
+        return names
+
+
+def aliases(model: Model, ref: Ref) -> list[str]:
+    """Every name of one tensor, its main one first."""
+    layer = model.layer(ref.layer)
+    by_port = [f"{layer.name}:{ref.port}", f"{layer.name}.{ref.port}"]
+    by_layer = [layer.name] if ref.port == 0 else []
+    return list(dict.fromkeys([model.tensor_name(ref), *model.port(ref).names, *by_layer, *by_port]))

@@ -1,0 +1,222 @@
+"""One reader for every IR version, led by what the file contains."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from lxml import etree
+
+from irkit import limits
+from irkit.errors import FileError, InputError, ModelError, UnsupportedError
+from irkit.ir.atomic import require_finished_save
+from irkit.ir.attributes import Attributes, parse_integer
+from irkit.ir.model import Defect, Element, Layer, Model, Port, Ref
+from irkit.ir.weights import Blob, WeightsFile
+from irkit.ir.xml_text import parse_file
+
+PathLike = str | os.PathLike[str]
+ModelSource = Model | PathLike
+IR_VERSIONS = (1, 2, 3, 4, 5, 6, 7, 10, 11)
+_BODY_TAGS = ("body", "then_body", "else_body")
+_OLD_DATA_TAGS = ("fc", "lrn", "norm", "crop", "crop-data", "batch_norm", "elementwise")
+
+
+def load(path: PathLike, weights: PathLike | None = None) -> Model:
+    """Reads an IR model of any version. The .bin is opened only when its values are needed.
+
+    `path` is the .xml, the .bin beside it, or a folder that holds one model.
+    """
+    xml, default_bin = _locate(_as_path(path))
+    require_finished_save(xml)
+    root = parse_file(xml)
+    if str(root.tag).lower() != "net" or root.find("layers") is None:
+        raise FileError(f"{xml} is XML, but not an IR model: it has no <net> with <layers>.")
+    if weights is not None and not os.path.isfile(_as_path(weights)):
+        raise FileError(f"The weights file {weights} does not exist.")
+    limits.LAYERS.enforce(sum(1 for _ in root.iter("layer")), str(xml))
+    version = _integer(root, "version")
+    if version not in IR_VERSIONS:
+        raise UnsupportedError(f"{xml} has IR version {version}. irkit reads versions 2 to 7, 10 and 11.")
+    reader = _Reader(version, WeightsFile(default_bin if weights is None else Path(weights)), root.get("precision"))
+    model = reader.graph(root)
+    model.name, model.path = root.get("name", ""), xml
+    model.tag_attributes = _other_attributes(root, ("name", "version"))
+    return model
+
+
+def as_model(source: ModelSource) -> Model:
+    """Every public function takes a model or a path."""
+    return source if isinstance(source, Model) else load(source)
+
+
+def _as_path(path: PathLike) -> Path:
+    if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
+        raise InputError(f"Expected a model or the path of one, not {repr(path)[:80]}.")
+    return Path(path)
+
+
+def _locate(path: Path) -> tuple[Path, Path]:
+    if os.path.isdir(path):
+        found = sorted(each for each in path.glob("*") if each.suffix.lower() == ".xml")
+        if len(found) != 1:
+            listed = ": " + ", ".join(each.name for each in found[:8]) if found else ""
+            raise FileError(f"The folder {path} holds {len(found)} .xml files{listed}. Name the model's .xml.")
+        path = found[0]
+    if path.suffix.lower() == ".bin":
+        xml = sibling(path, ".xml")
+        if not os.path.exists(xml):
+            raise FileError(f"{path} holds only weights. The model itself is in {xml.name}, which is not beside it.")
+        return xml, path
+    if not os.path.isfile(path):
+        raise FileError(f"The model file {path} does not exist.")
+    return path, sibling(path, ".bin")
+
+
+def sibling(path: Path, suffix: str) -> Path:
+    """The other file of a pair, in whichever case its suffix exists."""
+    spellings = [suffix.upper(), suffix] if path.suffix.isupper() else [suffix, suffix.upper()]
+    candidates = [path.with_suffix(each) for each in (*spellings, suffix.title())]
+    return next((each for each in candidates if os.path.exists(each)), path.with_suffix(suffix))
+
+
+def _integer(element: etree._Element, name: str) -> int:
+    text = element.get(name)
+    try:
+        return parse_integer(text or "")
+    except ValueError:
+        fault = f"has no {name!r}" if text is None else f"has {name}={text[:40]!r}, which is not a whole number"
+        raise ModelError(f"Line {element.sourceline}: <{element.tag}> {fault}.") from None
+
+
+def _other_attributes(element: etree._Element, known: tuple[str, ...]) -> dict[str, str]:
+    return {str(key): str(value) for key, value in element.items() if key not in known}
+
+
+def _dimension(element: etree._Element) -> int:
+    text = element.text or ""
+    try:
+        size = parse_integer(text)
+    except ValueError:
+        size = -1 if text.strip() == "?" or ".." in text else -2
+    if not -1 <= size < 2**63:
+        raise ModelError(f"Line {element.sourceline}: <dim>{text[:40]}</dim> is not a size.")
+    return size
+
+
+class _Reader:
+    def __init__(self, version: int, weights: WeightsFile, precision: str | None) -> None:
+        self.version, self.weights, self.precision = version, weights, precision
+
+    def graph(self, element: etree._Element) -> Model:
+        model = Model(self.version)
+        model.weights, model.precision = self.weights, self.precision
+        layers = [self.layer(each, model.is_legacy) for each in element.iterfind("layers/layer")]
+        defects = []
+        spare_id = max((layer.id for layer in layers), default=0)
+        for layer in layers:
+            if layer.id in model:
+                message = f"Layers {model.layer(layer.id).name!r} and {layer.name!r} both have the id {layer.id}."
+                defects.append(Defect("duplicate-id", layer.name, message))
+                layer.id = spare_id = spare_id + 1
+            for ports in (layer.inputs, layer.outputs):
+                if len({port.id for port in ports}) < len(ports):
+                    defects.append(Defect("duplicate-id", layer.name, f"Two ports of {layer.name!r} have the same id."))
+            model.add(layer)
+        model.defects = (*defects, *self.connect(model, element))
+        model.extras = tuple(self.element(child) for child in element if child.tag not in ("layers", "edges"))
+        return model
+
+    def connect(self, model: Model, element: etree._Element) -> list[Defect]:
+        outputs = {(ref.layer, model.port(ref).id): ref for layer in model.layers for ref in layer.refs}
+        inputs = {(layer.id, port.id): port for layer in model.layers for port in layer.inputs}
+        defects = []
+        for edge in element.iterfind("edges/edge"):
+            start = _integer(edge, "from-layer"), _integer(edge, "from-port")
+            end = _integer(edge, "to-layer"), _integer(edge, "to-port")
+            source, target = outputs.get(start), inputs.get(end)
+            if source is not None and target is not None and target.source in (None, source):
+                target.source = source
+            else:
+                defects.append(self.edge_defect(model, edge, start, end, source, target))
+        return defects
+
+    def edge_defect(
+        self,
+        model: Model,
+        edge: etree._Element,
+        start: tuple[int, int],
+        end: tuple[int, int],
+        source: Ref | None,
+        target: Port | None,
+    ) -> Defect:
+        def described(layer_id: int, port_id: int) -> str:
+            return f"port {port_id} of " + (repr(model.layer(layer_id).name) if layer_id in model else f"id {layer_id}")
+
+        blamed = next((model.layer(each).name for each in (end[0], start[0]) if each in model), None)
+        subject = f"The edge from {described(*start)} to {described(*end)} (line {edge.sourceline})"
+        if source is not None and target is not None:
+            return Defect("duplicate-edge", blamed, f"{subject} feeds a port that is already fed.", self.element(edge))
+        verb, layer_id = ("starts", start[0]) if source is None else ("ends", end[0])
+        missing = "port" if layer_id in model else "layer"
+        message = f"{subject} {verb} at a {missing} that does not exist."
+        return Defect("dangling-edge", blamed, message, self.element(edge))
+
+    def layer(self, element: etree._Element, legacy: bool) -> Layer:
+        if not element.get("type"):
+            raise ModelError(f"Line {element.sourceline}: <layer> has no 'type'.")
+        layer = Layer(_integer(element, "id"), element.get("name", ""), element.get("type", "").strip())
+        layer.version, layer.precision = element.get("version"), element.get("precision")
+        layer.tag_attributes = _other_attributes(element, ("id", "name", "type", "version", "precision"))
+        extras, has_data = [], False
+        for child in element:
+            tag = str(child.tag)
+            if tag in ("input", "output"):
+                ports = [self.port(port) for port in child.iterfind("port")]
+                # The legacy reader orders operands by port id, the modern one by their place in the file.
+                ordered = sorted(ports, key=lambda port: port.id) if legacy else ports
+                (layer.inputs if tag == "input" else layer.outputs).extend(ordered)
+            elif tag in ("blobs", "weights", "biases"):
+                blobs = {str(each.tag): self.blob(each) for each in (child if tag == "blobs" else [child])}
+                layer.blobs.update({name: blob for name, blob in blobs.items() if blob.size})
+            elif tag in _BODY_TAGS:
+                layer.bodies[tag] = self.graph(child)
+            elif not has_data and (tag in ("data", layer.kind, *_OLD_DATA_TAGS) or tag.endswith("_data")):
+                has_data = True
+                self.data(layer, child, legacy)
+            else:
+                extras.append(self.element(child))
+        layer.extras = tuple(extras)
+        return layer
+
+    def data(self, layer: Layer, element: etree._Element, legacy: bool) -> None:
+        layer.attributes = Attributes(_other_attributes(element, ()))
+        if element.tag != "data" or len(element):
+            layer.data_element = replace(self.element(element), attributes=Attributes())
+        if layer.is_constant and not legacy and "offset" in layer.attributes:
+            layer.blobs["custom"] = self.blob(element)
+            del layer.attributes["offset"], layer.attributes["size"]
+
+    def port(self, element: etree._Element) -> Port:
+        shape = tuple([_dimension(child) for child in element if child.tag == "dim"])
+        port = Port(_integer(element, "id"), shape, element.get("precision"))
+        if names := element.get("names"):
+            port.names = tuple(name.replace("\\,", ",") for name in re.split(r"(?<!\\),", names) if name)
+        port.tag_attributes = _other_attributes(element, ("id", "precision", "names"))
+        if len(element) > len(shape):
+            port.extras = tuple(self.element(child) for child in element if child.tag != "dim")
+        return port
+
+    def blob(self, element: etree._Element) -> Blob:
+        offset, size = _integer(element, "offset"), _integer(element, "size")
+        if offset < 0 or size < 0:
+            raise ModelError(f"Line {element.sourceline}: a blob has offset {offset} and size {size}.")
+        if size:
+            self.weights.bytes_needed = max(self.weights.bytes_needed, offset + size)
+        return Blob(self.weights, offset, size, element.get("precision"))
+
+    def element(self, element: etree._Element) -> Element:
+        blob = self.blob(element) if element.tag == "mean" and element.get("offset") is not None else None
+        attributes = Attributes(_other_attributes(element, ("offset", "size") if blob else ()))
+        text = element.text if element.text and element.text.strip() else None
+        return Element(str(element.tag), attributes, tuple(self.element(child) for child in element), text, blob)

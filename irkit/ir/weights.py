@@ -1,0 +1,144 @@
+"""The .bin, mapped on first use, and the blobs that point into it."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import threading
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irkit.errors import ModelError, WeightsError
+from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
+from irkit.ir.recognise import recognise_placeholder
+
+_LIVE_FILES: weakref.WeakSet[WeightsFile] = weakref.WeakSet()
+_LIVE_FILES_LOCK = threading.Lock()
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_size, status.st_mtime_ns) if path.is_file() else None
+
+
+class WeightsFile:
+    """A .bin that may be absent. Nothing is opened until a blob is read."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(os.path.abspath(path))
+        self.bytes_needed = 0
+        """The end of the last blob that the XML names."""
+        self._identity = _identity(self.path)
+        self._content: np.ndarray | None = None
+        with _LIVE_FILES_LOCK:
+            _LIVE_FILES.add(self)
+
+    @property
+    def size(self) -> int | None:
+        """The bytes present, or None if there is no file."""
+        if self._content is not None:
+            return len(self._content)
+        identity = _identity(self.path)
+        return identity and identity[0]
+
+    def content(self) -> np.ndarray:
+        """The whole file as read-only bytes."""
+        if self._content is None:
+            self._content = self._map()
+        return self._content
+
+    def _map(self) -> np.ndarray:
+        identity = _identity(self.path)
+        if identity is None:
+            raise WeightsError(
+                f"The weights file {self.path} is missing; the model needs {self.bytes_needed:,} bytes from it. "
+                "Put it beside the .xml, or name it with -w (weights= in Python)."
+            )
+        if self._identity not in (None, identity):
+            raise WeightsError(f"{self.path} has changed since the model was loaded. Load the model again.")
+        if identity[0] == 0:
+            return np.frombuffer(b"", np.uint8)
+        try:
+            with self.path.open("rb") as file:
+                content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        except OSError as error:
+            raise WeightsError(f"Cannot read {self.path}: {error.strerror}.") from None
+        if placeholder := recognise_placeholder(content[:512].tobytes()):
+            raise WeightsError(f"{self.path} is {placeholder}")
+        return content
+
+    def __getstate__(self) -> dict[str, Any]:
+        # By value: the process that unpickles may not see the same file.
+        present = self.size is not None
+        return {**self.__dict__, "_content": np.array(self.content()) if present else None}
+
+
+def keep_loaded_models_valid(path: Path) -> None:
+    """Lets every model that reads `path` keep the present bytes, before a save replaces the file."""
+    with _LIVE_FILES_LOCK:
+        files = list(_LIVE_FILES)
+    for file in files:
+        if os.path.realpath(file.path) == os.path.realpath(path):
+            try:
+                content = file.content()
+            except WeightsError:
+                continue
+            if os.name == "nt":  # Windows cannot replace a mapped file
+                file._content = np.frombuffer(content.tobytes(), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    """A run of bytes, in a .bin or in memory. Blobs never change, so copies of a model share them."""
+
+    source: WeightsFile | np.ndarray
+    offset: int
+    size: int
+    precision: str | None = None
+    """The element type, where the blob states its own."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Blob:
+        stored = np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+        stored.flags.writeable = False
+        return cls(stored, 0, len(stored), element_type_of(values.dtype).precision)
+
+    @property
+    def available(self) -> bool:
+        """Whether the bytes are there to be read."""
+        if isinstance(self.source, WeightsFile):
+            return self.size == 0 or self.offset + self.size <= (self.source.size or 0)
+        return True
+
+    def raw(self) -> np.ndarray:
+        """The bytes, read-only. This is the one place that reads weights, so the one that checks their range."""
+        if not isinstance(self.source, WeightsFile):
+            return self.source[self.offset : self.offset + self.size]
+        if self.size == 0:
+            return np.frombuffer(b"", np.uint8)
+        content = self.source.content()
+        if self.offset + self.size > len(content):
+            raise WeightsError(
+                f"Its weights end at byte {self.offset + self.size:,}, but {self.source.path} is too short: "
+                f"the model needs {self.source.bytes_needed:,} bytes and the file has {len(content):,}. "
+                "Download it again, and check that it has the same precision as the .xml."
+            )
+        return content[self.offset : self.offset + self.size]
+
+    def values(self, kind: ElementType | str, count: int | None = None) -> np.ndarray:
+        """The blob as a flat array. With `count`, it must hold exactly that many values."""
+        kind = element_type(kind) if isinstance(kind, str) else kind
+        expected = self.size * 8 // kind.bits if count is None else count
+        if kind.bytes_for(expected) != self.size:
+            raise ModelError(
+                f"Its blob has {self.size:,} bytes, but {expected:,} {kind.precision} values "
+                f"take {kind.bytes_for(expected):,}."
+            )
+        return decode(self.raw(), kind, expected)

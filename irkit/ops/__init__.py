@@ -1,0 +1,1 @@
+"""The table of IR v10 and v11 ops: attributes, shape rules and plain NumPy definitions."""

@@ -1,0 +1,1 @@
+"""One module for each family of ops. The table imports them all."""

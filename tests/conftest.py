@@ -1,0 +1,3 @@
+import os
+
+os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off
