@@ -1,0 +1,57 @@
+"""Arithmetic, parameters and bytes, from the ports alone, for any IR version. A dynamic dimension counts as 1."""
+
+import math
+
+from irkit.errors import IrkitError
+from irkit.ir.element_types import find_element_type
+from irkit.ir.graph import all_layers
+from irkit.ir.model import Layer, Model, Port, Ref, Shape
+from irkit.ops.table import make_op
+
+
+def layer_flops(model: Model, layer: Layer) -> int:
+    """A multiply-add counts 2. An unknown or malformed layer counts one operation for each output value."""
+    if layer.is_input or layer.is_constant or layer.is_result:
+        return 0
+    inputs, outputs = _shapes(layer.inputs), _shapes(layer.outputs)
+    try:
+        if not model.is_legacy:
+            return make_op(layer).flops(inputs, outputs)
+        if "weights" in layer.blobs and layer.kind in ("convolution", "fullyconnected"):
+            return 2 * _blob_values(model, layer, "weights") * math.prod(outputs[0]) // outputs[0][1]
+    except (IrkitError, LookupError, ArithmeticError, ValueError):  # the ports are unchecked here; lint names the fault
+        pass
+    return sum(map(math.prod, outputs))
+
+
+def parameter_count(model: Model) -> int:
+    """The stored weights. Integer constants of rank 0 or 1 are shapes and axes, and do not count."""
+    return sum(_layer_parameters(graph, layer) for graph, layer in all_layers(model))
+
+
+def tensor_bytes(model: Model, ref: Ref) -> int:
+    """The size of a tensor in the precision that the file gives it."""
+    kind = find_element_type(model.precision_of(ref))
+    count = math.prod(_shapes([model.port(ref)])[0])
+    return kind.bytes_for(count) if kind else 4 * count
+
+
+def _shapes(ports: list[Port]) -> list[Shape]:
+    return [tuple(map(abs, port.shape)) for port in ports]
+
+
+def _layer_parameters(model: Model, layer: Layer) -> int:
+    if not layer.is_constant:
+        return sum(_blob_values(model, layer, name) for name in layer.blobs)
+    if not layer.outputs:
+        return 0
+    kind, shape = find_element_type(model.precision_of(Ref(layer.id))), _shapes(layer.outputs)[0]
+    return 0 if kind and kind.dtype.kind != "f" and len(shape) < 2 else math.prod(shape)
+
+
+def _blob_values(model: Model, layer: Layer, name: str) -> int:
+    try:
+        bits = model.blob_type(layer, name).bits
+    except IrkitError:
+        bits = 32
+    return layer.blobs[name].size * 8 // bits
