@@ -13,8 +13,16 @@ if TYPE_CHECKING:
     from irkit.errors import IrkitError as IrkitError
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
+    from irkit.runtime.network import Network as Network
+    from irkit.runtime.network import compile as compile
+    from irkit.runtime.network import run as run
+    from irkit.runtime.result import Result as Result
 
 _HOMES = {
+    "Network": "runtime.network",
+    "Result": "runtime.result",
+    "compile": "runtime.network",
+    "run": "runtime.network",
     "IrkitError": "errors",
     "Model": "ir.model",
     "load": "ir.reader",

@@ -1,0 +1,83 @@
+"""The two ways to run a graph. Each is also the engine that its ops use for matrix products and subgraphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.errors import InputError
+from irkit.ir.model import Model, Ref
+from irkit.runtime.graph import Graph, build_graph, evaluate, settle
+
+Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+"""Arrays in the order of a graph's inputs, to new arrays in the order of its outputs."""
+
+_PRECISIONS = {"fp32": "fp32", "f32": "fp32", "fp16": "fp16", "f16": "fp16"}
+_MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Options:
+    precision: str = "fp32"
+    threads: int | None = None
+    backend: str = "numba"
+    tune: bool = False
+
+    def __post_init__(self) -> None:
+        if str(self.precision).lower() not in _PRECISIONS:
+            raise InputError(f"The precision must be 'fp32' or 'fp16', not {self.precision!r}.")
+        object.__setattr__(self, "precision", _PRECISIONS[self.precision.lower()])
+        if self.backend not in ("numba", "reference"):
+            raise InputError(f"The back end must be 'numba' or 'reference', not {self.backend!r}.")
+        threads = self.threads
+        if threads is not None and not (isinstance(threads, (int, np.integer)) and 1 <= threads <= _MOST_THREADS):
+            raise InputError(f"The thread count must be a whole number from 1 to {_MOST_THREADS}, not {threads!r}.")
+
+
+class Backend:
+    """The reference back end: every op by its NumPy definition."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._bodies: dict[Model, Executor] = {}
+
+    def executor(self, graph: Graph) -> Executor:
+        return Interpreter(graph)
+
+    def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.matmul(left, right)
+
+    def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if body not in self._bodies:
+            users_layers = [layer for layer in body.layers if layer.origin in (None, layer.name) or layer.is_constant]
+            visible = {ref for layer in users_layers for ref in layer.refs} if self.options.precision == "fp16" else ()
+            self._bodies[body] = self.executor(build_graph(body, [port.ref for port in body.outputs], self, visible))
+        return self._bodies[body]([settle(np.asarray(each), Ref(-1), ()) for each in inputs])
+
+
+class Interpreter:
+    """Walks the nodes in order, and holds only the tensors that are still needed."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._last_reader = {ref: node for node in graph.nodes for ref in (*node.outputs, *node.inputs)}
+        for ref in graph.outputs:
+            self._last_reader.pop(ref, None)
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        graph = self.graph
+        values = dict(graph.constants)
+        values.update((ref, settle(each, ref, graph.rounded)) for ref, each in zip(graph.inputs, arrays, strict=True))
+        for node in graph.nodes:
+            values.update(evaluate(node, [values[ref] for ref in node.inputs], graph.rounded))
+            for ref in (*node.inputs, *node.outputs):
+                if self._last_reader.get(ref) is node:
+                    values.pop(ref, None)
+        # A definition may return a view of an input or of the weights.
+        return [np.array(values[ref], order="C") for ref in graph.outputs]
+
+
+def open_backend(options: Options) -> Backend:
+    return Backend(options)

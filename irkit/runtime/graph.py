@@ -1,0 +1,96 @@
+"""A model made ready to run: modern ops with their attributes parsed and their constants folded."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from irkit.errors import ModelError
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.graph import ancestors, running_order
+from irkit.ir.model import Model, Ref, blame
+from irkit.ops.base import Engine, Op
+from irkit.ops.reference import run_op
+from irkit.ops.table import make_op
+from irkit.runtime.half import round_to_half, rounded_tensors
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: Op
+    inputs: tuple[Ref, ...]
+    outputs: tuple[Ref, ...]
+
+    @property
+    def origin(self) -> str:
+        """The layer of the user's file that this node computes, or is a part of."""
+        return self.op.layer.origin or self.op.layer.name
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    nodes: tuple[Node, ...]
+    """In running order."""
+    constants: Mapping[Ref, np.ndarray]
+    inputs: tuple[Ref, ...]
+    outputs: tuple[Ref, ...]
+    rounded: frozenset[Ref] = field(default=frozenset())
+    """The tensors that are rounded to binary16 as they are made or fed. Empty in FP32."""
+
+    def between(self, inputs: Iterable[Ref], outputs: Iterable[Ref]) -> Graph:
+        """The part that makes `outputs` when `inputs` are given."""
+        inputs, outputs = tuple(inputs), tuple(outputs)
+        needed, given, kept = set(outputs), set(inputs), []
+        for node in reversed(self.nodes):
+            if any(ref in needed and ref not in given for ref in node.outputs):
+                kept.append(node)
+                needed.update(node.inputs)
+        constants = {ref: self.constants[ref] for ref in needed - given if ref in self.constants}
+        return Graph(tuple(reversed(kept)), constants, inputs, outputs, self.rounded)
+
+
+def settle(value: np.ndarray, ref: Ref, rounded: Collection[Ref]) -> np.ndarray:
+    """A tensor as a run holds it: floats as float32, rounded if the run asks for it."""
+    if ref in rounded and value.dtype.kind == "f" and value.dtype != np.float16:
+        return round_to_half(value)
+    return np.asarray(value, compute_dtype(value.dtype))
+
+
+def evaluate(node: Node, operands: Sequence[np.ndarray], rounded: Collection[Ref]) -> dict[Ref, np.ndarray]:
+    """Runs one node by its NumPy definition."""
+    results = run_op(node.op, operands)
+    require_outputs(node, len(results))
+    return {ref: settle(value, ref, rounded) for ref, value in zip(node.outputs, results, strict=False)}
+
+
+def require_outputs(node: Node, made: int) -> None:
+    if made < len(node.outputs):
+        with blame(node.op.layer):
+            raise ModelError(f"It has {len(node.outputs)} output ports, but the op makes {made}.")
+
+
+def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: Collection[Ref] = ()) -> Graph:
+    """`model` is IR v10 or v11. `visible` names the tensors that FP16 may round; none means FP32."""
+    needed = ancestors(model, outputs)
+    order = [layer for layer in running_order(model) if layer.id in needed]
+    rounded = rounded_tensors(model, order, visible) if visible else frozenset()
+    last_reader = {source: layer.id for layer in order for source in layer.sources}
+    kept = set(outputs)
+    constants: dict[Ref, np.ndarray] = {}
+    nodes = []
+    for layer in order:
+        if layer.is_constant:
+            constants[Ref(layer.id)] = settle(model.constant(layer), Ref(layer.id), rounded)
+        elif not layer.is_input:
+            node = Node(make_op(layer, engine), tuple(layer.sources), tuple(layer.refs))
+            if all(ref in constants for ref in node.inputs):
+                constants.update(evaluate(node, [constants[ref] for ref in node.inputs], rounded))
+                for ref in set(node.inputs) - kept:
+                    if last_reader[ref] == layer.id:
+                        del constants[ref]
+            else:
+                nodes.append(node)
+                kept.update(node.inputs)
+    return Graph(tuple(nodes), constants, tuple(port.ref for port in model.inputs), tuple(outputs), rounded)

@@ -1,0 +1,127 @@
+"""The boundary where a caller's data becomes checked arrays of the model's types."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from irkit import limits
+from irkit.errors import InputError, UnsupportedError, unknown_name
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.names import aliases
+from irkit.text import shape_text
+
+_DYNAMIC_SIZE = 64
+
+
+class Inlet:
+    """Matches an array, a list of arrays or a mapping by name to a model's inputs."""
+
+    def __init__(self, model: Model, optional: Collection[int] = ()) -> None:
+        """`optional` holds the positions of inputs that no wanted output depends on."""
+        self.ports = model.inputs
+        self.required = [index for index in range(len(self.ports)) if index not in optional]
+        self._positions = {port.name: index for index, port in enumerate(self.ports)}
+        for index, port in enumerate(self.ports):
+            for name in aliases(model, port.ref):
+                self._positions.setdefault(name, index)
+
+    def arrays(self, data: Any) -> list[np.ndarray]:
+        """One array for each required input."""
+        given = self._by_position(data)
+        missing = [self.ports[index] for index in self.required if index not in given]
+        if missing:
+            listed = ", ".join(f"{port.name!r} {shape_text(port.shape)}" for port in missing)
+            raise InputError(f"No data was given for {listed}. Pass a mapping with an array for each input's name.")
+        return [cast_input(self.ports[index], given[index]) for index in self.required]
+
+    def _by_position(self, data: Any) -> dict[int, Any]:
+        if isinstance(data, np.ndarray) and len(self.required) == 1:
+            return {self.required[0]: data}
+        if isinstance(data, Mapping):
+            return {self._position(key): data[key] for key in data}
+        if data is None:
+            return {}
+        if isinstance(data, (list, tuple)) and len(data) == len(self.ports):
+            # For one input, [x] may be a list of one array or the values themselves, with a batch of one.
+            is_values = len(data) == 1 and not (
+                isinstance(data[0], np.ndarray) and data[0].ndim == len(self.ports[0].shape)
+            )
+            if not is_values:
+                return dict(enumerate(data))
+        if len(self.required) > 1:
+            names = ", ".join(repr(port.name) for port in self.ports)
+            raise InputError(f"The model has {len(self.ports)} inputs: {names}. Pass an array for each, by name.")
+        return dict.fromkeys(self.required, data)
+
+    def _position(self, key: object) -> int:
+        if isinstance(key, int) and 0 <= key < len(self.ports):
+            return key
+        if not isinstance(key, str) or key not in self._positions:
+            raise unknown_name("input", key, [port.name for port in self.ports])
+        return self._positions[key]
+
+
+def cast_input(port: Tensor, data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data for input {port.name!r} is not an array: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"Input {port.name!r} takes real numbers, but the data has the type {array.dtype}.")
+    if array.shape != port.shape:
+        _check_shape(port, array.shape)
+    dtype = _run_dtype(port)
+    if array.dtype == dtype:
+        return array
+    with np.errstate(all="ignore"):
+        return array.astype(dtype, order="C")
+
+
+def _run_dtype(port: Tensor) -> np.dtype:
+    if port.dtype.kind not in "fiub":
+        raise UnsupportedError(f"Input {port.name!r} is not of a numeric type, and irkit computes only with numbers.")
+    return compute_dtype(port.dtype)
+
+
+def _fits(declared: Shape, shape: Shape) -> bool:
+    return len(declared) == len(shape) and all(want in (-1, size) for want, size in zip(declared, shape, strict=True))
+
+
+def _check_shape(port: Tensor, shape: Shape) -> None:
+    if _fits(port.shape, shape):
+        return
+    advice = "Resize the data, or give the model another size with `irkit reshape`."
+    if _fits(port.shape, (1, *shape)):
+        advice = "Add the batch axis: x[None]."
+    elif len(shape) == 4 and _fits(port.shape, (shape[0], shape[3], shape[1], shape[2])):
+        advice = "The model takes channels first: x.transpose(0, 3, 1, 2)."
+    raise InputError(
+        f"Input {port.name!r} has the shape {shape_text(port.shape)}, but the data has {shape_text(shape)}. {advice}"
+    )
+
+
+def random_inputs(
+    model: Model, seed: int = 0, shapes: Mapping[str, Sequence[int]] | None = None
+) -> dict[str, np.ndarray]:
+    """Seeded data: floats in 0..1, bytes over their range, and 0 or 1 for integers, which may be indices or masks.
+
+    Where `shapes` is silent, a dynamic batch is 1, dynamic colour channels are 3, and other dynamic sizes are 64.
+    """
+    generator = np.random.default_rng(seed)
+    made = {}
+    for port in model.inputs:
+        shape = tuple((shapes or {}).get(port.name) or _example_shape(port.shape))
+        dtype = _run_dtype(port)
+        limits.TENSOR_BYTES.enforce(int(np.prod(shape, dtype=object)) * dtype.itemsize, f"Input {port.name!r}")
+        if dtype.kind == "f":
+            made[port.name] = np.asarray(generator.random(shape, np.float32))
+        else:
+            made[port.name] = np.asarray(generator.integers(0, 256 if dtype == np.uint8 else 2, shape, dtype))
+    return made
+
+
+def _example_shape(shape: Shape) -> Shape:
+    usual = {0: 1, 1: 3} if len(shape) == 4 and shape[3] not in (1, 3, 4) else {0: 1}
+    return tuple(size if size >= 0 else usual.get(axis, _DYNAMIC_SIZE) for axis, size in enumerate(shape))

@@ -1,0 +1,40 @@
+"""From a model of any IR version to the graph that runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from irkit.ir.graph import ancestors, require_sound_structure
+from irkit.ir.model import Model, Ref
+from irkit.legacy.upgrade import Upgraded, upgrade
+from irkit.ops.table import require_known_types
+from irkit.runtime.backend import Backend
+from irkit.runtime.graph import Graph, build_graph
+
+
+@dataclass(frozen=True)
+class Prepared:
+    graph: Graph
+    """Its inputs are in the order of the model's."""
+    upgraded: Upgraded
+    """`upgraded.tensors` gives the graph's tensor for each of the model's."""
+
+
+def prepare(model: Model, outputs: Sequence[Ref], backend: Backend) -> Prepared:
+    """Layers that `outputs` do not need are never looked at, so an unknown one there does no harm."""
+    require_sound_structure(model)
+    needed = ancestors(model, outputs)
+    kept = [layer for layer in model.layers if layer.id in needed or layer.is_input]
+    upgraded = upgrade(model.copy(kept))
+    require_known_types(upgraded.model)
+    visible = _visible_tensors(model, upgraded) if backend.options.precision == "fp16" else set()
+    graph = build_graph(upgraded.model, [upgraded.tensors[ref] for ref in outputs], backend, visible)
+    place = {port.name: index for index, port in enumerate(model.inputs)}
+    inputs = sorted(graph.inputs, key=lambda ref: place[upgraded.model.layer(ref.layer).name])
+    return Prepared(graph.between(inputs, graph.outputs), upgraded)
+
+
+def _visible_tensors(model: Model, upgraded: Upgraded) -> set[Ref]:
+    """The tensors of the user's file and its weights, as opposed to what an upgrade rule makes on the way."""
+    weighted = {layer.name for layer in model.layers if layer.blobs}
+    weights = [layer for layer in upgraded.model.layers if layer.is_constant and layer.origin in weighted]
+    return {*upgraded.tensors.values(), *(Ref(layer.id) for layer in weights)}
