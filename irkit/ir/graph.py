@@ -74,7 +74,7 @@ def redirect(model: Model, replacements: Mapping[Ref, Ref]) -> None:
     """Makes every reader of a key read its value instead, in place."""
     for layer in model.layers:
         for port in layer.inputs:
-            if port.source in replacements:
+            if port.source is not None and port.source in replacements:
                 port.source = replacements[port.source]
 
 
@@ -122,7 +122,7 @@ def as_digraph(model: Model) -> nx.DiGraph:
     """A networkx view whose nodes are layer ids. Parallel edges merge."""
     import networkx as nx  # slow to import, and running a model does not need it
 
-    view = nx.DiGraph()
+    view: nx.DiGraph = nx.DiGraph()
     view.add_nodes_from(layer.id for layer in model.layers)
     view.add_edges_from((port.source.layer, layer.id) for layer in model.layers for port in layer.inputs if port.source)
     return view

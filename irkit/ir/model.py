@@ -218,6 +218,7 @@ class Model:
 
     def _tensor(self, name: str, ref: Ref) -> Tensor:
         kind = find_element_type(self.precision_of(ref))
+        dtype: np.dtype
         if self.is_legacy:  # the old engine's edges are float32 whatever the storage
             dtype = np.dtype(np.int32 if kind and kind.name in ("i32", "i64") else np.float32)
         else:

@@ -1,6 +1,7 @@
 """Writes a model in its own IR version."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -106,11 +107,11 @@ def _layer(parent: etree._Element, layer: Layer, legacy: bool, layout: _Layout) 
         id=str(layer.id), name=layer.name, type=layer.type, version=layer.version, precision=layer.precision
     )
     element = etree.SubElement(parent, "layer", {**head, **layer.tag_attributes})
-    attributes, blobs = dict(layer.attributes), dict(layer.blobs)
+    attributes, blobs = layer.attributes.copy(), dict(layer.blobs)
     if layer.is_constant and not legacy and "custom" in blobs:
         attributes.update(layout.place(blobs.pop("custom")))
     if attributes or layer.data_element:
-        _element(element, layer.data_element or Element("data"), layout).attrib.update(attributes)
+        _element(element, replace(layer.data_element or Element("data"), attributes=attributes), layout)
     for tag, ports in (("input", layer.inputs), ("output", layer.outputs)):
         if ports:
             side = etree.SubElement(element, tag)
@@ -136,9 +137,8 @@ def _port(parent: etree._Element, port: Port, layout: _Layout) -> None:
         _element(element, extra, layout)
 
 
-def _element(parent: etree._Element, kept: Element, layout: _Layout) -> etree._Element:
+def _element(parent: etree._Element, kept: Element, layout: _Layout) -> None:
     element = etree.SubElement(parent, kept.tag, {**kept.attributes, **(layout.place(kept.blob) if kept.blob else {})})
     element.text = kept.text
     for child in kept.children:
         _element(element, child, layout)
-    return element

@@ -1,0 +1,244 @@
+"""From -i and the preprocessing flags to a model's input arrays, for every command that runs a model."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from irkit.cli.common import spellings
+from irkit.cli.per_input import inputs_by_alias, parse_shapes, parse_values
+from irkit.errors import FileError, InputError, unknown_name
+from irkit.ir.model import Model, Tensor
+from irkit.media.layout import image_layout
+from irkit.media.tensor_files import holds_tensors, read_tensors
+from irkit.text import shape_text
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@dataclass
+class Fed:
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    """By input name."""
+    notes: list[str] = field(default_factory=list)
+    """What was done to get them, to tell the user."""
+    images: dict[str, Image] = field(default_factory=dict)
+    """For the inputs that came from an image: that image, at its own size."""
+
+
+@dataclass(frozen=True)
+class Feeding:
+    """The values of the flags."""
+
+    files: tuple[str, ...] = ()
+    seed: int = 0
+    input_shape: str | None = None
+    mean_values: str | None = None
+    scale_values: str | None = None
+    reverse_input_channels: bool = False
+
+    def feed(self, model: Model) -> Fed:
+        """An array for every input: from the files, or seeded random values if there are none."""
+        inputs = self._shaped_inputs(model)
+        fed = _read_files(self.files, model, inputs) if self.files else self._random(model, inputs)
+        self._preprocess(fed, model)
+        return fed
+
+    def _shaped_inputs(self, model: Model) -> dict[str, Tensor]:
+        inputs = {tensor.name: tensor for tensor in model.inputs}
+        for name, shape in (parse_shapes(self.input_shape, model) if self.input_shape else {}).items():
+            own = inputs[name].shape
+            if len(shape) != len(own) or any(old not in (-1, new) for old, new in zip(own, shape, strict=True)):
+                raise InputError(
+                    f"Input {name!r} has the shape {shape_text(own)}, not {shape_text(shape)}. Here --input_shape "
+                    "only fills in dynamic sizes; `irkit reshape` changes fixed ones."
+                )
+            inputs[name] = replace(inputs[name], shape=shape)
+        return inputs
+
+    def _random(self, model: Model, inputs: dict[str, Tensor]) -> Fed:
+        from irkit.runtime.inputs import random_inputs
+
+        shapes = {name: tensor.shape for name, tensor in inputs.items() if -1 not in tensor.shape}
+        arrays = random_inputs(model, seed=self.seed, shapes=shapes)
+        notes = [f"{name}: random values {shape_text(array.shape)}, seed {self.seed}" for name, array in arrays.items()]
+        return Fed(arrays, notes)
+
+    def _preprocess(self, fed: Fed, model: Model) -> None:
+        """In Model Optimizer's order: reverse the channels, subtract the mean, divide by the scale."""
+        pictorial = [tensor for tensor in model.inputs if image_layout(fed.arrays[tensor.name].shape)]
+        if self.reverse_input_channels:
+            _reverse_channels(fed)
+        for flag, text, operation, verb in (
+            ("--mean_values", self.mean_values, np.subtract, "subtracted"),
+            ("--scale_values", self.scale_values, np.divide, "divided by"),
+        ):
+            for name, values in ({} if text is None else parse_values(text, model, flag, pictorial)).items():
+                if operation is np.divide and 0 in values:
+                    raise InputError("--scale_values divides the input, so it cannot be 0.")
+                if (dtype := inputs_by_alias(model)[name].dtype).kind != "f":
+                    raise InputError(f"{flag} needs an input that holds fractions, and {name!r} is {dtype}.")
+                array = fed.arrays[name].astype(np.float32)
+                fed.arrays[name] = operation(array, _per_channel(values, array, name, flag))
+                fed.notes.append(f"{name}: {verb} " + ", ".join(f"{value:g}" for value in values))
+
+
+def _reverse_channels(fed: Fed) -> None:
+    layouts = {name: image_layout(array.shape) for name, array in fed.arrays.items()}
+    axes = {
+        name: each.channels for name, each in layouts.items() if each and fed.arrays[name].shape[each.channels] == 3
+    }
+    if not axes:
+        raise InputError("--reverse_input_channels needs an input with three channels, and this model has none.")
+    for name, axis in axes.items():
+        fed.arrays[name] = np.flip(fed.arrays[name], axis)
+        fed.notes.append(f"{name}: channels reversed" + (", to RGB" if name in fed.images else ""))
+
+
+def _per_channel(values: tuple[float, ...], array: np.ndarray, name: str, flag: str) -> np.ndarray:
+    if len(values) == 1:
+        return np.array(values[0], np.float32)
+    layout = image_layout(array.shape)
+    axis = layout.channels if layout else min(1 - array.ndim, -1)
+    if not array.ndim or array.shape[axis] != len(values):
+        raise InputError(
+            f"{flag} has {len(values)} values, but input {name!r} is {shape_text(array.shape)}. "
+            "Give one value, or one for each channel."
+        )
+    return np.array(values, np.float32).reshape(-1, *[1] * (-axis - 1))
+
+
+def split_named_file(text: str, model: Model) -> tuple[str | None, Path]:
+    """`FILE`, `INPUT=FILE` or `INPUT:FILE`. Names and paths hold both signs, so what exists decides."""
+    if os.path.exists(text):
+        return None, Path(text)
+    known = inputs_by_alias(model)
+    for alias in sorted(known, key=len, reverse=True):
+        if text.startswith((f"{alias}=", f"{alias}:")):
+            return known[alias].name, Path(text[len(alias) + 1 :])
+    name, _, path = text.partition("=")
+    if os.path.exists(path):
+        raise unknown_name("input", name, [tensor.name for tensor in model.inputs])
+    raise FileError(f"The input file {text} does not exist.")
+
+
+def _read_files(files: tuple[str, ...], model: Model, inputs: dict[str, Tensor]) -> Fed:
+    fed = Fed()
+    given = [split_named_file(text, model) for text in files]
+    for name, path in sorted(given, key=lambda pair: pair[0] is None):  # the others take the inputs that remain
+        free = [each for each in inputs.values() if each.name not in fed.arrays and name in (None, each.name)]
+        if not free:
+            raise InputError(f"No input is left for {path}. The model takes {_listed(inputs)}.")
+        if os.path.isdir(path):
+            raise InputError(f"{path} is a folder. Only `irkit run` takes one; name a file in it.")
+        if not holds_tensors(path):
+            _feed_image(fed, path, free)
+            continue
+        for target, array in _by_input(read_tensors(path), path, model, free).items():
+            fed.arrays[target] = array
+            fed.notes.append(f"{target}: {array.dtype} {shape_text(array.shape)} from {path}")
+    _feed_image_info(fed, inputs)
+    if missing := {name: tensor for name, tensor in inputs.items() if name not in fed.arrays}:
+        raise InputError(f"No data for {_listed(missing)}. Add -i NAME=FILE for each, or give one .npz for all.")
+    return replace(fed, arrays={name: fed.arrays[name] for name in inputs})
+
+
+def _listed(inputs: dict[str, Tensor]) -> str:
+    return ", ".join(f"{name!r} {shape_text(tensor.shape)}" for name, tensor in inputs.items()) or "no input"
+
+
+def _by_input(
+    content: np.ndarray | dict[str, np.ndarray], path: Path, model: Model, free: list[Tensor]
+) -> dict[str, np.ndarray]:
+    if isinstance(content, np.ndarray):
+        return {free[0].name: content}
+    known = {alias: tensor.name for alias, tensor in inputs_by_alias(model).items() if tensor in free}
+    if named := {known[key]: array for key, array in content.items() if key in known}:
+        return named
+    if len(content) == len(free) == 1 or list(content) == [f"arr_{index}" for index in range(len(free))]:
+        return {tensor.name: array for tensor, array in zip(free, content.values(), strict=True)}
+    raise unknown_name(f"array in {path}", free[0].name, content)
+
+
+def _feed_image(fed: Fed, path: Path, free: list[Tensor]) -> None:
+    from irkit.media.images import image_tensor, read_image  # Pillow is slow to import
+
+    image = read_image(path)
+    for tensor in free:
+        if layout := image_layout(tensor.shape):
+            array = image_tensor(image, tensor.shape, layout)
+            size = array.shape[layout.width], array.shape[layout.height]
+            steps = [f"{path} ({image.width}x{image.height})"]
+            steps += [f"resized to {size[0]}x{size[1]}"] if size != image.size else []
+            steps += ["BGR" if array.shape[layout.channels] == 3 else "grey", "0 to 255", layout.name(array.ndim)]
+            steps += [f"repeated {len(array)} times"] if array.ndim == 4 and len(array) > 1 else []
+            fed.arrays[tensor.name], fed.images[tensor.name] = array, image
+            fed.notes.append(f"{tensor.name}: " + ", ".join(steps))
+            return
+    raise InputError(
+        f"{path} is an image, which does not fit {_listed({each.name: each for each in free})}. Give a .npy or .npz."
+    )
+
+
+def _feed_image_info(fed: Fed, inputs: dict[str, Tensor]) -> None:
+    """Faster R-CNN's second input is the size of the first, then scales. The vendor's samples fill it too."""
+    if len(inputs) != 2 or len(fed.arrays) != 1 or not fed.images:
+        return
+    [pixels], [other] = fed.arrays.values(), (each for each in inputs.values() if each.name not in fed.arrays)
+    if "info" in other.name.lower() and other.shape in ((1, 3), (1, 6)) and (layout := image_layout(pixels.shape)):
+        values = [pixels.shape[layout.height], pixels.shape[layout.width], 1, 1, 1, 1][: other.shape[1]]
+        fed.arrays[other.name] = np.array([values], np.float32)
+        fed.notes.append(f"{other.name}: height, width and scale {values}")
+
+
+_DATA_OPTIONS = {
+    "files": click.option(
+        "-i",
+        "files",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        help="An image, .npy or .npz; repeat it for several inputs. Without it, the input is random.",
+    ),
+    "seed": click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random input."),
+}
+_PREPROCESSING_OPTIONS = {
+    "input_shape": click.option(*spellings("input_shape"), metavar="[N,C,H,W]", help="Sizes for a dynamic input."),
+    "reverse_input_channels": click.option(
+        *spellings("reverse_input_channels"), is_flag=True, help="Feed RGB, not BGR. This comes first."
+    ),
+    "mean_values": click.option(
+        *spellings("mean_values"), metavar="[A,B,C]", help="Subtract one value, or one for each channel."
+    ),
+    "scale_values": click.option(
+        *spellings("scale_values"), metavar="[A,B,C]", help="Then divide by one value, or one for each channel."
+    ),
+}
+
+
+def _gathered(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def with_feeding(*args: Any, **kwargs: Any) -> Any:
+        feeding = Feeding(**{name: kwargs.pop(name) for name in options})
+        return function(*args, feeding=feeding, **kwargs)
+
+    for option in reversed(options.values()):
+        option(with_feeding)
+    return with_feeding
+
+
+def feeding_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds -i, --seed, --input_shape and the preprocessing flags. The command gets them as `feeding`."""
+    return _gathered(function, _DATA_OPTIONS | _PREPROCESSING_OPTIONS)
+
+
+def data_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds only -i and --seed, for commands that give the other flags a meaning of their own."""
+    return _gathered(function, _DATA_OPTIONS)

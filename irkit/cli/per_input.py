@@ -1,0 +1,62 @@
+"""Model Optimizer's syntax for a value per input: `[1,3,8,8]`, `(1,2,3),(4,5,6)` or `data[1,2,3],info[4]`."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from irkit.errors import InputError, unknown_name
+from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.names import aliases
+
+_GROUP = re.compile(r"[\s,]*(.*?)[\[(]([^\[\]()]*)[\])]\s*(?=,|$)", re.DOTALL)
+
+
+def inputs_by_alias(model: Model) -> dict[str, Tensor]:
+    known = {alias: tensor for tensor in model.inputs for alias in aliases(model, tensor.ref)}
+    return known | {tensor.name: tensor for tensor in model.inputs}
+
+
+def parse_shapes(text: str, model: Model) -> dict[str, Shape]:
+    """The shapes of --input_shape by input name. `?` and -1 are dynamic."""
+    shapes = {}
+    for name, items in _groups(text, model, model.inputs, "--input_shape").items():
+        if not all(re.fullmatch(r"\?|-1|[1-9][0-9]{0,17}", item) for item in items):
+            raise InputError(f"--input_shape {text!r} is not a list of sizes, such as [1,3,224,224].")
+        shapes[name] = tuple(-1 if item == "?" else int(item) for item in items)
+    return shapes
+
+
+def parse_values(
+    text: str, model: Model, flag: str, unnamed: Sequence[Tensor] | None = None
+) -> dict[str, tuple[float, ...]]:
+    """The numbers of --mean_values or --scale_values by input name. Lists without a name go to `unnamed`."""
+    values = {}
+    for name, items in _groups(text, model, unnamed or model.inputs, flag).items():
+        try:
+            values[name] = tuple(float(item) for item in items)
+        except ValueError:
+            values[name] = ()
+        if not values[name] or not all(map(math.isfinite, values[name])):
+            raise InputError(f"{flag} {text!r} is not a number or a list of numbers, such as [123.7,116.3,103.5].")
+    return values
+
+
+def _groups(text: str, model: Model, unnamed: Sequence[Tensor], flag: str) -> dict[str, list[str]]:
+    groups, position = [], 0
+    while match := _GROUP.match(text, position):
+        groups.append((match[1].strip(), match[2]))
+        position = match.end()
+    if not groups:
+        groups = [("", text)]
+    elif text[position:].strip(", "):
+        raise InputError(f"{flag} {text!r} has something after its last list. Write NAME[1,2,3],OTHER[4].")
+    lists = [[item for item in re.split(r"[,\s]+", items) if item] for _, items in groups]
+    if any(name for name, _ in groups):
+        known = inputs_by_alias(model)
+        for name, _ in groups:
+            if name not in known:
+                raise unknown_name("input", name, [tensor.name for tensor in model.inputs])
+        return {known[name].name: items for (name, _), items in zip(groups, lists, strict=True)}
+    if len(lists) not in (1, len(unnamed)):
+        raise InputError(f"{flag} has {len(lists)} lists for {len(unnamed)} inputs. Name each: NAME[1,2,3].")
+    return {tensor.name: lists[index % len(lists)] for index, tensor in enumerate(unnamed)}

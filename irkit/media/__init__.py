@@ -1,0 +1,1 @@
+"""Images and tensor files in, and pictures of results out."""
