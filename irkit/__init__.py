@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from irkit.runtime.network import compile as compile
     from irkit.runtime.network import run as run
     from irkit.runtime.result import Result as Result
+    from irkit.surgery.cutting import cut as cut
 
 _HOMES = {
+    "cut": "surgery.cutting",
     "Network": "runtime.network",
     "Result": "runtime.result",
     "compile": "runtime.network",

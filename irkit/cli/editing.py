@@ -1,0 +1,144 @@
+"""What every command that writes a model shares: refuse to overwrite, verify, and only then write."""
+
+import functools
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from irkit.cli.common import EXIT_FINDINGS, PATH, force_option, json_option, print_json, refuse_overwrite
+from irkit.cli.feeding import Feeding, data_options
+from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError
+from irkit.ir.graph import has_weights
+from irkit.ir.model import Model, Tensor
+from irkit.ir.reader import load
+from irkit.ir.writer import saved_paths
+from irkit.surgery.verification import EXACT, Arrays, Verification, missing_weights
+from irkit.text import printable, shape_text
+
+Check = Callable[[Arrays | None, float], Verification]
+"""Takes the data given with -i, if any, and the tolerance."""
+ModelCheck = Callable[[Model, Arrays | None, float], Verification]
+"""The same, after the edited model as it reads back from disk."""
+
+
+@dataclass(frozen=True)
+class Editing:
+    """The options of `editing_options`. A command that writes one IR model needs only `claim_model` and `finish`."""
+
+    target: Path
+    force: bool
+    verifies: bool
+    rtol: float | None
+    as_json: bool
+    feeding: Feeding
+
+    def claim(self, paths: Iterable[Path]) -> None:
+        """Call this first, so that nobody waits for a verification whose result cannot be written."""
+        refuse_overwrite(paths, self.force)
+
+    def claim_model(self) -> None:
+        self.claim(saved_paths(self.target))
+
+    def verification(self, before: Model, check: Check, *, tolerance: float = EXACT) -> Verification:
+        if skipped := missing_weights(before):
+            return skipped
+        if not self.verifies:
+            return Verification.skipped("--no-verify was given.")
+        given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None
+        try:
+            return check(given, tolerance if self.rtol is None else self.rtol)
+        except (UnsupportedError, ModelError, InputError) as error:
+            raise IrkitError(
+                f"Nothing was written, because the result cannot be verified: {error} "
+                "Give input that the model accepts with -i, or pass --no-verify to write it unproven."
+            ) from error
+
+    def conclude(
+        self,
+        verification: Verification,
+        write: Callable[[], Sequence[Path]],
+        lines: Iterable[str] = (),
+        details: Mapping[str, object] | None = None,
+    ) -> None:
+        """Writes and reports: `lines` as text, or `details` as JSON. A mismatch writes nothing, and exits with 1."""
+        written = [str(path) for path in write()] if verification.ok else []
+        if self.as_json:
+            outcome = {"ok": verification.ok, "written": written, "verification": verification.to_dict()}
+            print_json({**outcome, **(details or {})})
+        else:
+            last = f"Wrote {', '.join(written)}." if written else "Nothing was written."
+            for line in (*lines, str(verification), last):
+                click.echo(printable(line))
+        if not verification.ok:
+            raise click.exceptions.Exit(EXIT_FINDINGS)
+
+    def finish(
+        self,
+        before: Model,
+        after: Model,
+        check: ModelCheck,
+        *,
+        notes: Iterable[str] = (),
+        tolerance: float = EXACT,
+        details: Mapping[str, object] | None = None,
+    ) -> None:
+        """Verifies `after`, and saves it as the .xml given with -o."""
+
+        def check_as_saved(given: Arrays | None, allowed: float) -> Verification:
+            with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as folder:
+                after.save(trial := Path(folder, "trial.xml"))
+                return check(load(trial), given, allowed)
+
+        def write() -> Sequence[Path]:
+            after.save(self.target)
+            return saved_paths(self.target)[: 2 if has_weights(after) else 1]
+
+        notes = list(notes)
+        if not has_weights(after):
+            notes.append(f"Copy the original .bin, unchanged, to {saved_paths(self.target)[1]} to complete the model.")
+        lines = [
+            f"Layers:  {len(before.layers)} -> {len(after.layers)}",
+            f"Inputs:  {_listed(after.inputs)}",
+            f"Outputs: {_listed(after.outputs)}",
+            *notes,
+        ]
+        summary = {"layers": len(after.layers), "inputs": _records(after.inputs), "outputs": _records(after.outputs)}
+        verification = self.verification(before, check_as_saved, tolerance=tolerance)
+        self.conclude(verification, write, lines, {**summary, "notes": notes, **(details or {})})
+
+
+def _listed(tensors: Sequence[Tensor]) -> str:
+    return ", ".join(f"{tensor.name} {shape_text(tensor.shape)}" for tensor in tensors) or "none"
+
+
+def _records(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
+    return [{"name": tensor.name, "shape": list(tensor.shape), "dtype": str(tensor.dtype)} for tensor in tensors]
+
+
+def editing_options(target_help: str = "The .xml to write.") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds -o, --force, --no-verify, --rtol, -i, --seed and --json. The command gets them as one `editing`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @click.option("-o", "target", type=PATH, required=True, help=target_help)
+        @force_option
+        @click.option("--no-verify", "--no_verify", is_flag=True, help="Write without running before and after.")
+        @click.option(
+            "--rtol",
+            type=click.FloatRange(min=0),
+            help="The difference that verification allows, as a share of an output's largest value.",
+        )
+        @data_options
+        @json_option
+        @functools.wraps(function)
+        def command(
+            target: Path, force: bool, no_verify: bool, rtol: float | None, as_json: bool, feeding: Feeding, **rest: Any
+        ) -> Any:
+            return function(editing=Editing(target, force, not no_verify, rtol, as_json, feeding), **rest)
+
+        return command
+
+    return decorate

@@ -1,0 +1,160 @@
+"""Gives a model other inputs and outputs, in place. Every edit is built on these."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from irkit.errors import InputError, ModelError
+from irkit.ir.attributes import Attributes
+from irkit.ir.element_types import element_type
+from irkit.ir.graph import ancestors, redirect, running_order
+from irkit.ir.model import Layer, Model, Port, Ref, blame
+from irkit.ops.builder import Builder
+from irkit.surgery.annotations import (
+    attach_preprocessing,
+    preprocessed_input,
+    prune_statistics,
+    rename_layer,
+    share_statistics,
+)
+
+
+def open_inputs(model: Model, tensors: Iterable[Ref]) -> dict[Ref, Ref]:
+    """Feeds the readers of each tensor from a new input of the same name. Returns the new tensor for each old one."""
+    attach_preprocessing(model, preprocessed_input(model))  # or its default could move to a new input
+    builder, made = Builder(model), {}
+    for ref in dict.fromkeys(tensors):
+        if not model.layer(ref.layer).is_input:
+            made[ref] = _input_like(builder, ref)
+    redirect(model, made)
+    return made
+
+
+def _input_like(builder: Builder, ref: Ref) -> Ref:
+    model = builder.model
+    name, port = model.tensor_name(ref), model.port(ref)
+    with blame(model.layer(ref.layer)):
+        kind = element_type(model.precision_of(ref))
+    if model.is_legacy:
+        layer = Layer(model.new_id(), name, "Input", precision=kind.precision)
+        layer.outputs = [Port(0, port.shape, port.precision)]
+        return Ref(model.add(layer).id)
+    made = builder.parameter(name, port.shape, kind.dtype)
+    model.port(made).names = port.names or ((name,) if model.ir_version > 10 else ())
+    port.names = ()
+    return made
+
+
+def set_outputs(model: Model, outputs: Mapping[str, Ref], *, keep_inputs: bool = False) -> None:
+    """Makes these tensors the outputs, under these names and in this order, and removes what they do not need."""
+    if not outputs:
+        raise InputError("This would leave a model with no outputs.")
+    results = {port.source: layer for layer in model.layers if layer.is_result for port in layer.inputs}
+    preprocessed = preprocessed_input(model)
+    needed = needed_layers(model, outputs.values())
+    for layer in model.layers:
+        if layer.id not in needed and not (keep_inputs and layer.is_input):
+            model.remove(layer)
+    _require_sound_remainder(model)
+    _free_input_names(model)
+    if model.is_legacy:
+        _expose_legacy(model, outputs)
+    else:
+        _expose_modern(model, outputs, results)
+    attach_preprocessing(model, preprocessed)
+    prune_statistics(model)
+
+
+def needed_layers(model: Model, outputs: Iterable[Ref], given: Iterable[Ref] = ()) -> set[int]:
+    """The ancestors of `outputs`, and the layers that write any state which those read."""
+    wanted, stops = list(outputs), set(given)
+    writers = [layer for layer in model.layers if layer.kind == "assign"]
+    while True:
+        needed = ancestors(model, wanted, stops)
+        read = {model.layer(each).attributes.get("variable_id") for each in needed}
+        missing = [each for each in writers if each.id not in needed and each.attributes.get("variable_id") in read]
+        if not missing:
+            return needed
+        wanted += [Ref(layer.id) for layer in missing]
+
+
+def _require_sound_remainder(model: Model) -> None:
+    """Faults in the part that went are no obstacle: cutting them off is one way to mend a file."""
+    names = {layer.name for layer in model.layers}
+    for defect in model.defects:
+        if defect.layer in names and defect.rule != "dangling-edge":
+            raise ModelError(f"{defect.message} `irkit lint` lists every fault of the file.")
+    model.defects = ()
+    for layer in running_order(model):
+        _ = layer.sources  # refuses a port that is not connected
+
+
+def _free_input_names(model: Model) -> None:
+    """A layer stays beside the input that replaced one of its tensors if another of them is still needed."""
+    taken, builder = {tensor.name for tensor in model.inputs}, Builder(model)
+    for layer in model.layers:
+        if not layer.is_input and taken & _engine_names(model, layer):
+            _step_aside(builder, layer)
+
+
+def _engine_names(model: Model, layer: Layer) -> set[str]:
+    return {layer.name, *map(model.tensor_name, layer.refs)}
+
+
+def _step_aside(builder: Builder, layer: Layer) -> None:
+    rename_layer(builder.model, layer, builder.unused_name(f"{layer.name}/inner"))
+
+
+def _expose_modern(model: Model, outputs: Mapping[str, Ref], results: dict[Ref | None, Layer]) -> None:
+    builder = Builder(model)
+    for name, ref in outputs.items():
+        port = model.port(ref)
+        if model.tensor_name(ref) != name or (model.ir_version > 10 and not port.names):
+            port.names = (name, *(each for each in port.names if each != name))
+        if ref in results:
+            model.add(results.pop(ref))
+        else:
+            builder.result(ref)
+
+
+def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:
+    """A legacy output is a port that feeds nothing, named for its layer. Any other needs a copying layer."""
+    builder = Builder(model)
+    used = {port.source for layer in model.layers for port in layer.inputs}
+    wanted: defaultdict[int, dict[str, Ref]] = defaultdict(dict)
+    for name, ref in outputs.items():
+        wanted[ref.layer][name] = ref
+    makers: dict[str, Layer] = {}
+    for layer_id, tensors in wanted.items():
+        layer = model.layer(layer_id)
+        if layer.is_input:
+            raise InputError(f"{layer.name!r} would be an input and an output at once, which legacy IR cannot express.")
+        loose = used.isdisjoint(tensors.values())
+        if loose and len(tensors) == len(layer.outputs) == 1:
+            rename_layer(model, layer, next(iter(tensors)))
+        if loose and all(model.tensor_name(ref) == name for name, ref in tensors.items()):
+            makers.update(dict.fromkeys(tensors, layer))
+            continue
+        if tensors.keys() & _engine_names(model, layer):
+            _step_aside(builder, layer)
+        makers.update({name: _copying_layer(model, ref, name) for name, ref in tensors.items()})
+    if [tensor.name for tensor in model.outputs] != list(outputs):
+        move_to_end(model, [makers[name] for name in outputs])
+
+
+def _copying_layer(model: Model, ref: Ref, name: str) -> Layer:
+    port, source = model.port(ref), model.layer(ref.layer)
+    kind = element_type(model.precision_of(ref))
+    if kind.dtype.kind == "f":
+        type, attributes = "Power", Attributes.of(power=1, scale=1, shift=0)
+    else:  # the old engine's Power takes only floats
+        type, attributes = "Reshape", Attributes.of(dim=[0] * len(port.shape))
+    if len(source.outputs) == 1:
+        share_statistics(model, source.name, name)
+    inputs, outputs = [Port(0, port.shape, source=ref)], [Port(1, port.shape, port.precision)]
+    return model.add(Layer(model.new_id(), name, type, None, attributes, inputs, outputs, precision=kind.precision))
+
+
+def move_to_end(model: Model, layers: Sequence[Layer]) -> None:
+    for layer in layers:
+        model.remove(layer)
+        model.add(layer)

@@ -1,0 +1,180 @@
+"""Cuts a model to new outputs and inputs."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from irkit.errors import InputError
+from irkit.ir.element_types import element_type
+from irkit.ir.graph import has_weights, sortable_layers
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.names import Names
+from irkit.ir.reader import ModelSource, as_model
+from irkit.ops.builder import Builder
+from irkit.surgery.boundaries import move_to_end, needed_layers, open_inputs, set_outputs
+
+NameList = str | Iterable[str]
+
+
+def cut(model: ModelSource, outputs: NameList | None = None, inputs: NameList | None = None) -> Model:
+    """The part of a model between new inputs and new outputs. Names mean what they do to Model Optimizer.
+
+    In `outputs`, `layer` is its first output. In `inputs`, `layer` is kept, and each of its operands that is not
+    constant becomes an input. In both, `layer:1` is an output port, `1:layer` is an input port, and a tensor's name is
+    that tensor. A new input is named for the tensor that it replaces. An old input stays if it is still needed.
+    """
+    model = as_model(model)
+    names = CutNames(model)
+    output_names, input_names = names.listed(outputs), names.listed(inputs)
+    if not output_names and not input_names:
+        raise InputError("Name where to cut: new outputs, new inputs, or both.")
+    starts = {name: names.inputs(name) for name in input_names}
+    given = [ref for refs in starts.values() for ref in refs]
+    ends = {name: names.output(name) for name in output_names}
+    wanted = list(ends.values()) or [tensor.ref for tensor in model.outputs]
+    _require_used(model, starts, wanted)
+    made = extract(model, given, wanted)
+    for name, ref in ends.items():
+        _keep_findable(made, ref, name)
+    return made
+
+
+def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Model:
+    """The layers that make `outputs` when `inputs` are given. They keep their ids, and every tensor its name.
+
+    Inputs that the outputs do not need are left out, and an old input that they do need stays.
+    """
+    wanted = _by_name(model, outputs)
+    made = model.copy()
+    opened = open_inputs(made, inputs)
+    wanted = {name: opened.get(ref, ref) for name, ref in wanted.items()}
+    if opened:
+        _freeze_shapes(made, list(wanted.values()))
+    set_outputs(made, wanted)
+    if opened:  # inputs lead the file, in the order asked for
+        rank = {opened.get(ref, ref).layer: place for place, ref in enumerate(dict.fromkeys(inputs))}
+        move_to_end(made, sorted(made.layers, key=lambda layer: (not layer.is_input, rank.get(layer.id, len(rank)))))
+    return made
+
+
+def _by_name(model: Model, tensors: Sequence[Ref]) -> dict[str, Ref]:
+    named: dict[str, Ref] = {}
+    for ref in tensors:
+        if named.setdefault(name := model.tensor_name(ref), ref) != ref:
+            raise InputError(f"Two of the outputs would both be named {name!r}. Cut at one of them.")
+    return named
+
+
+def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Sequence[str]) -> list[str]:
+    """What a user may not expect in the result of `cut`."""
+    names, notes = CutNames(before), []
+    given = {before.tensor_name(ref) for name in inputs for ref in names.inputs(name)}
+    if inputs:
+        kept = [tensor.name for tensor in after.inputs if tensor.name not in given]
+        notes += [f"The input {name!r} stays, because the outputs still depend on it." for name in kept]
+    wanted = {before.tensor_name(names.output(name)) for name in outputs} or {each.name for each in before.outputs}
+    notes += [
+        f"{tensor.name!r} is an output too: in legacy IR, every port that feeds nothing is one."
+        for tensor in after.outputs
+        if tensor.name not in wanted
+    ]
+    return notes + renaming_notes(before, after)
+
+
+def renaming_notes(before: Model, after: Model) -> list[str]:
+    return [
+        f"The layer {before.layer(layer.id).name!r} is now {layer.name!r}: an input or output has taken its name."
+        for layer in after.layers
+        if layer.id in before and before.layer(layer.id).name != layer.name
+    ]
+
+
+class CutNames(Names):
+    """Adds Model Optimizer's `1:layer`, and its meaning of a layer's name as an input."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._model = model
+        self._computing = {layer.name: layer for layer in reversed(model.layers) if not layer.is_result}
+        self._varying: set[int] | None = None
+
+    def find(self, name: str) -> Ref | None:
+        found = super().find(name)
+        match = re.fullmatch(r"(\d{1,9}):(.*)", name, re.DOTALL)
+        if found is None and match and (layer := self._computing.get(match[2])) and int(match[1]) < len(layer.inputs):
+            return layer.sources[int(match[1])]
+        return found
+
+    def listed(self, names: NameList | None) -> list[str]:
+        """One string is a list with commas, as on the command line."""
+        if names is None:
+            return []
+        if isinstance(names, str):
+            return self.split(names)
+        listed = list(names) if isinstance(names, Iterable) else [names]
+        if not all(isinstance(name, str) for name in listed):
+            raise InputError(f"Expected a list of names, not {names!r}.")
+        return listed
+
+    def output(self, name: str) -> Ref:
+        return self.tensor(name)
+
+    def inputs(self, name: str) -> list[Ref]:
+        layer = self._computing.get(name)
+        if layer is None or not layer.inputs:
+            return [self.tensor(name)]
+        if self._varying is None:
+            self._varying = _varying_layers(self._model)
+        return [ref for ref in layer.sources if ref.layer in self._varying] or layer.sources[:1]
+
+
+def _varying_layers(model: Model) -> set[int]:
+    """The layers whose values depend on those of an input."""
+    varying, can_freeze = set(), has_weights(model)
+    for layer in sortable_layers(model):
+        fed = any(port.source and port.source.layer in varying for port in layer.inputs)
+        if layer.is_input or (fed and not (can_freeze and _reads_static_shape(model, layer))):
+            varying.add(layer.id)
+    return varying
+
+
+def _reads_static_shape(model: Model, layer: Layer) -> bool:
+    if layer.kind != "shapeof" or model.is_legacy or len(layer.inputs) != 1 or len(layer.outputs) != 1:
+        return False
+    source = layer.inputs[0].source
+    shape = model.port(source).shape if source else (-1,)
+    return -1 not in shape and layer.outputs[0].shape == (len(shape),)
+
+
+def _freeze_shapes(model: Model, outputs: Sequence[Ref]) -> None:
+    """Makes a constant of each ShapeOf that alone would keep the layers above the cut alive."""
+    readers = [layer for layer in model.layers if _reads_static_shape(model, layer)]
+    if not readers or not has_weights(model):
+        return
+    needed, builder = needed_layers(model, outputs, [Ref(layer.id) for layer in readers]), Builder(model)
+    for reader in readers:
+        if reader.sources[0].layer not in needed:
+            dtype = element_type(model.precision_of(Ref(reader.id))).dtype
+            constant = model.layer(builder.const(builder.shape(reader.sources[0]), dtype, reader.name).layer)
+            model.remove(constant)
+            constant.id, constant.outputs[0].names = reader.id, reader.outputs[0].names
+            model.add(constant)
+
+
+def _require_used(model: Model, starts: dict[str, list[Ref]], outputs: Sequence[Ref]) -> None:
+    needed = needed_layers(model, outputs, (ref for refs in starts.values() for ref in refs))
+    read = {*outputs, *(port.source for each in needed for port in model.layer(each).inputs)}
+    for name, refs in starts.items():
+        if read.isdisjoint(refs):
+            raise InputError(
+                f"No output depends on an input at {name!r}: it lies after the outputs, on another branch, "
+                "or above another new input."
+            )
+
+
+def _keep_findable(model: Model, ref: Ref, name: str) -> None:
+    """Today's OpenVINO finds outputs only by tensor name, so the layer's name that was asked for becomes one."""
+    if model.is_legacy or ref.layer not in model or model.layer(ref.layer).name != name:
+        return
+    port = model.port(ref)
+    if port.names and name not in port.names:
+        port.names = (*port.names, name)

@@ -1,0 +1,163 @@
+"""Proves that an edit kept the numbers, by running the model before and after it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from irkit.errors import IrkitError
+from irkit.ir.graph import has_weights
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.names import Names
+from irkit.surgery.differences import Difference, difference, output_kind
+
+Arrays = Mapping[str, np.ndarray]
+Runnable = Model | Callable[[Arrays], Arrays]
+EXACT = 1e-4
+"""The tolerance for an edit that changes only the order of FP32 arithmetic."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    method: Literal["run", "structure", "none"]
+    differences: tuple[Difference, ...] = ()
+    remark: str = ""
+    """One or more sentences: why nothing was run, or what the run leaves open."""
+    same_structure: bool = True
+
+    @classmethod
+    def skipped(cls, reason: str) -> Verification:
+        return cls("none", remark=reason)
+
+    @property
+    def ok(self) -> bool:
+        return self.same_structure and all(each.ok for each in self.differences)
+
+    def __str__(self) -> str:
+        return f"{self._finding()} {self.remark}".strip()
+
+    def _finding(self) -> str:
+        if self.method == "none":
+            return "Nothing was verified."
+        if self.method == "structure":
+            if self.same_structure:
+                return "Verified by structure, not by a run: each layer has the same attributes, weights and operands."
+            return "Mismatch: the layers that remain differ from those of the original."
+        if not self.differences:
+            return "No values were compared."
+        worst = max(self.differences, key=lambda each: (not each.ok, each.error))
+        if not self.ok:
+            return f"Mismatch: the largest difference is {worst}, and the tolerance is {worst.tolerance:.2g}."
+        return f"Verified by running before and after: the largest difference is {worst if worst.error else 0}."
+
+    def to_dict(self) -> dict[str, Any]:
+        differences = [{**asdict(each), "ok": each.ok} for each in self.differences]
+        return {"method": self.method, "ok": self.ok, "differences": differences, "message": str(self)}
+
+
+def verify(
+    before: Model,
+    after: Runnable,
+    inputs: Arrays | None = None,
+    *,
+    tolerance: float = EXACT,
+    backend: str = "reference",
+) -> Verification:
+    """Every output of `before` against the one of that name from `after`, on `inputs` or on seeded random ones."""
+    feed = inputs_for(before, inputs)
+    expected = run_model(before, feed, backend=backend)
+    actual = run_model(after, feed, backend=backend) if isinstance(after, Model) else after(feed)
+    return compare_outputs(before, [tensor.name for tensor in before.outputs], expected, actual, tolerance)
+
+
+def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tolerance: float = EXACT) -> Verification:
+    """Feeds the cut model the original's inner values. If the original cannot run that far, compares the layers."""
+    names = Names(before)
+    outputs = [tensor.name for tensor in after.outputs if names.find(tensor.name) is not None]
+    starts = [tensor.name for tensor in after.inputs]
+    feed = None if inputs is None else inputs_for(before, inputs)
+    try:
+        feed = feed or inputs_for(before, None)
+        inner = [name for name in starts if name not in feed]
+        expected = run_model(before, feed, outputs=list(dict.fromkeys(inner + outputs)))
+    except IrkitError as error:
+        same = _same_layers(before, after, outputs)
+        return Verification("structure", remark=f"irkit cannot run the original: {error}", same_structure=same)
+    actual = run_model(after, {name: feed[name] if name in feed else expected[name] for name in starts})
+    return compare_outputs(before, outputs, expected, actual, tolerance)
+
+
+def compare_outputs(
+    model: Model, outputs: Iterable[str], expected: Arrays, actual: Arrays, tolerance: float
+) -> Verification:
+    """`outputs` name tensors of `model`, which says whether each holds values, labels or boxes."""
+    names = Names(model)
+    found = [
+        difference(name, output_kind(model, names.tensor(name)), expected[name], actual[name], tolerance)
+        for name in outputs
+    ]
+    return Verification("run", tuple(found))
+
+
+def missing_weights(model: Model) -> Verification | None:
+    if has_weights(model) or model.weights is None:
+        return None
+    return Verification.skipped(f"{model.weights.path} is missing, so only the XML was edited.")
+
+
+def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:
+    """A value for each input, by its main name: the one given, else a seeded random one."""
+    from irkit.runtime.inputs import random_inputs
+
+    names = Names(model)
+    known = {model.tensor_name(names.tensor(name)): value for name, value in (given or {}).items()}
+    if all(tensor.name in known for tensor in model.inputs):
+        return known
+    return {**random_inputs(model), **known}
+
+
+def run_model(model: Model, feed: Arrays, *, outputs: list[str] | None = None, backend: str = "reference") -> Arrays:
+    from irkit.runtime.network import compile  # an edit that verifies nothing should not pay for the runtime
+
+    network = compile(model, outputs=outputs, backend=backend)
+    return network({tensor.name: feed[tensor.name] for tensor in network.inputs})
+
+
+def _same_layers(before: Model, after: Model, outputs: Iterable[str]) -> bool:
+    """Walks both graphs up from the outputs, in step."""
+    old_names, new_names = Names(before), Names(after)
+    pending = [(old_names.tensor(name), new_names.tensor(name)) for name in outputs]
+    seen: set[tuple[Ref, Ref]] = set()
+    while pending:
+        old_ref, new_ref = pair = pending.pop()
+        if pair in seen:
+            continue
+        seen.add(pair)
+        old, new = before.layer(old_ref.layer), after.layer(new_ref.layer)
+        if before.port(old_ref).shape != after.port(new_ref).shape:
+            return False
+        if new.is_input:
+            same = new.name == before.tensor_name(old_ref)
+        elif new.id not in before:  # a copy, which makes an inner tensor an output
+            same = len(new.inputs) == 1
+            pending.append((old_ref, new.sources[0]))
+        elif new.is_constant and old.kind == "shapeof":
+            same = tuple(after.constant(new)) == before.port(old.sources[0]).shape
+        else:
+            same = old_ref.port == new_ref.port and _same_layer(old, new)
+            pending.extend(zip(old.sources, new.sources, strict=False))
+        if not same:
+            return False
+    return True
+
+
+def _same_layer(old: Layer, new: Layer) -> bool:
+    def definition(layer: Layer) -> tuple[object, ...]:
+        return layer.type, layer.version, layer.attributes, len(layer.inputs), set(layer.blobs), set(layer.bodies)
+
+    return definition(old) == definition(new) and all(
+        np.array_equal(blob.raw(), new.blobs[name].raw()) for name, blob in old.blobs.items()
+    )
