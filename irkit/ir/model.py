@@ -205,7 +205,7 @@ class Model:
     @property
     def inputs(self) -> list[Tensor]:
         layers = [layer for layer in self.layers if layer.is_input and layer.outputs]
-        return [self._tensor(layer.name, Ref(layer.id)) for layer in layers]
+        return [self.describe(layer.name, Ref(layer.id)) for layer in layers]
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -214,9 +214,10 @@ class Model:
             refs = [ref for layer in self.layers if not layer.is_input for ref in layer.refs if ref not in used]
         else:
             refs = [port.source for layer in self.layers if layer.is_result for port in layer.inputs if port.source]
-        return [self._tensor(self.tensor_name(ref), ref) for ref in refs]
+        return [self.describe(self.tensor_name(ref), ref) for ref in refs]
 
-    def _tensor(self, name: str, ref: Ref) -> Tensor:
+    def describe(self, name: str, ref: Ref) -> Tensor:
+        """Any tensor in the form of an input or output."""
         kind = find_element_type(self.precision_of(ref))
         dtype: np.dtype
         if self.is_legacy:  # the old engine's edges are float32 whatever the storage

@@ -66,7 +66,7 @@ def _outputs(model: Model, wanted: tuple[str, ...] | None) -> list[Tensor]:
             raise ModelError("The model has no outputs. Name the layers that you want with outputs= or --output.")
     else:
         names = Names(model)
-        ports = [model._tensor(name, names.tensor(name)) for name in wanted]
+        ports = [model.describe(name, names.tensor(name)) for name in wanted]
     return [replace(port, dtype=compute_dtype(port.dtype)) for port in ports]
 
 
