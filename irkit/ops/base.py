@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from irkit.errors import IrkitError, LimitError, ModelError
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Layer, Model, Shape
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.model import Layer, Model, Shape, blame
 
 
 class Undetermined(Exception):
     """A shape rule needs a value or a size that is not known yet. This is no fault of the model."""
+
+
+@contextmanager
+def guarded(layer: Layer) -> Iterator[None]:
+    """Names the layer in every error, also in those that NumPy raises on operands that no rule foresaw."""
+    with blame(layer):
+        try:
+            yield
+        except IrkitError:
+            raise
+        except MemoryError:
+            raise LimitError("There is not enough memory to compute it.") from None
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+            raise ModelError(f"Its operands or attributes do not fit its definition: {error}") from error
 
 
 class Fact:
@@ -74,7 +91,8 @@ class Op:
 
     `infer` takes one Fact per input and returns one per output. It raises a ModelError for operands that the op
     does not accept, because kernels trust it. `run` takes one array per input, after `infer` has passed them.
-    Floats arrive as float32, and results are cast to the types that `infer` gave.
+    Floats arrive as float32, and results are cast to the types that `infer` gave. `run` never changes an operand,
+    but may return a view of one. If `infer` gives every output a value, `run` is not called.
     """
 
     type: ClassVar[str]
@@ -90,6 +108,34 @@ class Op:
     def parse(self, attributes: Attributes) -> None:
         """Stores the attributes as fields. A value that is not implemented is refused, never ignored."""
 
+    def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """A matrix product on the engine's kernels, which take floats only."""
+        if left.dtype.kind == "f" and left.size and right.size:
+            return self.engine.matmul(left, right)
+        return np.matmul(left, right)
+
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
         """A multiply-add counts 2. The default is one operation for each output value."""
         return sum(math.prod(shape) for shape in outputs)
+
+
+class DataDependent(Op):
+    """An op that must be computed to learn its shapes. Its facts carry the results, so that is done only once."""
+
+    output_types: Callable[..., Sequence[DTypeLike]]
+    """Takes one Fact per input, checks them, and returns the type of each output."""
+
+    def infer(self, *inputs: Fact) -> list[Fact]:
+        types = self.output_types(*inputs)
+        if not all(each.has_value for each in inputs):
+            raise Undetermined
+        with np.errstate(all="ignore"):
+            results = self.run(*(computable(each.value) for each in inputs))
+        return [
+            Fact(np.shape(each), dtype, computable(each, dtype)) for each, dtype in zip(results, types, strict=True)
+        ]
+
+
+def computable(values: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """The values in the type that a run holds them in."""
+    return np.asarray(values, compute_dtype(values.dtype if dtype is None else dtype))

@@ -1,7 +1,6 @@
 """Adds IR v10 and v11 layers to a model. Upgrades, lowerings and rewrites are all written with it."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,16 +10,9 @@ from irkit.ir.element_types import ElementType, element_type, element_type_of
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.ir.weights import Blob
 from irkit.ops.base import Fact
+from irkit.ops.inference import declared_fact
 from irkit.ops.reference import infer_op
 from irkit.ops.table import make_op, op_table
-
-
-def declared_fact(model: Model, ref: Ref) -> Fact:
-    """A tensor as its port states it, with the value if it is a Const whose bytes are there."""
-    layer = model.layer(ref.layer)
-    known = layer.is_constant and all(blob.available for blob in layer.blobs.values())
-    dtype = element_type(model.precision_of(ref)).dtype
-    return Fact(model.port(ref).shape, dtype, partial(model.constant, layer) if known else None)
 
 
 class Builder:

@@ -7,11 +7,16 @@ from pkgutil import iter_modules
 from typing import TypeVar
 
 from irkit.errors import UnsupportedError
-from irkit.ir.model import Layer, blame
-from irkit.ops.base import Engine, Op
+from irkit.ir.graph import all_layers
+from irkit.ir.model import Layer, Model
+from irkit.ops.base import Engine, Op, guarded
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 _OPS: dict[str, type[Op]] = {}
+_REMEDY = "Cut the model above it with `irkit cut`, or define it with irkit.register_layer."
+_STATEFUL = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."
+_RANDOM = "It draws random numbers, which irkit cannot reproduce. Make its result an input with `irkit cut --input`."
+_REFUSED = {"readvalue": _STATEFUL, "assign": _STATEFUL, "randomuniform": _RANDOM, "multinomial": _RANDOM}
 
 
 def op(name: str, *versions: int) -> Callable[[OpClass], OpClass]:
@@ -47,8 +52,31 @@ def make_op(layer: Layer, engine: Engine | None = None) -> Op:
     """The layer's op, with its attributes parsed. By default it computes with NumPy alone."""
     from irkit.ops.reference import REFERENCE_ENGINE  # the reference engine runs ops from this table
 
-    with blame(layer):
+    with guarded(layer):
         entry = find_op(layer)
         if entry is None:
-            raise UnsupportedError("irkit has no definition of this type. Add one with irkit.register_layer.")
+            raise UnsupportedError(_REFUSED.get(layer.kind, f"irkit has no definition of this type. {_REMEDY}"))
         return entry(layer, op_version(entry, layer), engine or REFERENCE_ENGINE)
+
+
+def require_known_types(model: Model) -> None:
+    """Lists every type of an IR v10 or v11 model that has no definition, bodies included, in one error."""
+    unknown: dict[str, list[Layer]] = {}
+    for _, layer in all_layers(model):
+        if not (layer.is_input or layer.is_constant or layer.is_result or find_op(layer)):
+            unknown.setdefault(layer.kind, []).append(layer)
+    if not unknown:
+        return
+    listed = ", ".join(map(_described, unknown.values()))
+    reasons = [f"{layers[0].type}: {_REFUSED[kind]}" for kind, layers in unknown.items() if kind in _REFUSED]
+    if len(reasons) < len(unknown):
+        reasons.append("Cut the model above them with `irkit cut`, or define them with irkit.register_layer.")
+    error = UnsupportedError(" ".join([f"irkit has no definition of these layer types: {listed}.", *reasons]))
+    first = next(iter(unknown.values()))[0]
+    error.layer = first.origin or first.name
+    raise error
+
+
+def _described(layers: list[Layer]) -> str:
+    more = f" and {len(layers) - 1} more" if len(layers) > 1 else ""
+    return f"{layers[0].type} (layer {layers[0].origin or layers[0].name!r}{more})"

@@ -1,0 +1,99 @@
+"""Changes of element type, and quantisation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irkit.errors import UnsupportedError
+from irkit.ir.attributes import Attributes
+from irkit.ir.element_types import compute_dtype, element_type
+from irkit.ir.model import Shape
+from irkit.ops.base import Fact, Op
+from irkit.ops.definitions.elementwise import Elementwise
+from irkit.ops.rules import common_type, require, require_broadcast_to, require_float
+from irkit.ops.table import op
+
+
+def converted(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Floats are truncated toward zero, and stop at the ends of an integer type."""
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(compute_dtype(dtype), copy=False)
+    held = np.iinfo(dtype)
+    wide = np.nan_to_num(x.astype(np.float64))
+    return np.where(wide >= held.max, dtype.type(held.max), np.maximum(wide, held.min).astype(dtype))
+
+
+@op("Convert")
+class Convert(Op):
+    """Every float is FP32 in a run, so a change between float types does not round."""
+
+    def parse(self, attributes: Attributes) -> None:
+        destination = element_type(attributes.text("destination_type"))
+        if destination.bits != 8 * destination.dtype.itemsize and destination.name != "bf16":
+            raise UnsupportedError(f"The attribute destination_type={destination.name!r} is not implemented.")
+        self.dtype = destination.dtype
+
+    def infer(self, x: Fact) -> Fact:
+        return Fact(x.shape, self.dtype)
+
+    def run(self, x: np.ndarray) -> np.ndarray:
+        return converted(x, self.dtype)
+
+
+@op("ConvertLike")
+class ConvertLike(Op):
+    def infer(self, x: Fact, like: Fact) -> Fact:
+        return Fact(x.shape, like.dtype)
+
+    def run(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return converted(x, like.dtype)
+
+
+class Steps(NamedTuple):
+    """FakeQuantize as `rint(clip(x) * input_scale + input_shift) * output_scale + output_shift`."""
+
+    input_scale: np.ndarray
+    input_shift: np.ndarray
+    output_scale: np.ndarray
+    output_shift: np.ndarray
+
+
+@op("FakeQuantize")
+class FakeQuantize(Elementwise):
+    """Rounds as OpenVINO's CPU plugin does: one fused multiply-add in FP32, then half to even."""
+
+    def parse(self, attributes: Attributes) -> None:
+        super().parse(attributes)
+        self.levels = attributes.integer("levels")
+        require(2 <= self.levels <= 2**32, f"It has {self.levels} levels, but needs 2 to 2^32.")
+
+    def infer(self, x: Fact, input_low: Fact, input_high: Fact, output_low: Fact, output_high: Fact) -> Fact:
+        bounds = (input_low, input_high, output_low, output_high)
+        require_float(x)
+        shapes: list[Shape] = self.aligned(x.shape, *(each.shape for each in bounds))
+        for shape in shapes[1:]:
+            require_broadcast_to(Fact(shape, x.dtype), "bounds", shapes[0])
+        return Fact(x.shape, common_type(x, *bounds))
+
+    def run(self, *operands: np.ndarray) -> np.ndarray:
+        return super().run(*operands).reshape(operands[0].shape)
+
+    def steps(self, low: np.ndarray, high: np.ndarray, output_low: np.ndarray, output_high: np.ndarray) -> Steps:
+        """From float32 bounds. Where `low` equals `high` the layer is a threshold, and the steps are not finite."""
+        top = np.float32(self.levels - 1)
+        with np.errstate(all="ignore"):
+            return Steps(top / (high - low), -low * top / (high - low), (output_high - output_low) / top, output_low)
+
+    def compute(
+        self, x: np.ndarray, low: np.ndarray, high: np.ndarray, output_low: np.ndarray, output_high: np.ndarray
+    ) -> np.ndarray:
+        steps = self.steps(low, high, output_low, output_high)
+        level = np.rint(_fused(x, steps.input_scale, steps.input_shift))
+        inside = _fused(level, steps.output_scale, steps.output_shift)
+        return np.where(
+            x <= np.minimum(low, high), output_low, np.where(x > np.maximum(low, high), output_high, inside)
+        )
+
+
+def _fused(x: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return (x.astype(np.float64) * scale + shift).astype(np.float32)

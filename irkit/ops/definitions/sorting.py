@@ -1,0 +1,117 @@
+"""Ops that sort and search."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from irkit.ir.attributes import Attributes
+from irkit.ops.base import DataDependent, Fact, Op
+from irkit.ops.rules import (
+    Operand,
+    along,
+    index_type,
+    integer,
+    merged,
+    normal_axis,
+    replaced,
+    require,
+    require_rank,
+    require_room,
+    sizes,
+)
+from irkit.ops.table import op
+
+
+@op("TopK", 1, 3, 11)
+class TopK(Op):
+    """Of equal values, the one with the lower index comes first."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.axis = attributes.integer("axis")
+        self.mode = attributes.choice("mode", ("max", "min"))
+        self.sort = attributes.choice("sort", ("value", "index", "none"))
+        self.index_type = index_type(attributes, "index_element_type", "i32")
+
+    def count(self, x: Operand, k: Operand) -> int:
+        """How many values are kept."""
+        return min(sizes(k, "k", 1)[0], x.shape[normal_axis(self.axis, len(x.shape))])
+
+    def infer(self, x: Fact, k: Fact) -> list[Fact]:
+        shape = replaced(x.shape, normal_axis(self.axis, x.rank), self.count(x, k))
+        return [Fact(shape, x.dtype), Fact(shape, self.index_type)]
+
+    def run(self, x: np.ndarray, k: np.ndarray) -> list[np.ndarray]:
+        axis, count = normal_axis(self.axis, x.ndim), self.count(x, k)
+        if count == 1:
+            indices = (x.argmax if self.mode == "max" else x.argmin)(axis, keepdims=True)
+        else:
+            keys = x if self.mode == "min" else -x if x.dtype.kind == "f" else ~x
+            indices = np.argsort(keys, axis, kind="stable")[along(axis, slice(count))]
+        if self.sort == "index":
+            indices = np.sort(indices, axis)
+        return [np.take_along_axis(x, indices, axis), indices]
+
+
+@op("NonZero", 3)
+class NonZero(DataDependent):
+    def parse(self, attributes: Attributes) -> None:
+        self.dtype = index_type(attributes, "output_type")
+
+    def output_types(self, x: Fact) -> list[DTypeLike]:
+        return [self.dtype]
+
+    def run(self, x: np.ndarray) -> list[np.ndarray]:
+        require_room((x.ndim, np.count_nonzero(x)), self.dtype, "Its output")
+        return [np.array(np.nonzero(np.atleast_1d(x)))]
+
+
+@op("Unique", 10)
+class Unique(DataDependent):
+    def parse(self, attributes: Attributes) -> None:
+        self.sorted = attributes.flag("sorted", True)
+        self.index_type = index_type(attributes, "index_element_type")
+        self.count_type = index_type(attributes, "count_element_type")
+
+    def output_types(self, x: Fact, axis: Fact | None = None) -> list[DTypeLike]:
+        return [x.dtype, self.index_type, self.index_type, self.count_type]
+
+    def run(self, x: np.ndarray, axis: np.ndarray | None = None) -> list[np.ndarray]:
+        chosen = None if axis is None else normal_axis(integer(axis, "axis"), x.ndim)
+        values, firsts, inverse, counts = np.unique(x, True, True, True, chosen)
+        order = np.arange(len(firsts)) if self.sorted else np.argsort(firsts)
+        return [values.take(order, chosen), firsts[order], np.argsort(order)[inverse.ravel()], counts[order]]
+
+
+@op("Bucketize", 3)
+class Bucketize(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.dtype = index_type(attributes, "output_type")
+        self.with_right_bound = attributes.flag("with_right_bound", True)
+
+    def infer(self, x: Fact, bounds: Fact) -> Fact:
+        require_rank(bounds, "bounds", 1)
+        return Fact(x.shape, self.dtype)
+
+    def run(self, x: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        return np.searchsorted(bounds, x, "left" if self.with_right_bound else "right")
+
+
+@op("SearchSorted", 15)
+class SearchSorted(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.dtype = index_type(attributes, "output_type")
+        self.right_mode = attributes.flag("right_mode", False)
+
+    def infer(self, sequence: Fact, values: Fact) -> Fact:
+        require_rank(sequence, "sorted sequence", 1, math.inf)
+        if sequence.rank > 1:
+            require(values.rank, "Its values must have the rank of its sorted sequence.")
+            merged(sequence.shape[:-1], values.shape[:-1])
+        return Fact(values.shape, self.dtype)
+
+    def run(self, sequence: np.ndarray, values: np.ndarray) -> np.ndarray:
+        result = np.empty(values.shape, self.dtype)
+        for row in np.ndindex(sequence.shape[:-1]):
+            result[row] = np.searchsorted(sequence[row], values[row], "right" if self.right_mode else "left")
+        return result
