@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from irkit.diagnosis.comparing import compare as compare
     from irkit.errors import IrkitError as IrkitError
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from irkit.surgery.cutting import cut as cut
 
 _HOMES = {
+    "compare": "diagnosis.comparing",
     "cut": "surgery.cutting",
     "Network": "runtime.network",
     "Result": "runtime.result",

@@ -1,0 +1,90 @@
+"""`irkit compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from irkit.cli.common import (
+    EXIT_FINDINGS,
+    PATH,
+    Command,
+    force_option,
+    json_option,
+    load_model,
+    model_arguments,
+    print_json,
+    refuse_overwrite,
+)
+from irkit.cli.feeding import Feeding, feeding_options
+from irkit.cli.reports import html_option, write_report
+from irkit.text import printable
+
+
+@click.command("compare", cls=Command)
+@model_arguments
+@click.argument("other", type=PATH, required=False)
+@click.option("--against", type=PATH, help="Another model, or a .npz of tensors by name, in place of OTHER.")
+@click.option("--precision", metavar="FP32|FP16", help="How MODEL runs. By default FP16 alone, and FP32 with OTHER.")
+@feeding_options
+@click.option("--rtol", type=float, help="As a share of each tensor's largest value. 0.02; 0.001 for two FP32 runs.")
+@click.option("--atol", type=float, default=0.0, help="An absolute difference to allow on top of that.")
+@click.option("--all", "every_layer", is_flag=True, help="List every layer, not only those that add the most error.")
+@click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
+@click.option(
+    "--backend",
+    type=click.Choice(["numba", "reference"], case_sensitive=False),
+    default="numba",
+    help="The tuned kernels (default), or the plain NumPy definitions.",
+)
+@click.option("--csv", "csv_path", type=PATH, help="Also write every layer's errors as CSV.")
+@html_option
+@force_option
+@json_option
+def command(
+    model_path: Path | None,
+    model_option: Path | None,
+    weights: Path | None,
+    other: Path | None,
+    against: Path | None,
+    feeding: Feeding,
+    every_layer: bool,
+    csv_path: Path | None,
+    html_path: Path | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the layer at which the numbers go wrong.
+
+    Alone, MODEL in FP16 is set against itself in FP32. OTHER is another model, or a .npz of tensors that a device gave
+    for the same input. The exit status is 1 if the outputs differ beyond the tolerance.
+
+    \b
+    Examples:
+      irkit compare model.xml --precision fp16 -i photo.jpg --html report.html
+      irkit compare model.xml converted.xml -i x.npy
+      irkit compare model.xml --against device.npz -i x.npy
+    """
+    # Imported here, so that --help and completion do not need the runtime.
+    from irkit.diagnosis.comparing import compare
+    from irkit.reporting.comparison_view import comparison_page, comparison_text, layer_table
+
+    if model_option and model_path and not other:
+        model_path, other = None, model_path
+    if other and against:
+        raise click.UsageError("Name one thing to compare with, as OTHER or with --against.")
+    model = load_model(model_path, model_option, weights)
+    refuse_overwrite(filter(None, (csv_path, html_path)), force)
+    fed = feeding.feed(model)
+    found = compare(model, fed.arrays, against=other or against, **options)
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        for note in fed.notes:
+            click.echo(printable(f"Input {note}"))
+        click.echo(comparison_text(found, model, every_layer))
+    write_report(csv_path, lambda: "".join(layer_table(found).csv_lines()), as_json)
+    write_report(html_path, lambda: comparison_page(model, found), as_json)
+    if not found.ok:
+        click.get_current_context().exit(EXIT_FINDINGS)

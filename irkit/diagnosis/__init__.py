@@ -1,0 +1,1 @@
+"""Looks inside a running model: where the numbers go wrong, and where the time goes."""

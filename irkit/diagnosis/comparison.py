@@ -1,0 +1,81 @@
+"""What `irkit.compare` returns."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from irkit.diagnosis.remedies import Remedy
+
+
+@dataclass(frozen=True)
+class LayerDifference:
+    """A layer with several outputs is described by the worst."""
+
+    name: str
+    type: str
+    kind: str
+    """`tensor`, `labels` or `detections`."""
+    error: float
+    """For a tensor, the largest difference over `size`. For labels, the share that differ. For detections, the largest
+    difference in score or corner between a box and its partner."""
+    own_error: float
+    """The error when the layer is fed the other side's values, so with nothing inherited."""
+    inherited_error: float
+    """The largest error among the layer's inputs."""
+    size: float
+    """The largest magnitude in the layer's output."""
+    overflow: bool
+    underflow: bool
+
+
+@dataclass(frozen=True)
+class OutputDifference:
+    name: str
+    kind: str
+    error: float
+    ok: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    subject: str
+    """What was set against what."""
+    verdict: str
+    rtol: float
+    atol: float
+    layers: list[LayerDifference]
+    """In running order."""
+    outputs: list[OutputDifference]
+    remedies: list[Remedy]
+    """Each was tried on the same input, and worked."""
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every output is within the tolerance."""
+        return all(output.ok for output in self.outputs)
+
+    @property
+    def first_overflow(self) -> str | None:
+        return next((layer.name for layer in self.layers if layer.overflow), None)
+
+    @property
+    def first_underflow(self) -> str | None:
+        return next((layer.name for layer in self.layers if layer.underflow), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The comparison as `--json` prints it."""
+        firsts = {"first_overflow": self.first_overflow, "first_underflow": self.first_underflow}
+        return {"ok": self.ok, **firsts, **asdict(self)}
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.layers)} layers: {self.verdict}>"
+
+    def __str__(self) -> str:
+        from irkit.reporting.comparison_view import comparison_text
+
+        return comparison_text(self)
+
+    def _repr_html_(self) -> str:
+        from irkit.reporting.comparison_view import comparison_cell
+
+        return comparison_cell(self)

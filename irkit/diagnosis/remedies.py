@@ -1,0 +1,139 @@
+"""Ways round a failure in FP16. Each is tried on the user's input, and offered only if it works."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.analysis.cost import layer_flops
+from irkit.diagnosis.gaps import LARGEST_HALF, Tolerance, measure_gap
+from irkit.ir.model import Ref
+from irkit.runtime.stepper import Step, Stepper
+from irkit.surgery.differences import output_kind
+
+_MOST_CUTS_TRIED = 6
+
+
+@dataclass(frozen=True)
+class Remedy:
+    kind: str
+    """`scale` or `cut`."""
+    message: str
+    scale: float | None = None
+    """What to divide the input by."""
+    outputs: tuple[str, ...] = ()
+    """Where to cut, ready to pass to `irkit.cut`."""
+
+
+class Trials:
+    """Runs the whole model in both precisions, with one thing changed."""
+
+    def __init__(self, exact: Stepper, half: Stepper, arrays: Sequence[np.ndarray], tolerance: Tolerance) -> None:
+        self._exact, self._half, self._arrays, self._tolerance = exact, half, list(arrays), tolerance
+        self._model = exact.model
+        self._kinds = [output_kind(self._model, ref) for ref in exact.outputs]
+        self._expected = _run(exact, arrays)
+
+    def input_scale(self, size: float) -> Remedy | None:
+        """`size` is that of the first tensor that leaves the range of FP16."""
+        for divisor in _divisors(size):
+            with np.errstate(all="ignore"):
+                arrays = [each / np.float32(divisor) if each.dtype.kind == "f" else each for each in self._arrays]
+            scaled = _run(self._exact, arrays)
+            if self._agree(scaled, _run(self._half, arrays)):
+                action = (
+                    f"Divide the input by {divisor:.0f}" if divisor > 1 else f"Multiply the input by {1 / divisor:.0f}"
+                )
+                message = f"{action}: with that input scale, FP16 agrees with FP32. {self._effect(scaled, divisor)}"
+                return Remedy("scale", message, scale=divisor)
+        return None
+
+    def _effect(self, scaled: list[np.ndarray], divisor: float) -> str:
+        if self._agree(self._expected, scaled):
+            return "The outputs stay the same."
+        if self._agree(self._expected, [each * divisor for each in scaled]):
+            return "The outputs change by the same factor, so scale them back."
+        return "It changes the outputs in FP32 too, so it is right only if the model was trained on input of that size."
+
+    def cut_above(self, culprits: Collection[int]) -> Remedy | None:
+        """`culprits` are layer ids. If their inputs are spoilt already, the cut moves up."""
+        moved = set(culprits)
+        for _ in range(_MOST_CUTS_TRIED):
+            host = self._host_layers(moved)
+            border = self._border(host)
+            if all(step.layer.is_input for step in border.values()):
+                return None
+            if self._agree(self._expected, self._run_halves(host)):
+                return self._cut_remedy(host, border)
+            moved |= {step.layer.id for step in border.values() if not step.layer.is_input}
+        return None
+
+    def _host_layers(self, moved: set[int]) -> set[int]:
+        """`moved`, all that follows, and the shape arithmetic that they read: a cut never goes through that."""
+        host = set(moved)
+        while True:
+            for step in self._exact.steps:
+                if any(source.layer in host for source in step.layer.sources):
+                    host.add(step.layer.id)
+            shapes = {
+                ref.layer
+                for ref, step in self._read_by(host).items()
+                if self._model.precision_of(ref).lower() in ("i32", "i64") and not step.layer.is_input
+            }
+            if not shapes:
+                return host
+            host |= shapes
+
+    def _read_by(self, host: set[int]) -> dict[Ref, Step]:
+        read = {source for step in self._exact.steps if step.layer.id in host for source in step.layer.sources}
+        return {ref: step for ref, step in self._device_tensors(host) if ref in read}
+
+    def _border(self, host: set[int]) -> dict[Ref, Step]:
+        """What the device must hand over: the tensors that the host reads, and its own share of the outputs."""
+        finished = {ref: step for ref, step in self._device_tensors(host) if ref in self._exact.outputs}
+        return self._read_by(host) | finished
+
+    def _device_tensors(self, host: set[int]) -> Iterator[tuple[Ref, Step]]:
+        return ((ref, step) for step in self._exact.steps if step.layer.id not in host for ref in step.tensors)
+
+    def _run_halves(self, host: set[int]) -> list[np.ndarray]:
+        exact, half = self._exact, self._half
+        handed = [exact.tensors[ref] for ref, step in self._border(host).items() if not step.layer.is_input]
+        head = half.backend.executor(half.graph.between(half.graph.inputs, handed))(self._arrays)
+        tail = exact.graph.between([*exact.graph.inputs, *handed], exact.graph.outputs)
+        return exact.backend.executor(tail)([*self._arrays, *head])
+
+    def _cut_remedy(self, host: set[int], border: dict[Ref, Step]) -> Remedy:
+        outputs = tuple(self._model.tensor_name(ref) for ref, step in border.items() if not step.layer.is_input)
+        flops = {step.layer.id: layer_flops(self._model, step.layer) for step in self._exact.steps}
+        share = sum(cost for layer, cost in flops.items() if layer not in host) / (sum(flops.values()) or 1)
+        first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)
+        message = (
+            f"Make a cut above {first!r} and run the rest in FP32: the outputs then agree. "
+            f"{share:.0%} of the FLOPs stay in FP16."
+        )
+        return Remedy("cut", message, outputs=outputs)
+
+    def _agree(self, expected: Sequence[np.ndarray], actual: Sequence[np.ndarray]) -> bool:
+        gaps = (measure_gap(*each) for each in zip(self._kinds, expected, actual, strict=True))
+        return all(gap.within(self._tolerance) for gap in gaps)
+
+
+def _run(stepper: Stepper, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return stepper.backend.executor(stepper.graph)(arrays)
+
+
+def _divisors(size: float) -> list[float]:
+    """Powers of two, which scale without rounding, mildest first. A later layer may need more room than this one."""
+    if not size:
+        return []
+    if size > LARGEST_HALF:
+        least = math.ceil(math.log2(size / LARGEST_HALF)) + 1
+        powers = [(least + 1) // 2, least, least + 4, least + 8]  # half as much serves a layer that squares
+    else:
+        unit = math.floor(math.log2(size))
+        powers = [power for power in (unit + 10, unit // 2, unit) if power < 0]
+    return [2.0**power for power in dict.fromkeys(powers) if abs(power) < 100]

@@ -1,0 +1,80 @@
+"""Follows the error through a model, and separates what each layer makes from what it inherits.
+
+Two runs move together. The free run is an ordinary one. In the corrected run, each tensor is replaced by its
+counterpart as soon as it is made, so the gap at a layer is that layer's own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.diagnosis.counterparts import Counterpart
+from irkit.diagnosis.gaps import Gap, measure_gap
+from irkit.ir.model import Ref
+from irkit.runtime.stepper import Step, Stepper, Values
+from irkit.surgery.differences import output_kind
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The gaps at one layer, for those of its outputs that have a counterpart."""
+
+    step: Step
+    gaps: dict[Ref, Gap]
+    own_gaps: dict[Ref, Gap]
+    inherited: float
+    """The largest error among the nearest compared tensors above the layer."""
+
+
+Observer = Callable[[Trace, Values], None]
+"""Is shown each layer, and the corrected run as it stood before that layer."""
+
+
+class Tracer:
+    def __init__(self, stepper: Stepper, counterpart: Counterpart, counterpart_is_expected: bool) -> None:
+        """Errors are relative to the size of the expected side."""
+        self._stepper, self._counterpart = stepper, counterpart
+        self._counterpart_is_expected = counterpart_is_expected
+
+    def run(self, arrays: Sequence[np.ndarray], observe: Observer | None = None) -> list[Trace]:
+        free, corrected = self._stepper.start(arrays), self._stepper.start(arrays)
+        errors: dict[Ref, float] = {}
+        traces = []
+        for step in self._stepper.steps:
+            inherited = max((errors.get(ref, 0.0) for ref in step.part.inputs), default=0.0)
+            trace = self._take_step(Trace(step, {}, {}, inherited), free, corrected, observe)
+            for ref, made in zip(step.tensors, step.part.outputs, strict=True):
+                errors[made] = trace.gaps[ref].error if ref in trace.gaps else inherited
+            if trace.gaps:
+                traces.append(trace)
+        return traces
+
+    def _take_step(self, trace: Trace, free: Values, corrected: Values, observe: Observer | None) -> Trace:
+        step = trace.step
+        execute = self._stepper.backend.executor(step.part)
+        runs_agree = all(free[ref] is corrected[ref] for ref in step.part.inputs)
+        results = execute(step.operands(free))
+        step.advance(free, results)
+        own_results = results if runs_agree else execute(step.operands(corrected))
+        del execute  # its buffers go before the counterpart makes its own
+        corrections = []
+        for ref, value, own in zip(step.tensors, results, own_results, strict=True):
+            other = self._counterpart.take(ref, value)
+            if other is not None:
+                trace.gaps[ref] = self._gap(ref, value, other)
+                trace.own_gaps[ref] = trace.gaps[ref] if own is value else self._gap(ref, own, other)
+            corrections.append(own if other is None or other.shape != own.shape else _as_type_of(own, other))
+        if observe and trace.gaps:
+            observe(trace, corrected)
+        step.advance(corrected, corrections)
+        return trace
+
+    def _gap(self, ref: Ref, value: np.ndarray, other: np.ndarray) -> Gap:
+        kind = "labels" if value.dtype.kind != "f" else output_kind(self._stepper.model, ref)
+        return measure_gap(kind, other, value) if self._counterpart_is_expected else measure_gap(kind, value, other)
+
+
+def _as_type_of(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return other.astype(own.dtype, copy=False)

@@ -1,0 +1,123 @@
+"""A comparison in a terminal, in a notebook and as a page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from irkit.diagnosis.comparison import Comparison, LayerDifference
+from irkit.ir.model import Model
+from irkit.reporting.charts import Axis, Chart, Point, Series
+from irkit.reporting.diagram import CutLine, Diagram, Mark
+from irkit.reporting.html import notebook_html, page_html
+from irkit.reporting.tables import Column, Table, count, figure, scientific
+from irkit.reporting.terminal import view_text
+from irkit.reporting.view import Advice, View, cut_command, titled
+
+_WORST_SHOWN = 8
+_COOLEST_ERROR = 1e-4  # below the rounding of one FP16 value
+_LAYER_COLUMNS = (
+    Column("depth", "#", count),
+    Column("name", "Layer"),
+    Column("type", "Type"),
+    Column("own_error", "Own error", scientific),
+    Column("inherited_error", "Inherited", scientific),
+    Column("error", "Error", scientific),
+    Column("size", "Largest value", figure),
+    Column("remark", "Remark"),
+)
+_OUTPUT_COLUMNS = (
+    Column("name", "Output"),
+    Column("kind", "Compared as"),
+    Column("error", "Error", scientific),
+    Column("result", "Result"),
+)
+
+
+def comparison_text(found: Comparison, model: Model | None = None, every_layer: bool = False) -> str:
+    layers = layer_table(found) if every_layer else _worst_table(found)
+    return view_text(_view(found, model, [layers, _output_table(found)]))
+
+
+def comparison_cell(found: Comparison) -> str:
+    return notebook_html(_view(found, None, [_worst_table(found), _output_table(found)]))
+
+
+def comparison_page(model: Model, found: Comparison) -> str:
+    view = _view(found, model, [_output_table(found), layer_table(found)])
+    marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
+    legend = {"heat": "Error", "error": "Overflow", "warning": "Underflow"}
+    cuts = [CutLine("Cut", each.outputs, each.message, cut_command(model, each.outputs)) for each in found.remedies]
+    cuts = [cut for cut in cuts if cut.outputs]
+    view = replace(view, advice=[each for each in view.advice if not each.command])
+    focus = found.first_overflow or found.first_underflow or max(found.layers, key=lambda each: each.own_error).name
+    return page_html(view, Diagram(model, marks, legend, cuts, focus=focus), [_error_chart(found)])
+
+
+def layer_table(found: Comparison) -> Table:
+    rows = [{"depth": depth, **asdict(layer), "remark": _remark(layer)} for depth, layer in enumerate(found.layers)]
+    return Table("Layers", _LAYER_COLUMNS, rows, layer_key="name")
+
+
+def _worst_table(found: Comparison) -> Table:
+    """Those at which the error starts or grows, whether they make it or magnify it."""
+    rows = [row for row in layer_table(found).rows if _added(found.layers[row["depth"]]) > 0]
+    rows.sort(key=lambda row: _added(found.layers[row["depth"]]), reverse=True)
+    return Table("Layers that add the most error", _LAYER_COLUMNS, rows[:_WORST_SHOWN])
+
+
+def _added(layer: LayerDifference) -> float:
+    growth = layer.error - layer.inherited_error if layer.error > layer.inherited_error else 0
+    return max(layer.own_error, growth)
+
+
+def _output_table(found: Comparison) -> Table:
+    rows = [{**asdict(output), "result": "agrees" if output.ok else "differs"} for output in found.outputs]
+    return Table("Outputs", _OUTPUT_COLUMNS, rows)
+
+
+def _view(found: Comparison, model: Model | None, tables: Sequence[Table]) -> View:
+    figures = [
+        ("Layers compared", count(len(found.layers))),
+        ("Tolerance", f"{found.rtol:g}" + (f" + {found.atol:g} absolute" if found.atol else "")),
+        ("First overflow", found.first_overflow or "none"),
+        ("First underflow", found.first_underflow or "none"),
+    ]
+    advice = [
+        Advice(f"Remedy: {each.message}", cut_command(model, each.outputs) if each.outputs else None)
+        for each in found.remedies
+    ]
+    advice += [Advice(f"Note: {note}") for note in found.notes]
+    return View(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
+
+
+def _remark(layer: LayerDifference) -> str:
+    remarks = {"overflow": layer.overflow, "underflow": layer.underflow, layer.kind: layer.kind != "tensor"}
+    return ", ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def _mark(layer: LayerDifference, rtol: float) -> Mark:
+    findings = [("error", "This layer overflows: it makes infinities or NaNs.")] * layer.overflow
+    findings += [("warning", "This layer underflows: its values or weights are too small for FP16.")] * layer.underflow
+    hottest = max(rtol, 10 * _COOLEST_ERROR)
+    heat = math.log(min(max(layer.error, _COOLEST_ERROR), hottest) / _COOLEST_ERROR, hottest / _COOLEST_ERROR)
+    return Mark(findings, heat=0 if findings else heat**3, badge=scientific(layer.error))
+
+
+def _error_chart(found: Comparison) -> Chart:
+    layers = list(enumerate(found.layers))
+    finite = [value for layer in found.layers for value in (layer.error, layer.own_error) if value < math.inf]
+    top = max([1.0, *finite])
+    series = [
+        Series("Tolerance", "guide", [Point(0, found.rtol), Point(len(layers) - 1, found.rtol)]),
+        Series("Error", "line", [Point(depth, layer.error, layer.name) for depth, layer in layers]),
+        Series("Own error", "warm-dots", [Point(depth, layer.own_error, layer.name) for depth, layer in layers]),
+        Series(
+            "Infinite error, drawn at the top",
+            "error-dots",
+            [Point(depth, top, layer.name) for depth, layer in layers if layer.error == math.inf],
+        ),
+    ]
+    caption = (
+        "Own error is what a layer makes from exact inputs. Errors of zero are not drawn. Click a dot to see its layer."
+    )
+    return Chart("Error against depth", caption, Axis("Layer, in running order", False), Axis("Relative error"), series)

@@ -1,0 +1,83 @@
+"""Tables as data, so that the terminal, the notebook, the page and the CSV file show the same thing."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from irkit.text import printable
+
+Row = Mapping[str, Any]
+# Where the decimal mark is a comma, a spreadsheet also starts a new cell at a semicolon.
+_FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    """The key in each row, and the heading in a CSV file."""
+    label: str
+    number: Callable[[Any], str] | None = None
+    """How to write a number. None for a column of text."""
+
+    def text(self, row: Row) -> str:
+        value = row[self.key]
+        if value is None:
+            return ""
+        return self.number(value) if self.number else printable(_joined(value)).replace("\n", "\\n")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    layer_key: str | None = None
+    """The column that names a layer. On a page, it leads to that layer in the graph."""
+
+    def csv_lines(self) -> list[str]:
+        """The heading, then each row. Numbers keep every digit, and no text can start a formula."""
+        keys = [column.key for column in self.columns]
+        return [_csv_line(keys), *(_csv_line(row[key] for key in keys) for row in self.rows)]
+
+
+def _joined(value: object) -> str:
+    return ", ".join(value) if isinstance(value, (list, tuple)) else str(value)
+
+
+def _csv_line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_csv_cell, values))
+    return line.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    if value is None or isinstance(value, (int, float)):
+        return value
+    return _FORMULA_START.sub(r"\1'", printable(_joined(value)).replace("\n", "\\n"))
+
+
+def count(value: int) -> str:
+    return f"{value:,}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} us" if seconds else "0"
+
+
+def figure(value: float) -> str:
+    """Three digits, without an exponent where the number is of an everyday size."""
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def scientific(value: float) -> str:
+    return f"{value:.1e}" if value else "0"

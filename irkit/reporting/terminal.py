@@ -1,0 +1,38 @@
+"""Renders a view as plain lines. Nothing is wrapped or cut, so a name or a command can be copied whole."""
+
+from rich.cells import cell_len
+
+from irkit.reporting.tables import Table
+from irkit.reporting.view import View
+from irkit.text import printable
+
+_WIDEST_PADDING = 48  # one long name should not push every row off the screen
+
+
+def view_text(view: View) -> str:
+    """The verdict and the advice come last, where the eye lands."""
+    width = max((len(label) for label, _ in view.figures), default=0)
+    heading = [view.title, *(f"  {label:<{width}}  {value}" for label, value in view.figures)]
+    blocks = [_lines(heading), *(table_text(table) for table in view.tables if table.rows)]
+    ending = [view.verdict] if view.verdict else []
+    for advice in view.advice:
+        ending += [advice.text, f"  {advice.command}"] if advice.command else [advice.text]
+    return "\n\n".join([*blocks, _lines(ending)] if ending else blocks)
+
+
+def table_text(table: Table) -> str:
+    grid = [[column.label for column in table.columns]]
+    grid += [[column.text(row) for column in table.columns] for row in table.rows]
+    widths = [min(max(map(cell_len, texts)), _WIDEST_PADDING) for texts in zip(*grid, strict=True)]
+    lines = [table.title]
+    for texts in grid:
+        cells = []
+        for text, width, column in zip(texts, widths, table.columns, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if column.number else text + padding)
+        lines.append(("  " + "  ".join(cells)).rstrip())
+    return "\n".join(lines)
+
+
+def _lines(lines: list[str]) -> str:
+    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)

@@ -1,0 +1,103 @@
+"""Runs a model one layer of the user's file at a time, holding only the tensors that are still needed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irkit.ir.graph import running_order
+from irkit.ir.model import Layer, Model, Ref
+from irkit.runtime.backend import Options, open_backend
+from irkit.runtime.graph import Graph, Node
+from irkit.runtime.preparation import prepare
+
+Values = dict[Ref, np.ndarray]
+"""By tensor of the prepared graph."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    layer: Layer
+    part: Graph
+    """The nodes that compute the layer. It takes its inputs as they come, and in FP16 rounds what it makes."""
+    tensors: tuple[Ref, ...]
+    """The user's model's own tensor for each of the part's outputs."""
+    spent: tuple[Ref, ...] = ()
+    """The graph's tensors that no later step reads."""
+
+    def advance(self, values: Values, results: Sequence[np.ndarray]) -> None:
+        values.update(zip(self.part.outputs, results, strict=True))
+        for ref in self.spent:
+            del values[ref]
+
+    def operands(self, values: Values) -> list[np.ndarray]:
+        return [values[ref] for ref in self.part.inputs]
+
+
+class Stepper:
+    """The steps that make `outputs`, in running order. A layer that is folded to a constant has none."""
+
+    def __init__(self, model: Model, outputs: Sequence[Ref], options: Options) -> None:
+        self.model, self.outputs = model, tuple(outputs)
+        self.backend = open_backend(options)
+        prepared = prepare(model, outputs, self.backend)
+        self.graph = prepared.graph
+        self.notes = tuple(prepared.upgraded.notes)
+        self.tensors: Mapping[Ref, Ref] = prepared.upgraded.tensors
+        """The graph's tensor for each of the model's."""
+        self.steps = _with_lifetimes(list(self._steps()))
+
+    def start(self, arrays: Sequence[np.ndarray]) -> Values:
+        """`arrays` holds one checked array for each input of the model."""
+        return dict(zip(self.graph.inputs, arrays, strict=True))
+
+    def walk(self, arrays: Sequence[np.ndarray]) -> Iterator[tuple[Step, list[np.ndarray]]]:
+        """Each step, with its results."""
+        values = self.start(arrays)
+        for step in self.steps:
+            results = self.backend.executor(step.part)(step.operands(values))
+            step.advance(values, results)
+            yield step, results
+
+    def _steps(self) -> Iterator[Step]:
+        graph = self.graph
+        place = {ref: index for index, node in enumerate(graph.nodes) for ref in node.outputs}
+        known = set(graph.inputs)
+        for layer in running_order(self.model):
+            made = tuple(ref for ref in layer.refs if self.tensors.get(ref) in place or self.tensors.get(ref) in known)
+            if not made:
+                continue
+            outputs = tuple(self.tensors[ref] for ref in made)
+            nodes = _nodes_between(graph, place, known, outputs)
+            read = dict.fromkeys([*(ref for node in nodes for ref in node.inputs), *outputs])
+            inputs = tuple(ref for ref in read if ref in known)
+            constants = {ref: graph.constants[ref] for ref in read if ref in graph.constants}
+            rounded = graph.rounded.intersection(read).difference(() if layer.is_input else inputs)
+            rounded |= graph.rounded.intersection(ref for node in nodes for ref in node.outputs)
+            yield Step(layer, Graph(nodes, constants, inputs, outputs, rounded), made)
+            known.update(outputs)
+
+
+def _nodes_between(
+    graph: Graph, place: Mapping[Ref, int], known: Collection[Ref], outputs: Sequence[Ref]
+) -> tuple[Node, ...]:
+    """As `Graph.between`, in time that depends on the part and not on the graph."""
+    found: set[int] = set()
+    pending = list(outputs)
+    while pending:
+        ref = pending.pop()
+        if ref in place and ref not in known and place[ref] not in found:
+            found.add(place[ref])
+            pending += graph.nodes[place[ref]].inputs
+    return tuple(graph.nodes[index] for index in sorted(found))
+
+
+def _with_lifetimes(steps: list[Step]) -> list[Step]:
+    touched = [dict.fromkeys((*step.part.inputs, *step.part.outputs)) for step in steps]
+    last = {ref: index for index, refs in enumerate(touched) for ref in refs}
+    return [
+        replace(step, spent=tuple(ref for ref in refs if last[ref] == index))
+        for index, (step, refs) in enumerate(zip(steps, touched, strict=True))
+    ]
