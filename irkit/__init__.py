@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from irkit.checker.report import check as check
     from irkit.diagnosis.comparing import compare as compare
     from irkit.errors import IrkitError as IrkitError
     from irkit.ir.model import Model as Model
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from irkit.surgery.cutting import cut as cut
 
 _HOMES = {
+    "check": "checker.report",
     "compare": "diagnosis.comparing",
     "cut": "surgery.cutting",
     "Network": "runtime.network",

@@ -1,0 +1,228 @@
+"""Where to cut a model so that the device takes what is above the cut."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from irkit.analysis.cost import layer_flops, tensor_bytes
+from irkit.checker.profiles import Target
+from irkit.checker.survey import Survey, connected
+from irkit.checker.verdicts import blockers, device_findings
+from irkit.checker.yolo import head_tensors
+from irkit.ir.graph import ancestors
+from irkit.ir.model import Model, Ref, Shape
+from irkit.ir.names import Names, aliases
+from irkit.text import shell_command
+
+USEFUL_SHARE = 0.1
+"""A cut that leaves the device less of the arithmetic than this is not offered."""
+# A smaller transfer may cost this share of the arithmetic, and is sought among this many of the last layers.
+_NARROWING_SHARE, _NARROWING_LAYERS = 0.05, 150
+# A new output can itself be refused, which moves the cut up. Each round takes a pass over the model.
+_ROUNDS = 8
+_TITLES = {
+    "latest": "The latest cut that removes every blocker",
+    "narrow": "An earlier cut with less to transfer",
+    "branch": "Only the outputs that no blocker feeds",
+    "yolo-heads": "The YOLO's head convolutions, for decoding on the host",
+}
+
+
+@dataclass(frozen=True)
+class Cut:
+    kind: str
+    """latest, narrow, branch or yolo-heads."""
+    outputs: list[str]
+    """Names to pass to `irkit.cut`."""
+    shapes: list[Shape]
+    flops_share: float
+    """The share of the model's arithmetic that stays on the device."""
+    transfer_bytes: int
+    host_types: dict[str, int]
+    """What is left for the host: a count of layers for each type."""
+    remaining: list[str]
+    """The refused layers above the cut. A cut that is a cure has none."""
+    command: str
+    refs: list[Ref] = field(repr=False)
+    host_layers: frozenset[int] = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.kind]
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("kind", "outputs", "flops_share", "transfer_bytes", "host_types", "remaining", "command")
+        return {key: getattr(self, key) for key in keys} | {"shapes": [list(shape) for shape in self.shapes]}
+
+
+def model_words(model: Model) -> list[str]:
+    """The arguments that name a model and its weights in a command."""
+    path = model.path or Path("model.xml")
+    words = [f"./{path}" if str(path).startswith("-") else str(path)]
+    weights = model.weights.path if model.path and model.weights else None
+    if weights and weights.with_suffix("").resolve() != path.with_suffix("").resolve():
+        words += ["-w", str(weights)]
+    return words
+
+
+class CutFinder:
+    """For a model with no cycle and no loose edge."""
+
+    def __init__(self, survey: Survey, target: Target, refused: Collection[int]) -> None:
+        self.survey, self.model, self.target, self.refused = survey, survey.model, target, refused
+        self.working = [
+            layer for layer in survey.layers if layer.id in survey.running and not (layer.is_input or layer.is_result)
+        ]
+
+    def suggestions(self) -> list[Cut]:
+        """Best first."""
+        useful = self.latest if self.latest and self.latest.flops_share >= USEFUL_SHARE else None
+        found = [useful, self._narrow(useful), self._branch()] if useful else []
+        cuts: dict[frozenset[Ref], Cut] = {}
+        for cut in filter(None, found):
+            cuts.setdefault(frozenset(cut.refs), cut)
+        if heads := self._yolo_heads():
+            cuts[frozenset(heads.refs)] = heads
+        return list(cuts.values())
+
+    @cached_property
+    def latest(self) -> Cut | None:
+        """Keeps everything that no blocker feeds."""
+        if not self.refused:
+            return None
+        lost = set(self.refused)
+        for _ in range(_ROUNDS):
+            lost = self._with_descendants(lost)
+            refs = self._frontier(lost)
+            if not refs:
+                break
+            again = self._refused_when_cut(refs)
+            if not again:
+                return self._describe("latest", refs, again)
+            lost |= again
+        return None
+
+    def _with_descendants(self, layer_ids: set[int]) -> set[int]:
+        found = set(layer_ids)
+        for layer in self.survey.layers:
+            if any(ref.layer in found for ref in connected(layer)):
+                found.add(layer.id)
+        return found
+
+    def _is_data(self, ref: Ref) -> bool:
+        """Whether the device computes this tensor from the input's values."""
+        return not (
+            ref.layer in self.survey.constant
+            or ref.layer in self.survey.shape_only
+            or self.model.layer(ref.layer).is_input
+        )
+
+    def _frontier(self, lost: set[int]) -> list[Ref]:
+        """The tensors that the host needs when it runs `lost`. It also takes over the shape subgraphs that they read."""
+        wanted = set(self.survey.outputs)
+        for layer in reversed(self.working):
+            if layer.id in lost or (layer.id in self.survey.shape_only and not wanted.isdisjoint(layer.refs)):
+                wanted.update(connected(layer))
+        return [
+            ref
+            for layer in self.working
+            for ref in layer.refs
+            if layer.id not in lost and ref in wanted and self._is_data(ref)
+        ]
+
+    def _refused_when_cut(self, refs: list[Ref]) -> set[int]:
+        return blockers(device_findings(self.model, self.target, Survey(self.model, refs)))
+
+    def _cure(self, kind: str, refs: list[Ref]) -> Cut | None:
+        if not refs or self._refused_when_cut(refs):
+            return None
+        cut = self._describe(kind, refs, set())
+        return cut if cut.flops_share >= USEFUL_SHARE else None
+
+    def _branch(self) -> Cut | None:
+        lost = self._with_descendants(set(self.refused))
+        return self._cure(
+            "branch", [ref for ref in self.survey.outputs if ref.layer not in lost and self._is_data(ref)]
+        )
+
+    def _narrow(self, latest: Cut) -> Cut | None:
+        """A minimum cut by bytes through the last, cheap layers above the latest cut."""
+        import networkx as nx  # slow to import, and a model that passes does not need it
+
+        movable, budget = self._cheap_tail(latest), latest.transfer_bytes // 2
+        graph = nx.DiGraph()
+        graph.add_nodes_from(("device", "host"))
+        needed = [(ref, layer.id) for layer in map(self.model.layer, movable) for ref in connected(layer)]
+        for ref, reader in [*needed, *((ref, "host") for ref in latest.refs)]:
+            maker = ref.layer if ref.layer in movable else "device"
+            if self._is_data(ref) or self.model.layer(ref.layer).is_input:
+                graph.add_edge(maker, ref, capacity=tensor_bytes(self.model, ref))
+                graph.add_edge(ref, reader)
+                graph.add_edge(reader, maker)  # with no capacity, so that no data flow back to the device
+        size, (_, host_side) = nx.minimum_cut(graph, "device", "host")
+        if size > budget:
+            return None
+        return self._cure("narrow", self._frontier({*latest.host_layers, *(host_side & movable)}))
+
+    def _cheap_tail(self, latest: Cut) -> set[int]:
+        """The last layers above a cut, as many as little arithmetic pays for. No layer that stays reads them."""
+        tail: set[int] = set()
+        pinned: set[int] = set()
+        budget = _NARROWING_SHARE * sum(self._flops.values())
+        for layer in reversed(self.working):
+            if layer.id in latest.host_layers:
+                continue
+            cost = self._flops[layer.id]
+            if layer.id not in pinned and cost <= budget and len(tail) < _NARROWING_LAYERS:
+                tail.add(layer.id)
+                budget -= cost
+            else:
+                pinned.update(ref.layer for ref in connected(layer))
+        return tail
+
+    def _yolo_heads(self) -> Cut | None:
+        heads = head_tensors(self.survey)
+        if not heads:
+            return None
+        decoder = self._with_descendants({layer.id for ref in heads for layer in self.survey.readers.get(ref, ())})
+        others = [ref for ref in self.survey.outputs if ref.layer not in decoder and self._is_data(ref)]
+        refs = list(dict.fromkeys([*heads, *others]))
+        return self._describe("yolo-heads", refs, self._refused_when_cut(refs))
+
+    @cached_property
+    def _flops(self) -> dict[int, int]:
+        return {layer.id: layer_flops(self.model, layer) for layer in self.working}
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.model)
+
+    def _name(self, ref: Ref) -> str:
+        """The layer's name, which people see in a viewer, unless it would lead to another tensor."""
+        layer = self.model.layer(ref.layer)
+        candidates = [layer.name if len(layer.outputs) == 1 else f"{layer.name}:{ref.port}", *aliases(self.model, ref)]
+        return next((name for name in candidates if self._names.find(name) == ref), candidates[0])
+
+    def _describe(self, kind: str, refs: list[Ref], refused: Iterable[int]) -> Cut:
+        kept = ancestors(self.model, refs)
+        host = [layer for layer in self.working if layer.id not in kept]
+        total, names = sum(self._flops.values()), [self._name(ref) for ref in refs]
+        listed = ",".join(names)
+        option = [f"--output={listed}"] if listed.startswith("-") else ["--output", listed]
+        return Cut(
+            kind,
+            names,
+            [self.model.port(ref).shape for ref in refs],
+            1 - sum(self._flops[layer.id] for layer in host) / total if total else 1.0,
+            sum(tensor_bytes(self.model, ref) for ref in refs),
+            dict(Counter(layer.type for layer in host).most_common()),
+            [self.model.layer(each).name for each in sorted(refused)],
+            shell_command(["irkit", "cut", *model_words(self.model), *option, "-o", "cut.xml"]),
+            refs,
+            frozenset(layer.id for layer in host),
+        )

@@ -1,0 +1,99 @@
+"""`irkit.check`: lint, the device's rules, and what to do about them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from irkit.analysis.findings import Finding, Report
+from irkit.analysis.lint import lint
+from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
+from irkit.checker.profiles import Device, Target, resolve_target
+from irkit.checker.rules import release_title
+from irkit.checker.survey import Survey
+from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
+from irkit.ir.graph import sortable_layers
+from irkit.ir.model import Model
+from irkit.ir.reader import ModelSource, as_model
+from irkit.text import shell_command
+
+# Findings that `irkit fit` cannot mend.
+_BEYOND_FIT = ("release", "dynamic-input")
+
+
+@dataclass(kw_only=True)
+class DeviceReport(Report):
+    """Findings about one model on one device and release."""
+
+    model: Model = field(repr=False)
+    target: Target = field(repr=False)
+    fit_command: str | None = None
+    """The `irkit fit` command, where it would help."""
+
+    @property
+    def verdict(self) -> str:
+        gaps = any(isinstance(each, DeviceFinding) and each.unknown for each in self.findings)
+        return "unknown" if self.ok and gaps else super().verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": None if self.model.path is None else str(self.model.path),
+            "device": self.target.device,
+            "release": self.target.release,
+            **super().to_dict(),
+            "fit_command": self.fit_command,
+        }
+
+
+def check(model: ModelSource, device: Device = "myriad", release: str | None = None) -> DeviceReport:
+    """Says what a device will refuse in a model, why, and where to cut it. The report includes lint.
+
+    `device` is a name such as "myriad", "gpu" or "cpu", or the path of a profile of your own. Without `release`,
+    the model is judged for the release that made it, or for the device's last one if the file is newer.
+    """
+    loaded = as_model(model)
+    return report_on(loaded, resolve_target(device, release, loaded), lint(loaded).findings)
+
+
+def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceReport:
+    """`faults` are lint's findings, which hold for every target."""
+    survey = Survey(model)
+    judged = device_findings(model, target, survey)
+    report = DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
+    if not _is_a_sound_graph(model):
+        return report
+    finder = CutFinder(survey, target, blockers(judged))
+    report.cuts = finder.suggestions()
+    errors = [each for each in judged if each.severity == "error"]
+    if errors and _fit_would_help(model, target, errors) and all(each.severity != "error" for each in faults):
+        words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", target.release]
+        report.fit_command = shell_command([*words, "-o", "fitted"])
+    share = finder.latest.flops_share if finder.latest else 0.0
+    if finder.refused and share < USEFUL_SHARE:
+        message = (
+            "A blocker sits so early that a cut is useless as a cure: "
+            f"only {share:.0%} of the arithmetic would stay on the device."
+        )
+        report.findings.append(Finding("early-blocker", "note", None, message))
+    return report
+
+
+def _is_a_sound_graph(model: Model) -> bool:
+    complete = all(port.source for layer in model.layers for port in layer.inputs)
+    return complete and not model.defects and len(sortable_layers(model)) == len(model.layers)
+
+
+def _fit_would_help(model: Model, target: Target, errors: list[DeviceFinding]) -> bool:
+    # Nothing turns IR v10 into a legacy file, or one legacy version into another.
+    writable = model.ir_version in target.ir_versions or max(target.ir_versions) >= 10
+    return writable and not any(each.rule in _BEYOND_FIT for each in errors)
+
+
+def _release_notes(target: Target) -> list[Finding]:
+    notes, release = [], release_title(target.release)
+    if target.chosen_because:
+        message = f"No release was named, so the model is judged for {release}: {target.chosen_because}."
+        notes.append(Finding("default-release", "note", None, message, "If you run another, name it with --release."))
+    if target.facts.note:
+        notes.append(Finding("evidence", "note", None, f"{target}: {target.facts.note}"))
+    return notes

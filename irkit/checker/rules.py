@@ -1,0 +1,158 @@
+"""A device profile in memory: its releases, the layer types that each takes, and the limits on them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Support = Literal["accepted", "extension", "refused", "unknown"]
+Releases = frozenset[str]
+LEGACY, EVERY_VERSION = 0, -1
+ANY_TYPE = "*"
+
+
+class LayerType(NamedTuple):
+    """`Pad` is the legacy layer, `Pad-12` the op as opset 12 brought it in, and `Pad-*` every version of the op."""
+
+    kind: str
+    version: int
+
+    def patterns(self) -> list[LayerType]:
+        """The spellings in a profile that cover this type."""
+        versions = [LEGACY] if self.version == LEGACY else [self.version, EVERY_VERSION]
+        return [LayerType(kind, version) for kind in (self.kind, ANY_TYPE) for version in versions]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    kind: str
+    """measured, source, docs, report or inferred."""
+    source: str
+    releases: Releases
+    ir: str | None
+    """`legacy` or `modern`, if it speaks of only one."""
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    ir_versions: tuple[int, ...]
+    opset: int | None
+    evidence: tuple[Evidence, ...]
+    note: str | None
+
+
+@dataclass(frozen=True)
+class LayerRule:
+    """Which releases take a type. Of the others, nothing is known."""
+
+    accepted: Releases
+    extension: Releases
+    refused: Releases
+    evidence: tuple[Evidence, ...]
+    reason: str | None
+    advice: str | None
+    vendor_type: str | None
+    """The type that the vendor's message names, where the compiler has rewritten the layer first."""
+
+    def support(self, release: str) -> Support:
+        if release in self.accepted:
+            return "accepted"
+        if release in self.extension:
+            return "extension"
+        return "refused" if release in self.refused else "unknown"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A condition under which a type that the device has is still refused, or is not to be trusted."""
+
+    id: str
+    types: frozenset[LayerType]
+    releases: Releases
+    applies: Callable[[Any], bool]
+    outcome: str
+    """refused, unknown or warning."""
+    on_constants: bool
+    """Whether it concerns layers that the compiler tries to fold, in place of those that run."""
+    reason: str
+    vendor: str | None
+    advice: str | None
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class PrecisionRule:
+    """A float type that some releases refuse for a whole model, or of which nothing is known."""
+
+    type: str
+    refused: Releases
+    unknown: Releases
+    vendor: str | None
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Hardware that shares a profile, but not all of its releases."""
+
+    title: str
+    aliases: tuple[str, ...]
+    releases: Releases
+
+
+@dataclass
+class Profile:
+    name: str
+    title: str
+    aliases: tuple[str, ...] = ()
+    releases: dict[str, Release] = field(default_factory=dict)
+    """Oldest first."""
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    variants: list[Variant] = field(default_factory=list)
+    folds_constants: Releases = frozenset()
+    unsupported_messages: dict[str, str] = field(default_factory=dict)
+    """By release: the vendor's text for a type that it lacks."""
+    layers: dict[LayerType, list[LayerRule]] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Each type as the profile writes it, by its lower-case form."""
+    limits: dict[str, Limit] = field(default_factory=dict)
+    precisions: list[PrecisionRule] = field(default_factory=list)
+
+    def rule(self, layer_type: LayerType, release: str) -> LayerRule | None:
+        """The last rule that speaks of this release, so that a profile can overrule the one that it extends."""
+        rules = (rule for key in layer_type.patterns() for rule in reversed(self.layers.get(key, ())))
+        return next((rule for rule in rules if rule.support(release) != "unknown"), None)
+
+    def support(self, layer_type: LayerType, release: str) -> Support:
+        rule = self.rule(layer_type, release)
+        return rule.support(release) if rule else "unknown"
+
+    def releases_with(self, layer_type: LayerType, *supports: Support) -> list[str]:
+        return [release for release in self.releases if self.support(layer_type, release) in supports]
+
+    def limits_on(self, layer_type: LayerType) -> list[Limit]:
+        patterns = layer_type.patterns()
+        return [limit for limit in self.limits.values() if not limit.types.isdisjoint(patterns)]
+
+    def spell(self, layer_type: LayerType) -> str:
+        name = self.spellings.get(layer_type.kind, layer_type.kind)
+        suffixes = {LEGACY: "", EVERY_VERSION: "-*"}
+        return name + suffixes.get(layer_type.version, f"-{layer_type.version}")
+
+    def span_text(self, releases: Collection[str]) -> str:
+        """`2019 R1 to 2020.1, 2021.4`."""
+        runs: list[list[str]] = [[]]
+        for name in self.releases:
+            if name in releases:
+                runs[-1].append(release_title(name))
+            else:
+                runs.append([])
+        return ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs if run)
+
+
+def release_title(name: str) -> str:
+    """`2018R4` as the vendor writes it."""
+    return re.sub(r"^(\d{4})R", r"\1 R", name)

@@ -1,0 +1,139 @@
+"""The facts that a limit's condition may ask about a layer and its tensors. `docs/devices.md` lists them."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+from irkit.checker.survey import Survey
+from irkit.ir.element_types import find_element_type
+from irkit.ir.model import Layer, Ref, Shape
+from irkit.ops.base import Undetermined
+
+_INTEGER_TYPES = ("i32", "i64", "u32", "u64", "boolean")
+_MOST_VALUES = 4096
+
+
+class TensorFacts:
+    def __init__(self, survey: Survey, ref: Ref) -> None:
+        self._survey, self._ref = survey, ref
+
+    @property
+    def shape(self) -> Shape:
+        return self._survey.model.port(self._ref).shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return abs(math.prod(self.shape))
+
+    @property
+    def type(self) -> str:
+        spelling = self._survey.model.precision_of(self._ref)
+        kind = find_element_type(spelling)
+        return kind.name if kind else spelling.lower()
+
+    @property
+    def integer(self) -> bool:
+        return self.type in _INTEGER_TYPES
+
+    @property
+    def constant(self) -> bool:
+        return self._ref.layer in self._survey.constant
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        if not self.constant:
+            raise Undetermined
+        return tuple(self._survey.value(self._ref).ravel()[:_MOST_VALUES].tolist())
+
+    @property
+    def dynamic(self) -> bool:
+        layer = self._survey.model.layer(self._ref.layer)
+        # IR v10 states an input's open dimensions in the attribute alone, and writes 1 in the port.
+        declared = layer.attributes.get("shape", "") if layer.is_input else ""
+        return -1 in self.shape or any(mark in declared for mark in ("-1", "?", ".."))
+
+    @property
+    def varies(self) -> bool:
+        return self._ref.layer in self._survey.varying
+
+    @property
+    def is_output(self) -> bool:
+        return self._ref in self._survey.outputs
+
+    @property
+    def maker(self) -> LayerFacts:
+        return LayerFacts(self._survey, self._survey.model.layer(self._ref.layer))
+
+    @property
+    def readers(self) -> tuple[LayerFacts, ...]:
+        return tuple(LayerFacts(self._survey, layer) for layer in self._survey.readers.get(self._ref, ()))
+
+    @property
+    def item_shape(self) -> Shape:
+        """The shape when the model is given one item of its batch."""
+        if self._survey.batch == 1:
+            return self.shape
+        facts, failed = self._survey.at_batch_one
+        return self.shape if failed or self._ref not in facts else facts[self._ref].shape
+
+
+class LayerFacts:
+    def __init__(self, survey: Survey, layer: Layer) -> None:
+        self._survey, self._layer = survey, layer
+
+    @property
+    def kind(self) -> str:
+        return self._layer.kind
+
+    @cached_property
+    def inputs(self) -> tuple[TensorFacts, ...]:
+        return tuple(TensorFacts(self._survey, ref) for ref in self._layer.sources)
+
+    @cached_property
+    def outputs(self) -> tuple[TensorFacts, ...]:
+        return tuple(TensorFacts(self._survey, ref) for ref in self._layer.refs)
+
+    @property
+    def x(self) -> TensorFacts:
+        return self.inputs[0]
+
+    @property
+    def y(self) -> TensorFacts:
+        return self.outputs[0]
+
+    @property
+    def batch(self) -> int:
+        return self._survey.batch
+
+    @property
+    def needs_batch(self) -> bool:
+        """Whether the layer's operands stop fitting when the model is given one item of its batch."""
+        return self.batch > 1 and self._layer.id in self._survey.at_batch_one[1]
+
+    def attr(self, name: str, default: object) -> object:
+        """An attribute, read as the type of `default`. Text comes in lower case."""
+        attributes = self._layer.attributes
+        if isinstance(default, bool):
+            return attributes.flag(name, default)
+        if isinstance(default, (int, float)):
+            return attributes.number(name, default)
+        if isinstance(default, tuple):
+            return attributes.numbers(name, default)
+        return attributes.text(name, str(default)).lower()
+
+    def has_blob(self, name: str) -> bool:
+        return name in self._layer.blobs
+
+    def axes(self, operand: int) -> tuple[int, ...]:
+        """An input's values as axes of the first input: none negative, in rising order."""
+        return tuple(sorted({int(axis) % self.x.rank for axis in self.inputs[operand].values}))
+
+
+LAYER_FACTS = tuple(name for name in vars(LayerFacts) if not name.startswith("_"))
+TENSOR_FACTS = tuple(name for name in vars(TensorFacts) if not name.startswith("_"))

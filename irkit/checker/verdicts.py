@@ -1,0 +1,212 @@
+"""Applies a profile's rules to a model: no lint and no cuts, so it is cheap to repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from irkit.analysis.findings import Finding, Severity
+from irkit.checker.profiles import Target
+from irkit.checker.rules import LEGACY, Evidence, LayerType, Limit, release_title
+from irkit.checker.subjects import LayerFacts, TensorFacts
+from irkit.checker.survey import Survey
+from irkit.errors import IrkitError
+from irkit.ir.model import Layer, Model
+from irkit.ops.base import Undetermined
+from irkit.ops.table import find_op
+
+_MOVE_TO_HOST = "Cut the model above the layer and run the rest on the host."
+_PRECISION_NAMES = {"f16": "FP16", "f32": "FP32"}
+
+
+@dataclass(frozen=True)
+class DeviceFinding(Finding):
+    layer_id: int | None = None
+    """The top-level layer at fault, or the one whose body holds it. None for the file as a whole."""
+    convertible: bool = False
+    """Whether the cause is the file's IR version, opset or precision, which a conversion changes."""
+    unknown: bool = False
+    """Whether this marks a gap in the evidence."""
+    evidence: tuple[str, ...] = ()
+
+
+def device_findings(model: Model, target: Target, survey: Survey | None = None) -> list[DeviceFinding]:
+    """What the device refuses, and what is not known. Pass a survey to judge the model as cut to other outputs."""
+    judge = _Judge(target, model)
+    survey = survey or Survey(model)
+    findings = list(judge.whole_file(survey))
+    if judge.reads_family:
+        findings.extend(judge.graph(survey))
+    return findings
+
+
+def blockers(findings: Iterable[DeviceFinding]) -> set[int]:
+    """The ids of the layers that are refused."""
+    return {each.layer_id for each in findings if each.severity == "error" and each.layer_id is not None}
+
+
+class _Judge:
+    def __init__(self, target: Target, model: Model) -> None:
+        self.target, self.profile, self.release, self.model = target, target.profile, target.release, model
+        self.family = "legacy" if model.is_legacy else "modern"
+        self.reads_family = any((version < 10) == model.is_legacy for version in target.ir_versions)
+        self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[Limit]]] = {}
+
+    def cite(self, evidence: Iterable[Evidence]) -> tuple[str, ...]:
+        relevant = (each for each in evidence if self.release in each.releases and each.ir in (None, self.family))
+        return tuple(f"{each.kind}: {each.source}" for each in relevant)
+
+    def whole_file(self, survey: Survey) -> Iterator[DeviceFinding]:
+        target, release = self.target, release_title(self.release)
+        if self.release not in target.hardware_releases:
+            message = f"{target.title} works with {self.profile.span_text(target.hardware_releases)}, not {release}."
+            yield DeviceFinding("release", "error", None, message, "Choose one of those releases.")
+        if self.model.ir_version not in target.ir_versions:
+            yield self.ir_version_finding()
+        used = {TensorFacts(survey, ref).type for layer in survey.layers for ref in layer.refs}
+        for rule in self.profile.precisions:
+            if rule.type in used and self.release in rule.refused | rule.unknown:
+                name, refused = _PRECISION_NAMES[rule.type], self.release in rule.refused
+                other = next(each for each in _PRECISION_NAMES.values() if each != name)
+                yield DeviceFinding(
+                    "precision",
+                    "error" if refused else "warning",
+                    None,
+                    f"{target} refuses {name} models." if refused else f"It is unknown whether {target} takes {name}.",
+                    f"Convert the model: irkit convert --precision {other}.",
+                    rule.vendor if refused else None,
+                    convertible=True,
+                    unknown=not refused,
+                    evidence=self.cite(rule.evidence),
+                )
+
+    def ir_version_finding(self) -> DeviceFinding:
+        version, known = self.model.ir_version, self.target.ir_versions
+        readers = [name for name, each in self.profile.releases.items() if version in each.ir_versions]
+        message = f"The file is IR v{version}, and {release_title(self.release)} reads only "
+        message += ", ".join(f"v{each}" for each in known) + "."
+        if readers:
+            message += f" It is read by {self.profile.span_text(readers)}."
+        removed = self.model.is_legacy and not self.reads_family
+        return DeviceFinding(
+            "ir-version",
+            "error",
+            None,
+            message,
+            self.conversion_step() if max(known) >= 10 else "Use a release that reads the file.",
+            f"The support of IR v{version} has been removed from the product" if removed else None,
+            convertible=True,
+            evidence=self.cite(self.target.facts.evidence),
+        )
+
+    def conversion_step(self) -> str:
+        return f"Convert the model for this release: irkit convert --release {self.release}."
+
+    def graph(self, survey: Survey) -> Iterator[DeviceFinding]:
+        folds = self.release in self.profile.folds_constants
+        for layer in survey.layers:
+            if layer.is_constant or layer.is_result:
+                continue
+            folded = folds and layer.id not in survey.running
+            verdict, limits = self.type_verdict(layer)
+            # The reader needs every op of the file, even one that is folded afterwards.
+            if verdict and (not folded or verdict.rule == "opset"):
+                yield _about(layer, verdict)
+                if verdict.severity == "error":
+                    continue
+            if not folded or layer.id in survey.constant:
+                yield from self.broken_limits(survey, layer, [each for each in limits if each.on_constants == folded])
+            for body in layer.bodies.values():
+                yield from self.body(layer, body)
+
+    def body(self, holder: Layer, body: Model) -> Iterator[DeviceFinding]:
+        survey = Survey(body)
+        survey.outputs.clear()  # a body's results stay on the device
+        for finding in self.graph(survey):
+            message = f"In its body, layer {finding.layer!r}: {finding.message}"
+            yield replace(finding, layer=holder.name, layer_id=holder.id, message=message)
+
+    def type_verdict(self, layer: Layer) -> tuple[DeviceFinding | None, list[Limit]]:
+        """What holds for every layer of this type, and the limits that depend on the layer."""
+        name = layer.type
+        if self.model.is_legacy and layer.kind == "activation":  # the reader renames it
+            name = layer.attributes.get("type", "").strip() or name
+        if (name, layer.version) not in self._by_type:
+            layer_type = LayerType(name.lower(), LEGACY if self.model.is_legacy else self.op_version(layer))
+            limits = [each for each in self.profile.limits_on(layer_type) if self.release in each.releases]
+            verdict = None if layer.is_input else self.opset_finding(layer) or self.support_finding(name, layer_type)
+            self._by_type[name, layer.version] = verdict, limits
+        return self._by_type[name, layer.version]
+
+    def op_version(self, layer: Layer) -> int:
+        """The version of the op that the layer's opset holds."""
+        entry = find_op(layer)
+        versions = {each.version for each in self.profile.layers if each.kind == layer.kind and each.version > 0}
+        versions.update(entry.versions if entry else ())
+        return max((each for each in versions if each <= (layer.opset or 1)), default=min(versions, default=1))
+
+    def opset_finding(self, layer: Layer) -> DeviceFinding | None:
+        if self.model.is_legacy or self.target.opset is None or (layer.opset or 0) <= self.target.opset:
+            return None
+        message = (
+            f"{layer.type} is written in {layer.version}, and {release_title(self.release)} reads opsets "
+            f"up to {self.target.opset}."
+        )
+        vendor = f"Cannot create {layer.type} layer {{layer}} id:{{id}} from unsupported opset: {layer.version}"
+        evidence = self.cite(self.target.facts.evidence)
+        return DeviceFinding(
+            "opset", "error", None, message, self.conversion_step(), vendor, convertible=True, evidence=evidence
+        )
+
+    def support_finding(self, name: str, layer_type: LayerType) -> DeviceFinding | None:
+        rule = self.profile.rule(layer_type, self.release)
+        if rule and self.release in rule.accepted:
+            return None
+        shown = name if layer_type.version <= 1 else f"{name}-{layer_type.version}"
+        accepting = set(self.profile.releases_with(layer_type, "accepted", "extension")) & self.target.hardware_releases
+        elsewhere = f"Accepted by {self.profile.span_text(accepting)}." if accepting else "No known release accepts it."
+        if rule is None:
+            message = f"It is unknown whether {self.target} takes {shown}: there is no evidence. {elsewhere}"
+            return DeviceFinding("unknown-layer", "warning", None, message, "Try it on the device.", unknown=True)
+        evidence = self.cite(rule.evidence)
+        if self.release in rule.extension:
+            message = f"{shown} runs on {self.target} only with the CPU extension library."
+            step = rule.advice or "Load the cpu_extension library first: -l in the samples, add_extension in Python."
+            return DeviceFinding("needs-extension", "warning", None, message, step, evidence=evidence)
+        message = " ".join(filter(None, [f"{self.target} has no {shown} layer.", rule.reason, elsewhere]))
+        vendor = self.profile.unsupported_messages.get(self.release)
+        vendor = vendor and vendor.replace("{type}", rule.vendor_type or name)
+        step = rule.advice or _MOVE_TO_HOST
+        return DeviceFinding("unsupported-layer", "error", None, message, step, vendor, evidence=evidence)
+
+    def broken_limits(self, survey: Survey, layer: Layer, limits: list[Limit]) -> Iterator[DeviceFinding]:
+        facts = LayerFacts(survey, layer)
+        for limit in limits:
+            try:
+                if not limit.applies(facts):
+                    continue
+                outcome, message = limit.outcome, f"{layer.type}: {limit.reason}"
+            # A condition meets layers that lint has not passed, and a user's condition may itself be wrong.
+            except (Undetermined, IrkitError, LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
+                outcome = "undecided"
+                message = f"{layer.type}: it is unknown whether this limit applies, as a value or an operand "
+                message += f"that it needs is not at hand: {limit.reason}"
+            severity: Severity = "error" if outcome == "refused" else "warning"
+            step = "Check again with a sound .xml and its .bin." if outcome == "undecided" else limit.advice
+            finding = DeviceFinding(
+                limit.id,
+                severity,
+                None,
+                message,
+                step or (_MOVE_TO_HOST if outcome == "refused" else "Compare the device's results with `irkit run`."),
+                limit.vendor and limit.vendor.replace("{type}", layer.type),
+                unknown=outcome in ("unknown", "undecided"),
+                evidence=self.cite(limit.evidence),
+            )
+            yield _about(layer, finding)
+
+
+def _about(layer: Layer, finding: DeviceFinding) -> DeviceFinding:
+    vendor = finding.vendor_message
+    vendor = vendor and vendor.replace("{id}", str(layer.id)).replace("{layer}", layer.name)
+    return replace(finding, layer=layer.name, layer_id=layer.id, vendor_message=vendor)

@@ -1,0 +1,127 @@
+"""`irkit check`, which is also `check-model`."""
+
+from pathlib import Path
+
+import click
+
+from irkit.analysis.lint import lint
+from irkit.checker.profiles import Target, built_in_devices, resolve_target
+from irkit.checker.report import DeviceReport, check, report_on
+from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, json_option, print_json
+from irkit.errors import InputError, IrkitError
+from irkit.ir.reader import load
+from irkit.reporting.check_view import PASS_CAVEAT, blocker_lines, matrix_cell, report_text, table_text
+from irkit.text import printable
+
+Row = list[DeviceReport] | IrkitError
+"""One model's reports, or why it could not be read."""
+
+
+@click.command("check", cls=Command)
+@click.argument("paths", metavar="MODEL...", type=PATH, nargs=-1)
+@click.option("-m", "--model", "more_paths", type=PATH, multiple=True, help="A model, in place of MODEL.")
+@click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")
+@click.option(
+    "-d",
+    "--device",
+    "devices",
+    multiple=True,
+    help="MYRIAD (the default; also NCS, NCS2, OAK), GPU, CPU, all, or the .toml of your own profile. Repeatable.",
+)
+@click.option("--release", help="The OpenVINO release, such as 2018R4 or 2021.4. Default: the one that made the file.")
+@json_option
+@click.version_option(package_name="irkit-openvino", prog_name="irkit")
+def command(
+    paths: tuple[Path, ...],
+    more_paths: tuple[Path, ...],
+    weights: Path | None,
+    devices: tuple[str, ...],
+    release: str | None,
+    as_json: bool,
+) -> None:
+    """Say what a device will refuse, why, and where to cut.
+
+    It needs no device, no OpenVINO and no .bin. Several models or devices give a matrix.
+    Exit status: 0 if no blocker is known, 1 if there is one, 2 if a file cannot be read.
+
+    \b
+    Examples:
+      irkit check model.xml -d MYRIAD --release 2021.4
+      irkit check a.xml b.xml -d all
+    """
+    paths += more_paths
+    if not paths:
+        raise click.UsageError("Name a model, as MODEL or with -m.")
+    if weights and len(paths) > 1:
+        raise click.UsageError("-w names the weights of one model, but there are several.")
+    names = device_names(devices, release)
+    if len(paths) > 1 or len(names) > 1:
+        raise SystemExit(_show_matrix(paths, weights, names, release, as_json))
+    report = check(load(paths[0], weights), names[0], release)
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        click.echo(report_text(report))
+    raise SystemExit(0 if report.ok else EXIT_FINDINGS)
+
+
+def device_names(devices: tuple[str, ...], release: str | None) -> list[str]:
+    names = []
+    for device in devices or ("myriad",):
+        for name in [device] if device.lower().endswith(".toml") else device.split(","):
+            names += _devices_with(release) if name.lower() == "all" else [name]
+    return list(dict.fromkeys(names))
+
+
+def _devices_with(release: str | None) -> list[str]:
+    """The built-in devices that a release drives."""
+    found, errors = [], []
+    for name in built_in_devices():
+        try:
+            resolve_target(name, release)
+            found.append(name)
+        except InputError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return found
+
+
+def _row(path: Path, weights: Path | None, devices: list[str], release: str | None) -> Row:
+    try:
+        model = load(path, weights)
+        faults = lint(model).findings
+        return [report_on(model, resolve_target(device, release, model), faults) for device in devices]
+    except IrkitError as error:  # one bad file must not lose the others
+        return error
+
+
+def _show_matrix(
+    paths: tuple[Path, ...], weights: Path | None, devices: list[str], release: str | None, as_json: bool
+) -> int:
+    targets = [resolve_target(device, release) for device in devices]
+    rows = {path: _row(path, weights, devices, release) for path in paths}
+    reports = [report for row in rows.values() if isinstance(row, list) for report in row]
+    unread = {path: row for path, row in rows.items() if isinstance(row, IrkitError)}
+    if as_json:
+        failures = [{"model": str(path), "error": str(error)} for path, error in unread.items()]
+        print_json({"reports": [report.to_dict() for report in reports], "unreadable": failures})
+    else:
+        click.echo(_matrix_text(rows, targets, reports))
+    for error in unread.values():
+        click.echo(f"Error: {printable(str(error))}", err=True)
+    if unread:
+        return EXIT_BAD_INPUT
+    return 0 if all(report.ok for report in reports) else EXIT_FINDINGS
+
+
+def _matrix_text(rows: dict[Path, Row], targets: list[Target], reports: list[DeviceReport]) -> str:
+    table = [["Model", *(target.argument for target in targets)]]
+    for path, row in rows.items():
+        table.append([str(path), *(map(matrix_cell, row) if isinstance(row, list) else ["unreadable"] * len(targets))])
+    sections = [table_text(table)]
+    for report in reports:
+        if not report.ok:
+            sections.append("\n".join([printable(f"{report.model.path} for {report.target}:"), *blocker_lines(report)]))
+    closing = "For reasons, evidence and cuts, check one model for one device."
+    return "\n\n".join([*sections, f"{closing}\n{PASS_CAVEAT}"])
