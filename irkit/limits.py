@@ -31,8 +31,10 @@ class Limit:
 
 
 XML_BYTES = Limit("IRKIT_MAX_XML_BYTES", 128 << 20, "bytes")
+XML_NODES = Limit("IRKIT_MAX_XML_NODES", 4_000_000, "elements and attributes")
+ATTRIBUTES = Limit("IRKIT_MAX_ATTRIBUTES", 1_000, "attributes")
 NESTING = Limit("IRKIT_MAX_NESTING", 64, "levels")
-LAYERS = Limit("IRKIT_MAX_LAYERS", 200_000, "layers")
+LAYERS = Limit("IRKIT_MAX_LAYERS", 100_000, "layers")
 TENSOR_BYTES = Limit("IRKIT_MAX_TENSOR_BYTES", 4 << 30, "bytes")
 ITERATIONS = Limit("IRKIT_MAX_ITERATIONS", 100_000, "iterations")
 IMAGE_PIXELS = Limit("IRKIT_MAX_IMAGE_PIXELS", 150_000_000, "pixels")

@@ -32,6 +32,7 @@ def write_pair(xml: Path, write_xml: Writer, weights: Path, write_weights: Write
             os.replace(staged_weights, pending_weights)
             os.replace(staged_xml, pending_xml)
             os.replace(pending_weights, weights)
+            os.replace(pending_xml, xml)
         finally:
             _settle(xml)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -18,12 +19,14 @@ _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 def parse_integer(text: str) -> int:
     try:
-        return int(text)
+        value = int(text)
     except ValueError:
-        value = float(text)  # some converters write "3.0"
-        if not value.is_integer():
+        if not float(text).is_integer():  # some converters write "3.0"
             raise
-        return int(value)
+        value = int(float(text))
+    if not -(2**63) <= value < 2**64:
+        raise ValueError(text)
+    return value
 
 
 def _parse_number(text: str) -> float:
@@ -33,6 +36,17 @@ def _parse_number(text: str) -> float:
 
 def _items(text: str) -> list[str]:
     return [item for item in re.split(r"[,\s]+", text.strip("[]() ")) if item]
+
+
+def _parse_numbers(text: str, counts: Collection[int]) -> list[float]:
+    """A comma is a locale's decimal point only where it cannot be the separator."""
+    items = _items(text)
+    pairs = [",".join(pair) for pair in zip(items[::2], items[1::2], strict=False)]
+    if ";" in text or (len(text.split()) > 1 and all(map(_DECIMAL_COMMA.fullmatch, text.split()))):
+        items = text.replace(";", " ").split()
+    elif len(items) not in counts and len(items) / 2 in counts and all(map(_DECIMAL_COMMA.fullmatch, pairs)):
+        items = pairs
+    return [_parse_number(item) for item in items]
 
 
 def attribute_text(value: object) -> str:
@@ -91,8 +105,12 @@ class Attributes(dict[str, str]):
     def integers(self, name: str, default: Iterable[int] = _REQUIRED) -> tuple[int, ...]:
         return self._list(name, default, parse_integer, "a list of whole numbers")
 
-    def numbers(self, name: str, default: Iterable[float] = _REQUIRED) -> tuple[float, ...]:
-        return self._list(name, default, float, "a list of numbers")
+    def numbers(
+        self, name: str, default: Iterable[float] = _REQUIRED, *, counts: Collection[int] = ()
+    ) -> tuple[float, ...]:
+        """`counts` gives the lengths that the list can have. That tells `0,1,0,2` as two numbers from four."""
+        parse = partial(_parse_numbers, counts=counts)
+        return tuple(self._read(name, default, parse, "a list of numbers", empty=True))
 
     def words(self, name: str, default: Iterable[str] = _REQUIRED) -> tuple[str, ...]:
         return self._list(name, default, str.lower, "a list of words")

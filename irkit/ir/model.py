@@ -61,9 +61,11 @@ class Port:
     """On an input port: the tensor that feeds it."""
     tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
     extras: tuple[Element, ...] = field(default=(), repr=False)
+    edge_attributes: dict[str, str] | None = field(default=None, repr=False)
+    """What the <edge> that feeds the port has beside its two ends."""
 
     def copy(self) -> Port:
-        return Port(self.id, self.shape, self.precision, self.names, self.source, self.tag_attributes, self.extras)
+        return Port(**vars(self))  # several times quicker than `replace`
 
 
 @dataclass(eq=False)

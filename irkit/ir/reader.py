@@ -1,5 +1,6 @@
 """One reader for every IR version, led by what the file contains."""
 
+import math
 import os
 import re
 from dataclasses import replace
@@ -7,18 +8,19 @@ from pathlib import Path
 
 from lxml import etree
 
-from irkit import limits
-from irkit.errors import FileError, InputError, ModelError, UnsupportedError
+from irkit.errors import FileError, InputError, LimitError, ModelError, UnsupportedError
 from irkit.ir.atomic import require_finished_save
 from irkit.ir.attributes import Attributes, parse_integer
-from irkit.ir.model import Defect, Element, Layer, Model, Port, Ref
+from irkit.ir.model import Defect, Element, Layer, Model, Port, Ref, Shape
 from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
 PathLike = str | os.PathLike[str]
 ModelSource = Model | PathLike
 IR_VERSIONS = (1, 2, 3, 4, 5, 6, 7, 10, 11)
+_MOST_DIMENSIONS = 32  # as in NumPy 1
 _BODY_TAGS = ("body", "then_body", "else_body")
+_EDGE_ENDS = ("from-layer", "from-port", "to-layer", "to-port")
 _OLD_DATA_TAGS = ("fc", "lrn", "norm", "crop", "crop-data", "batch_norm", "elementwise")
 
 
@@ -27,19 +29,21 @@ def load(path: PathLike, weights: PathLike | None = None) -> Model:
 
     `path` is the .xml, the .bin beside it, or a folder that holds one model.
     """
-    xml, default_bin = _locate(_as_path(path))
+    xml, default_bin = _locate(as_path(path))
     require_finished_save(xml)
     root = parse_file(xml)
     if str(root.tag).lower() != "net" or root.find("layers") is None:
         raise FileError(f"{xml} is XML, but not an IR model: it has no <net> with <layers>.")
-    if weights is not None and not os.path.isfile(_as_path(weights)):
+    if weights is not None and not os.path.isfile(as_path(weights)):
         raise FileError(f"The weights file {weights} does not exist.")
-    limits.LAYERS.enforce(sum(1 for _ in root.iter("layer")), str(xml))
     version = _integer(root, "version")
     if version not in IR_VERSIONS:
         raise UnsupportedError(f"{xml} has IR version {version}. irkit reads versions 2 to 7, 10 and 11.")
     reader = _Reader(version, WeightsFile(default_bin if weights is None else Path(weights)), root.get("precision"))
-    model = reader.graph(root)
+    try:
+        model = reader.graph(root)
+    except RecursionError:  # only with the limit on nesting raised
+        raise LimitError(f"{xml} is nested more deeply than Python can follow.") from None
     model.name, model.path = root.get("name", ""), xml
     model.tag_attributes = _other_attributes(root, ("name", "version"))
     return model
@@ -50,27 +54,34 @@ def as_model(source: ModelSource) -> Model:
     return source if isinstance(source, Model) else load(source)
 
 
-def _as_path(path: PathLike) -> Path:
+def as_path(path: PathLike) -> Path:
     if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
-        raise InputError(f"Expected a model or the path of one, not {repr(path)[:80]}.")
+        raise InputError(f"Expected the path of a model, not {repr(path)[:80]}.")
     return Path(path)
 
 
 def _locate(path: Path) -> tuple[Path, Path]:
     if os.path.isdir(path):
-        found = sorted(each for each in path.glob("*") if each.suffix.lower() == ".xml")
-        if len(found) != 1:
-            listed = ": " + ", ".join(each.name for each in found[:8]) if found else ""
-            raise FileError(f"The folder {path} holds {len(found)} .xml files{listed}. Name the model's .xml.")
-        path = found[0]
+        path = _only_model_in(path)
     if path.suffix.lower() == ".bin":
         xml = sibling(path, ".xml")
         if not os.path.exists(xml):
             raise FileError(f"{path} holds only weights. The model itself is in {xml.name}, which is not beside it.")
         return xml, path
     if not os.path.isfile(path):
-        raise FileError(f"The model file {path} does not exist.")
+        fault = "is not a regular file" if os.path.exists(path) else "does not exist"
+        advice = f" Did you mean {path}.xml?" if os.path.isfile(f"{path}.xml") else ""
+        raise FileError(f"The model file {path} {fault}.{advice}")
     return path, sibling(path, ".bin")
+
+
+def _only_model_in(folder: Path) -> Path:
+    """Model zoos keep a subfolder for each precision, and macOS leaves a hidden twin of each file."""
+    found = sorted(folder.glob("[!.]*.[xX][mM][lL]")) or sorted(folder.glob("[!.]*/[!.]*.[xX][mM][lL]"))
+    if len(found) != 1:
+        listed = ": " + ", ".join(str(each.relative_to(folder)) for each in found[:8]) if found else ""
+        raise FileError(f"The folder {folder} holds {len(found)} .xml files{listed}. Name the model's .xml.")
+    return found[0]
 
 
 def sibling(path: Path, suffix: str) -> Path:
@@ -104,6 +115,15 @@ def _dimension(element: etree._Element) -> int:
     return size
 
 
+def _shape(port: etree._Element) -> Shape:
+    shape = tuple([_dimension(child) for child in port if child.tag == "dim"])
+    if len(shape) > _MOST_DIMENSIONS:
+        raise ModelError(f"Line {port.sourceline}: a port has {len(shape)} dimensions; {_MOST_DIMENSIONS} is the most.")
+    if 0 in shape and math.prod(filter(None, map(abs, shape))) >= 2**59:  # no limit on bytes would catch it
+        raise ModelError(f"Line {port.sourceline}: the empty shape {list(shape)} has sizes too large for any array.")
+    return shape
+
+
 class _Reader:
     def __init__(self, version: int, weights: WeightsFile, precision: str | None) -> None:
         self.version, self.weights, self.precision = version, weights, precision
@@ -111,6 +131,7 @@ class _Reader:
     def graph(self, element: etree._Element) -> Model:
         model = Model(self.version)
         model.weights, model.precision = self.weights, self.precision
+        model.tag_attributes = _other_attributes(element, ())
         layers = [self.layer(each, model.is_legacy) for each in element.iterfind("layers/layer")]
         defects = []
         spare_id = max((layer.id for layer in layers), default=0)
@@ -137,6 +158,8 @@ class _Reader:
             source, target = outputs.get(start), inputs.get(end)
             if source is not None and target is not None and target.source in (None, source):
                 target.source = source
+                if len(edge.attrib) > len(_EDGE_ENDS):
+                    target.edge_attributes = _other_attributes(edge, _EDGE_ENDS)
             else:
                 defects.append(self.edge_defect(model, edge, start, end, source, target))
         return defects
@@ -198,7 +221,7 @@ class _Reader:
             del layer.attributes["offset"], layer.attributes["size"]
 
     def port(self, element: etree._Element) -> Port:
-        shape = tuple([_dimension(child) for child in element if child.tag == "dim"])
+        shape = _shape(element)
         port = Port(_integer(element, "id"), shape, element.get("precision"))
         if names := element.get("names"):
             port.names = tuple(name.replace("\\,", ",") for name in re.split(r"(?<!\\),", names) if name)
@@ -213,7 +236,8 @@ class _Reader:
             raise ModelError(f"Line {element.sourceline}: a blob has offset {offset} and size {size}.")
         if size:
             self.weights.bytes_needed = max(self.weights.bytes_needed, offset + size)
-        return Blob(self.weights, offset, size, element.get("precision"))
+        others = {} if element.tag in ("data", "mean") else _other_attributes(element, ("offset", "size", "precision"))
+        return Blob(self.weights, offset, size, element.get("precision"), others)
 
     def element(self, element: etree._Element) -> Element:
         blob = self.blob(element) if element.tag == "mean" and element.get("offset") is not None else None

@@ -8,7 +8,7 @@ def recognise_placeholder(start: bytes) -> str | None:
     text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if text.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer, not the file itself. Run `git lfs pull`, or download the raw file."
-    if re.match(rb"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html[\s>]|head>)", text, re.DOTALL):
+    if re.match(rb"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|(html|head|body)[\s>])", text, re.DOTALL):
         return "a saved web page (HTML), not the file itself. Download the raw file again."
     return None
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
-import threading
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from irkit.errors import ModelError, WeightsError
 from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
 from irkit.ir.recognise import recognise_placeholder
 
-_LIVE_FILES: weakref.WeakSet[WeightsFile] = weakref.WeakSet()
-_LIVE_FILES_LOCK = threading.Lock()
+# Not a WeakSet: this can be listed while other threads add to it, with no lock for a fork to inherit.
+_LIVE_FILES: weakref.WeakValueDictionary[int, WeightsFile] = weakref.WeakValueDictionary()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -37,8 +36,7 @@ class WeightsFile:
         """The end of the last blob that the XML names."""
         self._identity = _identity(self.path)
         self._content: np.ndarray | None = None
-        with _LIVE_FILES_LOCK:
-            _LIVE_FILES.add(self)
+        _LIVE_FILES[id(self)] = self
 
     @property
     def size(self) -> int | None:
@@ -70,22 +68,28 @@ class WeightsFile:
                 content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         except OSError as error:
             raise WeightsError(f"Cannot read {self.path}: {error.strerror}.") from None
-        if placeholder := recognise_placeholder(content[:512].tobytes()):
+        if placeholder := recognise_placeholder(content[:4096].tobytes()):
             raise WeightsError(f"{self.path} is {placeholder}")
         return content
 
     def __getstate__(self) -> dict[str, Any]:
         # By value: the process that unpickles may not see the same file.
-        present = self.size is not None
-        return {**self.__dict__, "_content": np.array(self.content()) if present else None}
+        try:
+            return {**vars(self), "_content": self.content().tobytes()}
+        except WeightsError:  # it can still be checked, and says the same if its values are needed
+            return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if state["_content"] is not None:
+            self._content = np.frombuffer(state["_content"], np.uint8)
 
 
 def keep_loaded_models_valid(path: Path) -> None:
     """Lets every model that reads `path` keep the present bytes, before a save replaces the file."""
-    with _LIVE_FILES_LOCK:
-        files = list(_LIVE_FILES)
-    for file in files:
-        if os.path.realpath(file.path) == os.path.realpath(path):
+    for reference in _LIVE_FILES.valuerefs():
+        file = reference()
+        if file is not None and os.path.realpath(file.path) == os.path.realpath(path):
             try:
                 content = file.content()
             except WeightsError:
@@ -103,6 +107,7 @@ class Blob:
     size: int
     precision: str | None = None
     """The element type, where the blob states its own."""
+    tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, values: np.ndarray) -> Blob:

@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 from lxml import etree
 
-from irkit.errors import InputError, WeightsError
+from irkit.errors import FileError, InputError, WeightsError
 from irkit.ir import atomic
 from irkit.ir.graph import all_blobs, all_layers, has_weights
 from irkit.ir.model import Element, Layer, Model, Port, blame
-from irkit.ir.reader import sibling
-from irkit.ir.weights import Blob, WeightsFile, keep_loaded_models_valid
+from irkit.ir.reader import as_path, sibling
+from irkit.ir.weights import Blob, keep_loaded_models_valid
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -25,34 +25,50 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         raise InputError(f"The model holds text that XML cannot store: {error}.") from None
     etree.indent(root, "\t")
     text = b'<?xml version="1.0" ?>\n' + etree.tostring(root, encoding="utf-8") + b"\n"
-    if not layout.packs:
+    if not layout.has_weights:
+        if os.path.lexists(weights):
+            raise FileError(
+                f"The model has no weights, so a load of {xml} would take {weights} for them. "
+                "Choose another name, or if that is the model's .bin, name it with -w (weights= in Python)."
+            )
         atomic.write_file(xml, lambda file: file.write(text))
         return
-    for _, layer in all_layers(model):
-        with blame(layer):
-            for blob in layer.blobs.values():
-                blob.raw()
+    _require_every_blob(model)
     keep_loaded_models_valid(weights)
     atomic.write_pair(xml, lambda file: file.write(text), weights, layout.write)
 
 
+def _require_every_blob(model: Model) -> None:
+    for _, layer in all_layers(model):
+        with blame(layer):
+            for blob in layer.blobs.values():
+                blob.raw()
+
+
 def saved_paths(path: str | os.PathLike[str]) -> tuple[Path, Path]:
     """The .xml and the .bin that a save to `path` replaces."""
-    xml = Path(path)
+    xml = as_path(path)
     if xml.suffix.lower() != ".xml":
         raise InputError(f"A model is saved as NAME.xml, with NAME.bin beside it; {str(path)!r} does not end in .xml.")
     return xml, sibling(xml, ".bin")
 
 
 class _Layout:
-    """Where each blob goes in the new .bin. Blobs that shared bytes share them again."""
+    """Where each blob goes in the new .bin. Blobs that shared bytes share them again.
+
+    An unedited model keeps its .bin whole, because an unknown layer may point into it in a way of its own.
+    """
 
     def __init__(self, model: Model) -> None:
-        self.packs = has_weights(model)
+        self.has_weights = has_weights(model)
+        has_new_blobs = any(blob.source is not model.weights for blob in all_blobs(model))
         self._offsets: dict[tuple[int, int, int], int] = {}
         self._placed: list[Blob] = []
         self._end = 0
-        if not self.packs and model.weights and any(blob.source is not model.weights for blob in all_blobs(model)):
+        self._keeps_offsets = not has_new_blobs and (model.path is not None or not self.has_weights)
+        if self._keeps_offsets and model.weights and model.weights.size:
+            self._placed.append(Blob(model.weights, 0, model.weights.size))
+        if not self.has_weights and model.weights and has_new_blobs:
             raise WeightsError(
                 f"This edit adds constants, so it needs the weights file {model.weights.path}, which is missing. "
                 "Put it beside the .xml, or name it with -w (weights= in Python)."
@@ -60,7 +76,7 @@ class _Layout:
 
     def place(self, blob: Blob) -> dict[str, str]:
         key = (id(blob.source), blob.offset, blob.size)
-        if not self.packs and isinstance(blob.source, WeightsFile):
+        if self._keeps_offsets:
             self._offsets[key] = blob.offset
         elif key not in self._offsets:
             self._offsets[key] = self._end
@@ -94,7 +110,8 @@ def _graph(parent: etree._Element, model: Model, layout: _Layout) -> None:
         for port in layer.inputs:
             if port.source is not None:
                 start = {"from-layer": str(port.source.layer), "from-port": str(model.port(port.source).id)}
-                etree.SubElement(edges, "edge", {**start, "to-layer": str(layer.id), "to-port": str(port.id)})
+                end = {"to-layer": str(layer.id), "to-port": str(port.id)}
+                etree.SubElement(edges, "edge", {**start, **end, **(port.edge_attributes or {})})
     for defect in model.defects:
         if defect.edge:
             _element(edges, defect.edge, layout)
@@ -120,11 +137,13 @@ def _layer(parent: etree._Element, layer: Layer, legacy: bool, layout: _Layout) 
     if blobs:
         holder = etree.SubElement(element, "blobs")
         for name, blob in blobs.items():
-            etree.SubElement(holder, name, {**layout.place(blob), **_present(precision=blob.precision)})
+            etree.SubElement(
+                holder, name, layout.place(blob) | _present(precision=blob.precision) | blob.tag_attributes
+            )
     for extra in layer.extras:
         _element(element, extra, layout)
     for tag, body in layer.bodies.items():
-        _graph(etree.SubElement(element, tag), body, layout)
+        _graph(etree.SubElement(element, tag, body.tag_attributes), body, layout)
 
 
 def _port(parent: etree._Element, port: Port, layout: _Layout) -> None:
