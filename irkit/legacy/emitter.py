@@ -1,0 +1,125 @@
+"""The Builder, with what upgrade rules have in common."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from irkit.ir.element_types import element_type, element_type_of
+from irkit.ir.model import Model, Ref, Shape
+from irkit.legacy.base import LegacyLayer
+from irkit.ops.base import Fact, Undetermined
+from irkit.ops.builder import Builder
+
+
+class Emitter(Builder):
+    """Every tensor that a rule makes is float32 or int32. FP16 weights stay FP16 behind a Convert, as in IR v11."""
+
+    def dtype(self, ref: Ref) -> np.dtype:
+        return element_type(self.model.precision_of(ref)).dtype
+
+    def cast(self, ref: Ref, dtype: DTypeLike = np.float32) -> Ref:
+        if self.dtype(ref) == dtype:
+            return ref
+
+        return self.add("Convert", ref, destination_type=element_type_of(dtype).name)
+
+    def same_type(self, refs: Sequence[Ref]) -> list[Ref]:
+        """Integers stay so only if all are."""
+        return list(refs) if len({self.dtype(ref) for ref in refs}) == 1 else [self.cast(ref) for ref in refs]
+
+    def truth(self, ref: Ref) -> Ref:
+        return self.add("NotEqual", ref, self.const(0, self.dtype(ref)))
+
+    def sizes(self, values: Sequence[int]) -> Ref:
+        return self.const(values, np.int64)
+
+    def scalar(self, value: float, like: Ref) -> Ref:
+        """A single number with the rank and the type of `like`, which is the form that plugins fuse."""
+        return self.const(np.full([1] * len(self.shape(like)), value), self.dtype(like))
+
+    def scaled(self, ref: Ref, factor: float, shift: float = 0) -> Ref:
+        if factor != 1:
+            ref = self.add("Multiply", ref, self.scalar(factor, ref))
+        return ref if shift == 0 else self.add("Add", ref, self.scalar(shift, ref))
+
+    def reshaped(self, ref: Ref, shape: Shape) -> Ref:
+        return ref if self.shape(ref) == shape else self.reshape(ref, shape)
+
+    def reshape(self, ref: Ref, shape: Shape) -> Ref:
+        """Always a new op. A batch that stays is copied, not fixed: Myriad compiles a batch item by item."""
+        keeps_batch = len(shape) > 1 and self.shape(ref)[:1] == shape[:1]
+        return self.add("Reshape", ref, self.sizes((0, *shape[1:]) if keeps_batch else shape), special_zero=True)
+
+    def transposed(self, ref: Ref, *order: int) -> Ref:
+        return self.add("Transpose", ref, self.sizes(order))
+
+    def cropped(self, ref: Ref, shape: Shape, start: Shape | None = None) -> Ref:
+        """The box of the given shape at `start`, by default at the origin."""
+        whole = self.shape(ref)
+        if whole == shape:
+            return ref
+        start = start or (0,) * len(shape)
+        end = [first + size for first, size in zip(start, shape, strict=True)]
+        kept = [int(size == full) for size, full in zip(shape, whole, strict=True)]
+        bounds = self.sizes(start), self.sizes(end), self.sizes([1] * len(shape))
+        return self.add("StridedSlice", ref, *bounds, begin_mask=kept, end_mask=kept)
+
+    def indices(self, rule: LegacyLayer, position: int, ref: Ref) -> Ref:
+        """An input of sizes or axes, as a flat int64 tensor: a new constant if its value is at hand."""
+        try:
+            return self.sizes(rule.integers(position))
+        except Undetermined:
+            return self.reshaped(self.cast(ref, np.int64), (math.prod(self.shape(ref)),))
+
+    def add_by_port(self, shape: Shape, type: str, /, data: Ref, *others: Ref, **attributes: object) -> Ref:
+        """An op whose output shape rests on the values of `others`. `shape` stands in where these are not at hand."""
+        known = all(self.fact(ref).has_value for ref in others)
+        output = None if known else Fact(shape, self.dtype(data))
+        return self.add(type, data, *others, output=output, **attributes)  # type: ignore[arg-type]
+
+    def blob(self, rule: LegacyLayer, name: str, shape: Shape) -> Ref:
+        """A blob as a constant in its stored type. Its bytes stay in the .bin."""
+        kind = rule.model.blob_type(rule.layer, name)
+        return self.stored_const(replace(rule.layer.blobs[name], precision=kind.precision), kind, shape)
+
+    def weights(self, rule: LegacyLayer, name: str, shape: Shape, given: Ref | None = None) -> Ref:
+        """A blob, or the input `given` in its place, as a float32 tensor of this shape."""
+        if given is None:
+            return self.cast(self.blob(rule, name, shape))
+        maker = self.model.layer(given.layer)
+        if maker.kind == "convert":
+            maker = self.model.layer(maker.sources[0].layer)
+        if self.shape(given) == shape or not maker.is_constant:
+            return self.reshaped(given, shape)
+        kind = self.model.blob_type(maker, "custom")
+        return self.cast(self.stored_const(maker.blobs["custom"], kind, shape))
+
+    def per_channel(self, rule: LegacyLayer, name: str, like: Ref, given: Ref | None = None) -> Ref:
+        """Weights with one value, or one for each channel, shaped to broadcast against `like`."""
+        count = rule.stored_count(name) if given is None else math.prod(self.shape(given))
+        return self.weights(rule, name, channel_shape(count, len(self.shape(like))), given)
+
+    def biased(self, rule: LegacyLayer, ref: Ref, given: Ref | None = None) -> Ref:
+        if given is None and "biases" not in rule.layer.blobs:
+            return ref
+        return self.add("Add", ref, self.per_channel(rule, "biases", ref, given))
+
+
+def dry_run(rule: LegacyLayer, emit: Callable[..., list[Ref]], inputs: Sequence[Shape]) -> list[Shape]:
+    """The shapes that `emit` makes from inputs of these shapes. It lends a layer the shape rule of an IR v11 op."""
+    scratch = Emitter(Model(11))
+    scratch.origin = rule.layer.name
+    return [scratch.shape(ref) for ref in emit(scratch, *(scratch.parameter("input", shape) for shape in inputs))]
+
+
+def channel_shape(count: int, rank: int) -> Shape:
+    return (1, count, *[1] * (rank - 2)) if rank > 1 else (count,)
+
+
+def edge_dtype(model: Model, ref: Ref) -> np.dtype:
+    """The old engine computes in float32 whatever the storage, but for tensors that are declared as integers."""
+    is_index = model.precision_of(ref).upper() in ("I32", "I64")
+    return np.dtype(np.int32 if is_index else np.float32)

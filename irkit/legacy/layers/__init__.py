@@ -1,0 +1,1 @@
+"""One class for each legacy layer: its attributes, its shape rule and its upgrade rule."""

@@ -1,0 +1,131 @@
+"""Interp and Resample."""
+
+import math
+
+import numpy as np
+
+from irkit.errors import UnsupportedError
+from irkit.ir.attributes import Attributes
+from irkit.ir.model import Ref, Shape
+from irkit.legacy.base import LegacyLayer, require_rank
+from irkit.legacy.emitter import Emitter
+from irkit.legacy.table import legacy_layer
+from irkit.ops.base import Undetermined
+from irkit.ops.rules import require
+from irkit.text import shape_text
+
+_ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may fall just short of m
+
+
+class _Resize(LegacyLayer):
+    operands = (1, 2)
+
+    def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
+        return len(inferred) == len(declared) and inferred[:2] == declared[:2]
+
+    def check_sizes(self) -> None:
+        require(self.obeys_port(self.inputs[0], self.outputs[0]), "Its ports differ in rank, batch or channels.")
+
+    def scaled(self, size: int, factor: float) -> int:
+        require(0 < factor < math.inf, f"Its factor {factor} is not a positive number.")
+        return math.floor(size * factor + _ROUNDING_SLACK)
+
+    def interpolate(self, out: Emitter, data: Ref, mode: str, coordinates: str, antialias: bool = False) -> Ref:
+        sizes = self.outputs[0][2:]
+        scales = np.divide(sizes, out.shape(data)[2:])
+        no_pads = [0] * len(self.outputs[0])
+        return out.add(
+            "Interpolate",
+            data,
+            out.sizes(sizes),
+            out.const(scales),
+            out.sizes(range(2, len(no_pads))),
+            opset=4,
+            mode=mode,
+            shape_calculation_mode="sizes",
+            coordinate_transformation_mode=coordinates,
+            nearest_mode="floor" if coordinates == "asymmetric" else "round_prefer_ceil",
+            antialias=antialias,
+            pads_begin=no_pads,
+            pads_end=no_pads,
+            cube_coeff=-0.75,
+        )
+
+
+@legacy_layer("Interp")
+class Interp(_Resize):
+    """Bilinear resizing with no half-pixel offset. Negative pads crop first."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.aligned = attributes.flag("align_corners", True)
+        self.pad_begin, self.pad_end = attributes.integer("pad_beg", 0), attributes.integer("pad_end", 0)
+        self.sizes = attributes.integer("height", 0), attributes.integer("width", 0)
+        self.factor = attributes.number("factor", 1) or 1
+        self.zoom, self.shrink = attributes.number("zoom_factor", 1) or 1, attributes.number("shrink_factor", 1) or 1
+
+    def infer(self, data: Shape, target: Shape | None = None) -> Shape:
+        require_rank(data, 4)
+        if target is not None:  # as in Caffe, a second map lends its size
+            return (*data[:2], *(target[2:] if len(target) == 4 else self.integers(1)[-2:]))
+        declared = self.outputs[0][2:] if data == self.inputs[0] else ()
+        readings = self._readings(data[2:])
+        return (*data[:2], *(declared if declared in readings else readings[0]))
+
+    def _readings(self, sizes: Shape) -> list[Shape]:
+        """The output sizes as the converter and as the engine compute them. A sound file holds either."""
+        by_engine = tuple(
+            fixed or self.scaled(size, self.factor if self.factor != 1 else self.zoom / self.shrink)
+            for fixed, size in zip(self.sizes, sizes, strict=True)
+        )
+        if self.factor != 1 or self.zoom == self.shrink == 1:
+            cropped = tuple(size + self.pad_begin + self.pad_end for size in sizes)
+            return [by_engine] if self.factor != 1 or any(self.sizes) else [cropped, by_engine]
+        shrunk = [self.scaled(size + self.pad_begin + self.pad_end - 1, 1 / self.shrink) + 1 for size in sizes]
+        if self.shrink == 1:
+            return [tuple(self.scaled(size, self.zoom) for size in shrunk), by_engine]
+        return [tuple(self.scaled(size - 1, self.zoom) + 1 for size in shrunk), by_engine]
+
+    def flops(self) -> int:
+        return 8 * math.prod(self.outputs[0])
+
+    def upgrade(self, out: Emitter, data: Ref, target: Ref | None = None) -> Ref:
+        if max(self.pad_begin, self.pad_end) > 0:
+            raise UnsupportedError(
+                "A positive pad_beg or pad_end is not implemented: the old engine reads out of bounds."
+            )
+        shape = self.inputs[0]
+        kept = [size + self.pad_begin + self.pad_end for size in shape[2:]]
+        require(min(kept) > 0, f"Its negative pads leave nothing of the input {shape_text(shape)}.")
+        data = out.cropped(data, (*shape[:2], *kept), (0, 0, -self.pad_begin, -self.pad_begin))
+        return self.interpolate(out, data, "linear_onnx", "align_corners" if self.aligned else "asymmetric")
+
+
+@legacy_layer("Resample")
+class Resample(_Resize):
+    """Nearest or linear resizing between pixel centres."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.antialias, self.factor = attributes.flag("antialias", False), attributes.number("factor", 0)
+        self.sizes = [attributes.integer(name, 0) for name in ("depth", "height", "width")]
+
+    def infer(self, data: Shape, target: Shape | None = None) -> Shape:
+        require_rank(data, 4, 5)
+        if target is not None:
+            return (*data[:2], *(target if len(target) == len(data) else self.integers(1))[2 - len(data) :])
+        fixed = self.sizes[2 - len(data) :]
+        if all(fixed) and self.factor in (0, 1):
+            return (*data[:2], *fixed)
+        if not self.factor:
+            raise Undetermined
+        return (*data[:2], *(self.scaled(size, self.factor) for size in data[2:]))
+
+    def upgrade(self, out: Emitter, data: Ref, target: Ref | None = None) -> Ref:
+        nearest, linear = "caffe.ResampleParameter.NEAREST", "caffe.ResampleParameter.LINEAR"
+        pairs = list(zip(self.inputs[0][2:], self.outputs[0][2:], strict=True))
+        if self.layer.attributes.choice("type", (nearest, linear)) == nearest:
+            repeats = all(after % before == 0 for before, after in pairs)
+            return self.interpolate(out, data, "nearest", "asymmetric" if repeats else "half_pixel")
+        require_rank(self.inputs[0], 4)
+        if self.antialias and any(after < before for before, after in pairs):
+            return self.interpolate(out, data, "linear", "half_pixel", antialias=True)
+        return self.interpolate(out, data, "linear_onnx", "half_pixel")

@@ -1,0 +1,60 @@
+"""Finds the rule that a legacy layer names."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TypeVar
+
+from irkit.errors import ModelError, UnsupportedError
+from irkit.ir.model import Layer, Model
+from irkit.legacy.base import MANY, LegacyLayer
+from irkit.ops.rules import require
+
+RuleClass = TypeVar("RuleClass", bound=type[LegacyLayer])
+_RULES: dict[str, type[LegacyLayer]] = {}
+
+
+def legacy_layer(*types: str) -> Callable[[RuleClass], RuleClass]:
+    """Enters a class in the table, for each type that it serves."""
+
+    def enter(entry: RuleClass) -> RuleClass:
+        entry.types = types
+        _RULES.update({name.lower(): entry for name in types})
+        return entry
+
+    return enter
+
+
+@cache
+def legacy_table() -> dict[str, type[LegacyLayer]]:
+    """Every rule, by its type in lower case."""
+    package = import_module("irkit.legacy.layers")
+    for module in iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+    return _RULES
+
+
+def effective_kind(layer: Layer) -> str:
+    """The type in lower case. An Activation is the layer that its `type` attribute names."""
+    return layer.attributes.get("type", "").strip().lower() if layer.kind == "activation" else layer.kind
+
+
+def find_rule(layer: Layer) -> type[LegacyLayer] | None:
+    return legacy_table().get(effective_kind(layer))
+
+
+def make_rule(model: Model, layer: Layer) -> LegacyLayer:
+    """The layer's rule, with its attributes parsed and its ports counted."""
+    entry = find_rule(layer)
+    if entry is None:
+        raise UnsupportedError(f"irkit has no rule for the legacy type {effective_kind(layer)!r}.")
+    fewest, most = entry.operands
+    if not fewest <= len(layer.inputs) <= most:
+        wanted = str(fewest) if fewest == most else f"at least {fewest}" if most == MANY else f"{fewest} to {most}"
+        raise ModelError(f"It has {len(layer.inputs)} input ports, but takes {wanted}.")
+    require(layer.outputs, "It has no output port.")
+    for port in (*layer.inputs, *layer.outputs):
+        if min(port.shape, default=1) < 1:
+            raise ModelError(f"Port {port.id} has a size of {min(port.shape)}. Legacy IR has only positive sizes.")
+    return entry(model, layer)

@@ -1,0 +1,51 @@
+"""What detection heads share. A box is a row of x0, y0, x1, y1."""
+
+import numpy as np
+
+from irkit.ops.base import Op
+
+
+class SuppressingOp(Op):
+    """An op with greedy non-maximum suppression, which is one method so that a back end can replace it."""
+
+    def suppress(
+        self, boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float
+    ) -> np.ndarray:
+        """The rising positions of the first `limit` boxes that no earlier kept box of their group covers.
+
+        `boxes` is float32 [n, 4], best first, and `groups` is int64 [n]. A box covers another if they touch and
+        their intersection over union is above `threshold`. `border` is added to every width and height.
+        """
+        x0, y0, x1, y1 = np.ascontiguousarray(boxes.T)
+        areas = (x1 - x0 + border) * (y1 - y0 + border)
+        waiting, kept = np.arange(len(boxes)), list[int]()
+        while len(waiting) and len(kept) < limit:
+            best, waiting = waiting[0], waiting[1:]
+            kept.append(best)
+            places = np.flatnonzero(groups[waiting] == groups[best])
+            rivals = waiting[places]
+            width = np.minimum(x1[rivals], x1[best]) - np.maximum(x0[rivals], x0[best])
+            height = np.minimum(y1[rivals], y1[best]) - np.maximum(y0[rivals], y0[best])
+            shared = (width + border) * (height + border)
+            overlap = shared / (areas[rivals] + areas[best] - shared)
+            waiting = np.delete(waiting, places[(width >= 0) & (height >= 0) & (overlap > threshold)])
+        return np.array(kept, np.intp)
+
+
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """The order of falling float32 scores, with the lower index first among equals."""
+    # A plain sort of score and index packed in one integer is several times faster than a stable argsort.
+    bits = (np.float32(0) - scores).view(np.int32).astype(np.int64)
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | np.arange(len(scores))
+    keys.sort()
+    return keys & 0xFFFFFFFF
+
+
+def moved(boxes: np.ndarray, offsets: np.ndarray, border: float = 0) -> np.ndarray:
+    """Shifts each centre by the first two offsets times the size, and scales the size by the exp of the last two."""
+    # Coordinates first: NumPy is slow on an innermost axis of two.
+    corners, offsets = np.ascontiguousarray(boxes.T), np.ascontiguousarray(offsets.T)
+    size = corners[2:] - corners[:2] + border
+    centre = corners[:2] + 0.5 * size + offsets[:2] * size
+    half = 0.5 * np.exp(offsets[2:]) * size
+    return np.ascontiguousarray(np.concatenate([centre - half, centre + half]).T)
