@@ -1,7 +1,10 @@
 """What every command shares: error handling, the model argument, and output."""
 
+import io
 import json
 import math
+import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +19,7 @@ from irkit.text import printable
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 EXIT_FINDINGS, EXIT_BAD_INPUT = 1, 2
+_EXIT_INTERRUPTED, _EXIT_CLOSED_PIPE = 130, 141  # as a shell reports those signals
 
 
 class Command(click.Command):
@@ -26,11 +30,37 @@ class Command(click.Command):
         self.context_settings.setdefault("help_option_names", ["-h", "--help"])
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the command
+                stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except IrkitError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(EXIT_BAD_INPUT)
+            print_error(str(error))
+        except MemoryError:
+            print_error("Out of memory. Close other programs, or use a smaller input (`irkit reshape`).")
+        except BrokenPipeError:  # the reader has seen enough, as with `| head`
+            _discard_output()
+            ctx.exit(_EXIT_CLOSED_PIPE)
+        except OSError as error:
+            _discard_output()
+            print_error(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(_EXIT_INTERRUPTED)
+        ctx.exit(EXIT_BAD_INPUT)
+
+
+def print_error(message: str) -> None:
+    click.echo(f"Error: {printable(message)}", err=True)
+
+
+def _discard_output() -> None:
+    """If stdout is what failed, Python's last flush would fail again, with a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def spellings(name: str) -> list[str]:
@@ -58,7 +88,7 @@ force_option = click.option("--force", is_flag=True, help="Overwrite existing fi
 
 def refuse_overwrite(paths: Iterable[Path], force: bool) -> None:
     for path in paths:
-        if path.exists() and not force:
+        if os.path.lexists(path) and not force:
             raise FileError(f"{path} exists already. Choose another path, or pass --force to overwrite it.")
 
 

@@ -1,0 +1,111 @@
+"""`irkit run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from irkit.cli.common import (
+    EXIT_BAD_INPUT,
+    PATH,
+    Command,
+    force_option,
+    json_option,
+    load_model,
+    model_arguments,
+    print_json,
+    refuse_overwrite,
+)
+from irkit.cli.feeding import Feeding, feeding_options
+from irkit.ir.names import Names
+
+
+@click.command("run", cls=Command)
+@model_arguments
+@feeding_options
+@click.option("-o", "target", type=PATH, help="Write a .npy, a .npz or a picture; for a folder of inputs, a folder.")
+@click.option(
+    "--format",
+    "suffix",
+    type=click.Choice(["png", "jpg", "npy", "npz"], case_sensitive=False),
+    help="What to write for each input of a folder. By default png if there is something to draw, else npz.",
+)
+@force_option
+@click.option("--output", "outputs", multiple=True, metavar="NAME,...", help="Layers or tensors to return instead.")
+@click.option("--labels", "labels_path", type=PATH, help="The names of the classes, one a line.")
+@click.option("--top", type=click.IntRange(min=1), default=5, show_default=True, help="How many classes to list.")
+@click.option("--threshold", type=float, default=0.5, show_default=True, help="The least score of a box.")
+@click.option("--opacity", type=click.FloatRange(0, 1), default=0.6, show_default=True, help="Of a segmentation.")
+@click.option("--precision", default="FP32", metavar="FP32|FP16", help="FP16 rounds as a device does. Default: FP32.")
+@click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
+@click.option(
+    "--backend",
+    type=click.Choice(["numba", "reference"], case_sensitive=False),
+    default="numba",
+    help="The tuned kernels (default), or the plain NumPy definitions.",
+)
+@json_option
+def command(
+    model_path: Path | None,
+    model_option: Path | None,
+    weights: Path | None,
+    feeding: Feeding,
+    target: Path | None,
+    suffix: str | None,
+    force: bool,
+    outputs: tuple[str, ...],
+    labels_path: Path | None,
+    top: int,
+    threshold: float,
+    opacity: float,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run a model on the CPU, and show its classes, boxes or segmentation.
+
+    An image is resized to the input and fed as BGR, 0 to 255. Nothing is normalised unless you ask.
+    -i may be a folder. MODEL may be the plan.json that `irkit fit` wrote.
+
+    \b
+    Examples:
+      irkit run model.xml -i photo.jpg -o result.png --labels classes.txt
+      irkit run model.xml -i photos/ -o results/ --reverse_input_channels --mean_values 127.5 --scale_values 127.5
+      irkit run model.xml -i data=x.npy --output conv1,conv2 -o inner.npz
+    """
+    # Imported here, so that --help and completion need neither Pillow nor the runtime.
+    from irkit.cli.running import Folder, Runner
+    from irkit.media.labels import read_labels
+    from irkit.media.presenter import Style, check_result_path
+    from irkit.runtime.network import compile
+
+    model = load_model(model_path, model_option, weights)
+    names = [name for text in outputs for name in Names(model).split(text)]
+    style = Style(
+        read_labels(labels_path) if labels_path else {}, top, threshold, opacity, feeding.reverse_input_channels
+    )
+    folder = Folder.among(feeding, model)
+    if suffix and not (folder and target):
+        raise click.UsageError("--format is for a folder of inputs with -o. For one input, the name of -o decides.")
+    if target:
+        written = target / f"NAME.{suffix or 'npz'}" if folder else target
+        check_result_path(written, list(dict.fromkeys(names or [tensor.name for tensor in model.outputs])))
+        if folder:
+            folder.check_target(target)
+        else:
+            refuse_overwrite([target], force)
+    fed = None if folder else feeding.feed(model)
+    network = compile(model, outputs=names or None, **options)
+    runner = Runner(network, style, force, quiet=as_json)
+    runner.say(f"Note: {note}" for note in network.notes)
+    document: dict[str, Any] = {"model": str(model_path or model_option), "notes": list(network.notes)}
+    failed = 0
+    if folder:
+        entries = document["results"] = runner.run_folder(folder, feeding, model, target, suffix)
+        failed = sum("error" in entry for entry in entries)
+        runner.say([f"Ran {len(entries) - failed} of {len(entries)} files."])
+    elif fed:
+        document |= runner.run_one(fed, target)
+    if as_json:
+        print_json(document)
+    if failed:
+        click.get_current_context().exit(EXIT_BAD_INPUT)

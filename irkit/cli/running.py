@@ -1,0 +1,131 @@
+"""Runs a compiled model on one input or on a folder of them, and reports as it goes."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from irkit.cli.common import print_error, refuse_overwrite
+from irkit.cli.feeding import Fed, Feeding, split_named_file
+from irkit.errors import FileError, InputError, IrkitError
+from irkit.ir.model import Model
+from irkit.media.images import has_image_suffix
+from irkit.media.layout import image_layout
+from irkit.media.presenter import Presenter, Style
+from irkit.media.summaries import summary_lines
+from irkit.media.tensor_files import holds_tensors
+from irkit.text import printable
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The -i that names a folder."""
+
+    position: int
+    input_name: str | None
+    path: Path
+
+    @classmethod
+    def among(cls, feeding: Feeding, model: Model) -> "Folder | None":
+        given = [cls(position, *split_named_file(text, model)) for position, text in enumerate(feeding.files)]
+        folders = [each for each in given if os.path.isdir(each.path)]
+        if len(folders) > 1:
+            raise InputError("Only one -i can be a folder. To pair up several inputs, use a folder of .npz files.")
+        return folders[0] if folders else None
+
+    def files(self) -> list[Path]:
+        """Its images, or if there are none its tensor files. Hidden files are left out."""
+        visible = sorted(each for each in self.path.iterdir() if not each.name.startswith(".") and not each.is_dir())
+        if found := list(filter(has_image_suffix, visible)) or list(filter(holds_tensors, visible)):
+            return found
+        raise FileError(f"The folder {self.path} holds no images, .npy or .npz files.")
+
+    def check_target(self, target: Path) -> None:
+        if not target.is_dir() and (target.exists() or holds_tensors(target) or has_image_suffix(target)):
+            raise InputError(f"With a folder as -i, -o names a folder for the results, not the file {target}.")
+        if target.is_dir() and target.samefile(self.path):
+            raise InputError(f"The results would replace the inputs in {target}. Choose another folder for -o.")
+
+    def feeding(self, feeding: Feeding, file: Path) -> Feeding:
+        files = list(feeding.files)
+        files[self.position] = str(file) if self.input_name is None else f"{self.input_name}={file}"
+        return replace(feeding, files=tuple(files))
+
+
+@dataclass(frozen=True)
+class Runner:
+    network: Callable[[Any], Mapping[str, np.ndarray]]
+    style: Style
+    force: bool
+    quiet: bool
+
+    def run_one(self, fed: Fed, target: Path | None) -> dict[str, Any]:
+        return self._report(fed, self._present(fed), target)
+
+    def run_folder(
+        self, folder: Folder, feeding: Feeding, model: Model, target: Path | None, suffix: str | None
+    ) -> list[dict[str, Any]]:
+        """One entry for each file. A file that fails has an "error", and the rest still run."""
+        files, entries = folder.files(), []
+        stems = Counter(file.stem.lower() for file in files)
+        for file in _with_progress(files):
+            try:
+                fed = folder.feeding(feeding, file).feed(model)
+                presenter = self._present(fed)
+                stem = file.stem if stems[file.stem.lower()] == 1 else file.name
+                ending = suffix or ("png" if presenter.is_pictorial and fed.images else "npz")
+                entry = self._report(fed, presenter, target and target / f"{stem}.{ending}")
+            except IrkitError as error:
+                entry = {"error": str(error)}
+                print_error(str(error) if str(file) in str(error) else f"{file}: {error}")
+            entries.append({"input": str(file), **entry})
+        return entries
+
+    def say(self, lines: Iterable[str]) -> None:
+        if not self.quiet:
+            for line in lines:
+                click.echo(printable(line))
+
+    def _present(self, fed: Fed) -> Presenter:
+        name = next(iter(fed.images), None)
+        shapes = [fed.arrays[name].shape] if name else [array.shape for array in fed.arrays.values() if array.ndim == 4]
+        sizes = ((shape[axes.height], shape[axes.width]) for shape in shapes if (axes := image_layout(shape)))
+        return Presenter(self.network(fed.arrays), fed.images[name] if name else None, next(sizes, None), self.style)
+
+    def _report(self, fed: Fed, presenter: Presenter, target: Path | None) -> dict[str, Any]:
+        summaries = presenter.summaries()
+        self.say(f"Input  {note}" for note in fed.notes)
+        for summary in summaries:
+            head, *details = summary_lines(summary, self.style.top)
+            self.say([f"Output {head}", *details])
+        self.say(f"Note: {note}" for note in presenter.notes())
+        if target:
+            refuse_overwrite([target], self.force)
+            presenter.write(target)
+            self.say([f"Wrote {target}"])
+        return {
+            "inputs": fed.notes,
+            "outputs": summaries,
+            "warnings": presenter.notes(),
+            "written": target and str(target),
+        }
+
+
+def _with_progress(files: list[Path]) -> Iterator[Path]:
+    """The bar is drawn anew under each file's lines, and only on a terminal."""
+    if not sys.stderr.isatty():
+        yield from files
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
+        yield from progress.track(files, description="Running")
