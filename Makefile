@@ -1,0 +1,58 @@
+# Each target makes the environment that it needs. Choose the interpreter with PYTHON=python3.12.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+DEMO = build/demo
+
+.PHONY: demo test lint test-lowest test-install test-pythons fuzz clean
+
+demo: $(VENV)/.product
+	@rm -rf $(DEMO)
+	@echo; echo "1. The stick refuses the model. irkit says why, and where to cut."
+	$(BIN)/check-model samples/segmenter.xml -d MYRIAD; test $$? -eq 1
+	@echo; echo "2. Cut there, and check again."
+	$(BIN)/irkit cut samples/segmenter.xml --output scores -o $(DEMO)/cut.xml
+	$(BIN)/check-model $(DEMO)/cut.xml -d MYRIAD
+	@echo; echo "3. Run what is left. The first run compiles the kernels."
+	$(BIN)/irkit run $(DEMO)/cut.xml -i samples/scene.png --labels samples/classes.txt -o $(DEMO)/labels.png
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The oldest Python, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python 3.10 .venv-lowest
+	$(BIN)/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps --extra onnx \
+		pyproject.toml -o .venv-lowest/lowest.txt
+	$(BIN)/uv pip install --quiet --python .venv-lowest -c .venv-lowest/lowest.txt -e ".[test]"
+	$(subst $(VENV),.venv-lowest,$(BIN))/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+# A new environment, with the wheel and the onnx extra from the package index.
+test-install: $(VENV)/.dev
+	IRKIT_TEST_DOWNLOADS=1 $(BIN)/python -m pytest tests/project/test_packaging.py
+
+test-pythons:
+	for version in 3.10 3.11 3.12 3.13; do $(MAKE) test PYTHON=python$$version VENV=.venv-$$version || exit; done
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.fuzz.campaign --minutes 15 $(ARGS)
+
+clean:
+	rm -rf build dist .venv .venv-*
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	@touch $@ $(VENV)/.product
