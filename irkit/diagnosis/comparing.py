@@ -12,7 +12,7 @@ from irkit.diagnosis import verdicts
 from irkit.diagnosis.comparison import Comparison, LayerDifference, OutputDifference
 from irkit.diagnosis.counterparts import OtherRun, SavedTensors, inputs_of_other, pair_tensors
 from irkit.diagnosis.gaps import Tolerance
-from irkit.diagnosis.remedies import Remedy, Trials
+from irkit.diagnosis.remedies import Trials
 from irkit.diagnosis.tracing import Trace, Tracer
 from irkit.diagnosis.underflow import UnderflowWatch
 from irkit.errors import InputError
@@ -24,7 +24,7 @@ from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.stepper import Stepper
 
-HALF_RTOL, SINGLE_RTOL = 0.02, 0.001
+HALF_RTOL, SINGLE_RTOL = 0.03, 0.001
 
 
 def compare(
@@ -43,7 +43,7 @@ def compare(
     precision: how `model` runs. By default "fp16" when it is compared with itself, and "fp32" with `against`.
     against: another model, which runs in FP32; or tensors by name, as a mapping or the path of a .npz.
     rtol, atol: a tensor passes if no value is off by more than atol + rtol times the tensor's largest value. Labels
-        pass if at most the share rtol of them differ. rtol is 0.02 where FP16 or a device takes part, and else 0.001.
+        pass if at most the share rtol of them differ. rtol is 0.03 where FP16 or a device takes part, and else 0.001.
     """
     model = as_model(model)
     options = Options(precision or ("fp16" if against is None else "fp32"), threads, backend)
@@ -60,7 +60,7 @@ def compare(
         raise InputError(
             "FP32 against FP32 cannot differ. Ask for fp16, or name a model or tensors to compare against."
         )
-    return _half_with_single(setting, {port.ref: port.name for port in model.outputs})
+    return _half_with_single(setting, {port.ref: port.name for port in model.outputs})[0]
 
 
 def _opened(model: Model, against: ModelSource | Mapping[str, Any]) -> Model | Mapping[str, Any]:
@@ -127,26 +127,40 @@ def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
     )
 
 
-def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> Comparison:
+def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> tuple[Comparison, LayerDifference | None]:
+    """The comparison and, if it fails, the layer at which the failure starts."""
     exact, half = setting.stepper(judged, "fp32"), setting.stepper(judged, "fp16")
     single_run = OtherRun(exact, setting.arrays, {ref: ref for ref in exact.tensors})
     watch = UnderflowWatch(exact, half)
     traces = Tracer(half, single_run, counterpart_is_expected=True).run(setting.arrays, watch)
-    found = setting.comparison("FP16 against FP32", traces, judged, watch.layers)
-    verdict = verdicts.half_verdict(found.layers, found.outputs, found.rtol)
-    remedies = [] if found.ok else _remedies(Trials(exact, half, setting.arrays, setting.tolerance), traces, found)
-    if not (found.ok or remedies):
+    found = setting.comparison("FP16 against FP32", traces, judged, watch.causes.values())
+    found = replace(found, notes=list(exact.notes))
+    if found.ok:
+        return replace(found, verdict=verdicts.half_pass(found.layers, found.outputs)), None
+
+    layers = {trace.step.layer.id: layer for trace, layer in zip(traces, found.layers, strict=True)}
+    out_of_range = [each for each, layer in layers.items() if layer.overflow or layer.underflow]
+    path = [watch.causes.get(each, each) for each in _path_of_error(traces, judged, setting.tolerance)]
+    origin = layers[next((each for each in path if each in out_of_range), path[0])]
+    trials = Trials(exact, half, setting.arrays, setting.tolerance)
+    if origin.overflow or origin.underflow:
+        tried = [trials.input_scale(origin.size), trials.cut_above(out_of_range)]
+    else:
+        tried = [trials.cut_above(())]
+    remedies = list(filter(None, tried))
+    verdict = verdicts.half_failure(found.outputs, origin)
+    if not remedies:
         verdict += " No input scale or cut that irkit tried mends it: run this model in FP32."
-    return replace(found, verdict=verdict, remedies=remedies, notes=list(exact.notes))
+    return replace(found, verdict=verdict, remedies=remedies), origin
 
 
-def _remedies(trials: Trials, traces: Sequence[Trace], found: Comparison) -> list[Remedy]:
-    pairs = list(zip(traces, found.layers, strict=True))
-    out_of_range = [(trace, layer) for trace, layer in pairs if layer.overflow or layer.underflow]
-    culprits = out_of_range or [(trace, layer) for trace, layer in pairs if layer.error > found.rtol]
-    scale = trials.input_scale(out_of_range[0][1].size) if out_of_range else None
-    cut = trials.cut_above({trace.step.layer.id for trace, _ in culprits})
-    return [remedy for remedy in (scale, cut) if remedy]
+def _path_of_error(traces: Sequence[Trace], judged: Collection[Ref], tolerance: Tolerance) -> list[int]:
+    """The ids of the layers that carry too much error to the worst output. A fault elsewhere is not to blame."""
+    ends = [(gap, trace) for trace in traces for ref, gap in trace.gaps.items() if ref in judged]
+    path = [max(ends, key=lambda end: (not end[0].within(tolerance), end[0].error))[1]]
+    while path[-1].source and path[-1].inherited > tolerance.relative:
+        path.append(path[-1].source)
+    return [trace.step.layer.id for trace in reversed(path)]
 
 
 def _with_model(setting: _Setting, other: Model) -> Comparison:
@@ -179,10 +193,10 @@ def _with_saved(setting: _Setting, saved: SavedTensors) -> Comparison:
     found = replace(found, notes=[*stepper.notes, *_not_compared(skipped, "the model computes no such tensor")])
     if found.ok:
         return found
-    in_half = _half_with_single(setting, saved.names)
-    if not verdicts.half_explains(found.outputs, in_half.outputs):
+    in_half, origin = _half_with_single(setting, saved.names)
+    if origin is None or not verdicts.half_explains(found.outputs, in_half.outputs):
         return replace(found, verdict=f"{found.verdict} {verdicts.half_excuse(in_half.outputs)}")
-    cause = verdicts.half_cause(in_half.layers, found.rtol)
+    cause = verdicts.half_cause(origin)
     return replace(found, verdict=f"{found.verdict} FP16 can explain it. {cause}", remedies=in_half.remedies)
 
 

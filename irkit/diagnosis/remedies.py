@@ -14,8 +14,6 @@ from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper
 from irkit.surgery.differences import output_kind
 
-_MOST_CUTS_TRIED = 6
-
 
 @dataclass(frozen=True)
 class Remedy:
@@ -59,17 +57,25 @@ class Trials:
         return "It changes the outputs in FP32 too, so it is right only if the model was trained on input of that size."
 
     def cut_above(self, culprits: Collection[int]) -> Remedy | None:
-        """`culprits` are layer ids. If their inputs are spoilt already, the cut moves up."""
-        moved = set(culprits)
-        for _ in range(_MOST_CUTS_TRIED):
-            host = self._host_layers(moved)
-            border = self._border(host)
-            if all(step.layer.is_input for step in border.values()):
-                return None
-            if self._agree(self._expected, self._run_halves(host)):
-                return self._cut_remedy(host, border)
-            moved |= {step.layer.id for step in border.values() if not step.layer.is_input}
-        return None
+        """Just above `culprits`, which are layer ids. If that is not enough, as late in running order as will do."""
+        if remedy := self._try_cut(set(culprits)):
+            return remedy
+        order = [step.layer.id for step in self._exact.steps if not step.layer.is_input]
+        works, fails = 0, len(order)
+        while fails - works > 1:
+            middle = (works + fails) // 2
+            if found := self._try_cut(set(order[middle:])):
+                works, remedy = middle, found
+            else:
+                fails = middle
+        return remedy
+
+    def _try_cut(self, moved: set[int]) -> Remedy | None:
+        host = self._host_layers(moved)
+        border = [ref for ref, step in self._border(host).items() if not step.layer.is_input]
+        if not (host and border and self._agree(self._expected, self._run_halves(border))):
+            return None
+        return self._cut_remedy(host, border)
 
     def _host_layers(self, moved: set[int]) -> set[int]:
         """`moved`, all that follows, and the shape arithmetic that they read: a cut never goes through that."""
@@ -99,15 +105,15 @@ class Trials:
     def _device_tensors(self, host: set[int]) -> Iterator[tuple[Ref, Step]]:
         return ((ref, step) for step in self._exact.steps if step.layer.id not in host for ref in step.tensors)
 
-    def _run_halves(self, host: set[int]) -> list[np.ndarray]:
+    def _run_halves(self, border: list[Ref]) -> list[np.ndarray]:
         exact, half = self._exact, self._half
-        handed = [exact.tensors[ref] for ref, step in self._border(host).items() if not step.layer.is_input]
+        handed = [exact.tensors[ref] for ref in border]
         head = half.backend.executor(half.graph.between(half.graph.inputs, handed))(self._arrays)
         tail = exact.graph.between([*exact.graph.inputs, *handed], exact.graph.outputs)
         return exact.backend.executor(tail)([*self._arrays, *head])
 
-    def _cut_remedy(self, host: set[int], border: dict[Ref, Step]) -> Remedy:
-        outputs = tuple(self._model.tensor_name(ref) for ref, step in border.items() if not step.layer.is_input)
+    def _cut_remedy(self, host: set[int], border: list[Ref]) -> Remedy:
+        outputs = tuple(map(self._model.tensor_name, border))
         flops = {step.layer.id: layer_flops(self._model, step.layer) for step in self._exact.steps}
         share = sum(cost for layer, cost in flops.items() if layer not in host) / (sum(flops.values()) or 1)
         first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)

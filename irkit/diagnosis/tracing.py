@@ -4,8 +4,10 @@ Two runs move together. The free run is an ordinary one. In the corrected run, e
 counterpart as soon as it is made, so the gap at a layer is that layer's own.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from irkit.runtime.stepper import Step, Stepper, Values
 from irkit.surgery.differences import output_kind
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trace:
     """The gaps at one layer, for those of its outputs that have a counterpart."""
 
@@ -25,6 +27,8 @@ class Trace:
     own_gaps: dict[Ref, Gap]
     inherited: float
     """The largest error among the nearest compared tensors above the layer."""
+    source: Trace | None = field(repr=False)
+    """Where that error was seen."""
 
 
 Observer = Callable[[Trace, Values], None]
@@ -39,18 +43,20 @@ class Tracer:
 
     def run(self, arrays: Sequence[np.ndarray], observe: Observer | None = None) -> list[Trace]:
         free, corrected = self._stepper.start(arrays), self._stepper.start(arrays)
-        errors: dict[Ref, float] = {}
+        seen: dict[Ref, tuple[float, Trace | None]] = {}
         traces = []
         for step in self._stepper.steps:
-            inherited = max((errors.get(ref, 0.0) for ref in step.part.inputs), default=0.0)
-            trace = self._take_step(Trace(step, {}, {}, inherited), free, corrected, observe)
+            above = (seen[ref] for ref in step.part.inputs if ref in seen)
+            worst = max(above, key=lambda each: each[0], default=(0.0, None))
+            trace = Trace(step, {}, {}, *worst)
+            self._take_step(trace, free, corrected, observe)
             for ref, made in zip(step.tensors, step.part.outputs, strict=True):
-                errors[made] = trace.gaps[ref].error if ref in trace.gaps else inherited
+                seen[made] = (trace.gaps[ref].error, trace) if ref in trace.gaps else worst
             if trace.gaps:
                 traces.append(trace)
         return traces
 
-    def _take_step(self, trace: Trace, free: Values, corrected: Values, observe: Observer | None) -> Trace:
+    def _take_step(self, trace: Trace, free: Values, corrected: Values, observe: Observer | None) -> None:
         step = trace.step
         execute = self._stepper.backend.executor(step.part)
         runs_agree = all(free[ref] is corrected[ref] for ref in step.part.inputs)
@@ -68,7 +74,6 @@ class Tracer:
         if observe and trace.gaps:
             observe(trace, corrected)
         step.advance(corrected, corrections)
-        return trace
 
     def _gap(self, ref: Ref, value: np.ndarray, other: np.ndarray) -> Gap:
         kind = "labels" if value.dtype.kind != "f" else output_kind(self._stepper.model, ref)

@@ -21,8 +21,8 @@ class UnderflowWatch:
     """An observer for the tracer of an FP16 run."""
 
     def __init__(self, exact: Stepper, half: Stepper) -> None:
-        self.layers: set[int] = set()
-        """The ids of the layers whose outputs or weights underflow."""
+        self.causes: dict[int, int] = {}
+        """By layer id: for a layer that shows the harm, the one whose output or weights underflow."""
         self._exact, self._rounded = exact, half.graph.rounded
         self._steps = {step.layer.id: step for step in exact.steps}
         self._makers = {ref: step for step in reversed(exact.steps) for ref in step.part.outputs}
@@ -35,7 +35,8 @@ class UnderflowWatch:
         operands = {**step.part.constants, **{ref: values[ref] for ref in step.part.inputs}}
         for ref, value in operands.items():
             if value.dtype.kind == "f" and self._does_harm(step, operands, ref):
-                self.layers.add((step if ref in step.part.constants else self._rounder_of(ref)).layer.id)
+                self.causes[step.layer.id] = (step if ref in step.part.constants else self._rounder_of(ref)).layer.id
+                return
 
     def _does_harm(self, step: Step, operands: Values, ref: Ref) -> bool:
         value = operands[ref]

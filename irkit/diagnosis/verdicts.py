@@ -9,32 +9,41 @@ _AMPLIFIES = 10
 _SAME_ORDER = 4
 
 
-def half_verdict(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference], rtol: float) -> str:
-    if not all(output.ok for output in outputs):
-        return f"FP16 explains a difference: {_worst(outputs)}. {half_cause(layers, rtol)}"
+def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference]) -> str:
     verdict = f"FP16 does not explain a difference on this input: {_worst(outputs)}, which is within the tolerance."
-    if fault := _range_fault(layers):
-        return f"{verdict} {fault} Another input may carry that to the outputs."
+    if fault := next((layer for layer in layers if layer.overflow or layer.underflow), None):
+        return f"{verdict} {half_cause(fault)} Another input may carry that to the outputs."
     return f"{verdict} If a device disagrees, look at its preprocessing, channel order and layout."
 
 
-def half_cause(layers: Sequence[LayerDifference], rtol: float) -> str:
-    if fault := _range_fault(layers):
-        return fault
-    layer = first_beyond(layers, rtol)
-    if layer is None:
-        return "Nothing overflows or underflows."
+def half_failure(outputs: Sequence[OutputDifference], origin: LayerDifference) -> str:
+    return f"FP16 explains a difference: {_worst(outputs)}. {half_cause(origin)}"
+
+
+def half_cause(layer: LayerDifference) -> str:
+    if layer.overflow:
+        if layer.size > LARGEST_HALF:
+            reason = f"its values reach {layer.size:.3g}, and FP16 ends at {LARGEST_HALF:.0f}"
+        else:
+            reason = "a weight or a rounded input makes it infinite or NaN"
+        return f"Layer {layer.name!r} overflows: {reason}."
+    if layer.underflow:
+        if layer.size < SMALLEST_NORMAL_HALF:
+            reason = f"its values reach only {layer.size:.3g}, and FP16 loses digits below {SMALLEST_NORMAL_HALF:.2g}"
+        else:
+            reason = f"some of its weights or values are below {SMALLEST_NORMAL_HALF:.2g}, and they matter"
+        return f"Layer {layer.name!r} underflows: {reason}."
     if layer.kind != "tensor":
-        return f"Nothing overflows or underflows, but rounding decides close calls at {layer.name!r}."
+        return f"Rounding decides close calls at {layer.name!r}."
     if layer.error > _AMPLIFIES * max(layer.inherited_error, layer.own_error):
-        return f"Nothing overflows or underflows, but {layer.name!r} magnifies the rounding of its inputs."
-    return f"Nothing overflows or underflows, but rounding adds up, and passes the tolerance at {layer.name!r}."
+        return f"Layer {layer.name!r} magnifies the rounding of its inputs."
+    return f"Rounding adds up, and passes the tolerance at {layer.name!r}."
 
 
 def agreement(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference], rtol: float) -> str:
     if all(output.ok for output in outputs):
         return f"They agree: {_worst(outputs)}, which is within the tolerance."
-    first = first_beyond(layers, rtol)
+    first = next((layer for layer in layers if layer.error > rtol), None)
     return f"They differ: {_worst(outputs)}." + (f" The first layer that differs is {first.name!r}." if first else "")
 
 
@@ -53,27 +62,6 @@ def half_excuse(in_half: Sequence[OutputDifference]) -> str:
         f"FP16 does not explain it: in FP16, {_worst(in_half)}. "
         "Look at the device's preprocessing, channel order and layout."
     )
-
-
-def first_beyond(layers: Sequence[LayerDifference], rtol: float) -> LayerDifference | None:
-    return next((layer for layer in layers if layer.error > rtol), None)
-
-
-def _range_fault(layers: Sequence[LayerDifference]) -> str:
-    layer = next((each for each in layers if each.overflow or each.underflow), None)
-    if layer is None:
-        return ""
-    if layer.underflow:
-        if layer.size < SMALLEST_NORMAL_HALF:
-            lost = f"its values reach only {layer.size:.3g}, and FP16 loses digits below {SMALLEST_NORMAL_HALF:.2g}"
-        else:
-            lost = f"some of its weights or values are below {SMALLEST_NORMAL_HALF:.2g}, and they matter"
-        return f"Layer {layer.name!r} underflows: {lost}."
-    if layer.size > LARGEST_HALF:
-        return (
-            f"Layer {layer.name!r} overflows: its values reach {layer.size:.3g}, and FP16 ends at {LARGEST_HALF:.0f}."
-        )
-    return f"Layer {layer.name!r} overflows: a weight or a rounded input makes it infinite or NaN."
 
 
 def _worst(outputs: Sequence[OutputDifference]) -> str:

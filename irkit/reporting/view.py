@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from irkit.checker.cuts import model_words
 from irkit.ir.model import Model
 from irkit.reporting.tables import Table
 from irkit.text import shell_command
@@ -34,8 +35,5 @@ def titled(subject: str, model: Model | None) -> str:
 
 
 def cut_command(model: Model | None, outputs: Sequence[str]) -> str:
-    path = model and model.path
-    words: list[object] = ["irkit", "cut", path or "model.xml"]
-    if model and path and model.weights and model.weights.path.with_suffix("") != path.absolute().with_suffix(""):
-        words += ["-w", model.weights.path]
-    return shell_command([*words, *(word for name in outputs for word in ("--output", name)), "-o", "cut.xml"])
+    options = (word for name in outputs for word in ("--output", name))
+    return shell_command(["irkit", "cut", *(model_words(model) if model else ["model.xml"]), *options, "-o", "cut.xml"])

@@ -1,7 +1,8 @@
 // Pans and zooms the graph, by pointer, wheel, keys and the overview.
 
 const LARGEST_SCALE = 3;
-const READABLE_SCALE = 0.4;
+const READABLE_SCALE = 0.3;
+const COMFORTABLE_SCALE = 0.7;
 const DRAG_THRESHOLD = 4;
 const ZOOM_STEP = 1.4;
 const ARROW_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -87,7 +88,7 @@ class Camera {
 
   // Brings a node into view at a size that can be read, with no more empty space above or below than need be.
   show(node) {
-    const scale = this.scale < 2 * READABLE_SCALE ? 1 : this.scale;
+    const scale = this.scale < COMFORTABLE_SCALE ? 1 : this.scale;
     const half = Math.min(this.size.height / scale, this.bounds.height) / 2;
     const y = Math.min(Math.max(node.y, this.bounds.top + half), this.bounds.top + this.bounds.height - half);
     this.centre(node.x, y, scale);

@@ -1,0 +1,65 @@
+"""A model in a notebook, and its share of every page."""
+
+from collections import Counter
+
+from irkit.analysis.cost import layer_flops, parameter_count
+from irkit.ir.model import Model, Tensor
+from irkit.reporting.html import notebook_html
+from irkit.reporting.tables import Column, Table, count
+from irkit.reporting.terminal import view_text
+from irkit.reporting.view import View
+from irkit.text import quantity, shape_text
+
+_LAYER_COLUMNS = (
+    Column("name", "Layer"),
+    Column("type", "Type"),
+    Column("shapes", "Output shapes"),
+    Column("flops", "FLOPs", quantity),
+)
+
+
+def model_text(model: Model) -> str:
+    return view_text(_view(model))
+
+
+def model_cell(model: Model) -> str:
+    return notebook_html(_view(model))
+
+
+def model_figures(model: Model) -> list[tuple[str, str]]:
+    is_dynamic = any(-1 in port.shape for port in model.inputs)
+    flops = sum(layer_flops(model, layer) for layer in model.layers)
+    return [
+        ("IR version", str(model.ir_version)),
+        ("Layers", count(len(model.layers))),
+        ("Parameters", quantity(parameter_count(model))),
+        ("FLOPs", "follow the input" if is_dynamic else quantity(flops)),
+    ]
+
+
+def layer_table(model: Model) -> Table:
+    rows = [
+        {
+            "name": layer.name,
+            "type": layer.type,
+            "shapes": [shape_text(port.shape) for port in layer.outputs],
+            "flops": layer_flops(model, layer),
+        }
+        for layer in model.layers
+        if not (layer.is_constant or layer.is_result)
+    ]
+    return Table("Layers", _LAYER_COLUMNS, rows, layer_key="name")
+
+
+def _view(model: Model) -> View:
+    def described(role: str, port: Tensor) -> tuple[str, str]:
+        return role, f"{port.name} {shape_text(port.shape)} {port.dtype}"
+
+    ports = [
+        *(described("Input", port) for port in model.inputs),
+        *(described("Output", each) for each in model.outputs),
+    ]
+    types = Counter(layer.type for layer in model.layers).most_common()
+    rows = [{"type": kind, "layers": layers} for kind, layers in types]
+    table = Table("Layer types", (Column("type", "Type"), Column("layers", "Layers", count)), rows)
+    return View(f"Model {model.name}", figures=[*ports, *model_figures(model)], tables=[table])
