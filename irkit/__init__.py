@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from irkit.analysis.lint import lint as lint
     from irkit.checker.report import check as check
     from irkit.diagnosis.comparing import compare as compare
     from irkit.errors import IrkitError as IrkitError
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
+    from irkit.ops.custom import register_layer as register_layer
     from irkit.runtime.network import Network as Network
     from irkit.runtime.network import compile as compile
     from irkit.runtime.network import run as run
@@ -31,7 +33,9 @@ _HOMES = {
     "run": "runtime.network",
     "IrkitError": "errors",
     "Model": "ir.model",
+    "lint": "analysis.lint",
     "load": "ir.reader",
+    "register_layer": "ops.custom",
 }
 __all__ = sorted(_HOMES)  # noqa: PLE0605, RUF100
 

@@ -2,10 +2,13 @@
 
 import math
 
+from irkit.analysis.facts import stored_precision
 from irkit.errors import IrkitError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
+from irkit.legacy.table import make_rule
+from irkit.ops.base import guarded
 from irkit.ops.table import make_op
 
 
@@ -13,15 +16,13 @@ def layer_flops(model: Model, layer: Layer) -> int:
     """A multiply-add counts 2. An unknown or malformed layer counts one operation for each output value."""
     if layer.is_input or layer.is_constant or layer.is_result:
         return 0
-    inputs, outputs = _shapes(layer.inputs), _shapes(layer.outputs)
     try:
-        if not model.is_legacy:
-            return make_op(layer).flops(inputs, outputs)
-        if "weights" in layer.blobs and layer.kind in ("convolution", "fullyconnected"):
-            return 2 * _blob_values(model, layer, "weights") * math.prod(outputs[0]) // outputs[0][1]
-    except (IrkitError, LookupError, ArithmeticError, ValueError):  # the ports are unchecked here; lint names the fault
-        pass
-    return sum(map(math.prod, outputs))
+        with guarded(layer):
+            if model.is_legacy:
+                return make_rule(model, layer).flops()
+            return make_op(layer).flops(_shapes(layer.inputs), _shapes(layer.outputs))
+    except IrkitError:  # lint names the fault
+        return sum(map(math.prod, _shapes(layer.outputs)))
 
 
 def parameter_count(model: Model) -> int:
@@ -50,8 +51,5 @@ def _layer_parameters(model: Model, layer: Layer) -> int:
 
 
 def _blob_values(model: Model, layer: Layer, name: str) -> int:
-    try:
-        bits = model.blob_type(layer, name).bits
-    except IrkitError:
-        bits = 32
-    return layer.blobs[name].size * 8 // bits
+    kind = find_element_type(stored_precision(model, layer, name))
+    return layer.blobs[name].size * 8 // (kind.bits if kind else 32)

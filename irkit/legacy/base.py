@@ -38,6 +38,8 @@ class LegacyLayer:
     """How many of the last outputs a file may leave out."""
     takes_integers: ClassVar[bool] = False
     """Otherwise, `upgrade` gets every input as float32."""
+    needs_only_ports: ClassVar[bool] = False
+    """Whether the old engine runs the layer even if `infer` finds its attributes senseless."""
     infer: Callable[..., Shape | list[Shape]]
     upgrade: Callable[..., Ref | list[Ref]]
 
@@ -61,6 +63,10 @@ class LegacyLayer:
         """Raises a WindowError if a window misses the input. Returns a remark on one that is merely odd."""
         return None
 
+    def attribute_scale(self) -> tuple[float, ...] | None:
+        """For a layer with sizes in its attributes: how many times larger than the ports' maps are those they suit."""
+        return None
+
     def flops(self) -> int:
         """A multiply-add counts 2. The default is one operation for each output value."""
         return sum(map(math.prod, self.outputs))
@@ -82,20 +88,18 @@ class LegacyLayer:
     def expect_values(self, name: str, *counts: int, position: int = MANY, optional: bool = False) -> None:
         """The blob `name`, or the input at `position` in its place, must hold one of `counts` values."""
         if position < len(self.inputs):
-            shape = self.inputs[position]
-            require(
-                math.prod(shape) in counts,
-                f"Its {name} (input {position}) have the shape {shape_text(shape)}, but it needs {counts[0]:,} values.",
-            )
+            if math.prod(self.inputs[position]) not in counts:
+                shape = shape_text(self.inputs[position])
+                raise BlobSizeError(f"Its {name} (input {position}) are {shape}, but it needs {counts[0]:,} values.")
         elif name in self.layer.blobs:
             kind, size = self.model.blob_type(self.layer, name), self.layer.blobs[name].size
-            require(
-                size in [kind.bytes_for(count) for count in counts],
-                f"Its <{name}> blob has {size:,} bytes, but the layer needs {counts[0]:,} {kind.precision} values, "
-                f"which take {kind.bytes_for(counts[0]):,}.",
-            )
-        else:
-            require(optional, f"It has no <{name}> blob, but needs {counts[0]:,} values.")
+            if size not in map(kind.bytes_for, counts):
+                raise BlobSizeError(
+                    f"Its <{name}> blob has {size:,} bytes, but the layer needs {counts[0]:,} {kind.precision} values, "
+                    f"which take {kind.bytes_for(counts[0]):,}."
+                )
+        elif not optional:
+            raise BlobSizeError(f"It has no <{name}> blob, but needs {counts[0]:,} values.")
 
     def values(self, name: str) -> np.ndarray:
         """A blob as a flat array of its stored type."""
@@ -120,6 +124,10 @@ class MovesData(LegacyLayer):
 
     def flops(self) -> int:
         return 0
+
+
+class BlobSizeError(ModelError):
+    """The weights do not fit their layer."""
 
 
 class WindowError(ModelError):

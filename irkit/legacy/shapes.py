@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irkit.errors import ModelError
-from irkit.ir.model import Layer, Model, Shape, blame
+from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import find_rule, make_rule
-from irkit.ops.base import Undetermined
+from irkit.ops.base import Undetermined, guarded
 from irkit.ops.rules import require
 from irkit.text import shape_text
 
@@ -26,7 +26,7 @@ def infer_layer(model: Model, layer: Layer, input_shapes: Sequence[Shape]) -> li
     """
     if find_rule(layer) is None:
         raise Undetermined
-    with blame(layer):
+    with guarded(layer):
         return _infer(make_rule(model, layer), input_shapes)
 
 
@@ -36,6 +36,10 @@ def compare_with_ports(rule: LegacyLayer) -> list[Disagreement]:
         shapes = _infer(rule, rule.inputs)
     except Undetermined:
         return []
+    except ModelError:
+        if rule.needs_only_ports and len(rule.outputs) == 1:
+            return []
+        raise
     found = [Disagreement(*pair) for pair in zip(shapes, rule.outputs, strict=True) if pair[0] != pair[1]]
     for inferred, declared in found:
         if not rule.obeys_port(inferred, declared):
@@ -49,6 +53,12 @@ def disagreement_text(layer: Layer, inferred: Shape, declared: Shape) -> str:
     return (
         f"Its output is declared {shape_text(declared)}, but its attributes give {shape_text(inferred)} from {inputs}."
     )
+
+
+def edge_text(model: Model, port: Port, source: Ref) -> str:
+    """For an edge whose two ends disagree."""
+    given = f"{model.tensor_name(source)!r} gives {shape_text(model.port(source).shape)}"
+    return f"Its input port {port.id} is declared {shape_text(port.shape)}, but {given}."
 
 
 def _infer(rule: LegacyLayer, input_shapes: Sequence[Shape]) -> list[Shape]:

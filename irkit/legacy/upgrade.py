@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.graph import ancestors, require_sound_structure, running_order
-from irkit.ir.model import Layer, Model, Ref, blame, find_element
+from irkit.ir.model import Layer, Model, Ref, find_element
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.preprocess import recorded_means
-from irkit.legacy.shapes import compare_with_ports
+from irkit.legacy.shapes import compare_with_ports, edge_text
 from irkit.legacy.table import find_rule, make_rule
-from irkit.ops.base import Fact
+from irkit.ops.base import Fact, guarded
 from irkit.ops.table import find_op
-from irkit.text import shape_text
 
 UPGRADED_VERSION = 11
 
@@ -66,7 +65,7 @@ class GraphUpgrade:
         inputs = [layer for layer in self.source.layers if layer.is_input]  # first, so that they keep their order
         for layer in (*inputs, *(layer for layer in running_order(self.source) if not layer.is_input)):
             self.out.origin = layer.origin or layer.name
-            with blame(layer):
+            with guarded(layer):
                 self._add_layer(layer)
             if inputs and layer is inputs[-1]:
                 self._subtract_means()
@@ -107,11 +106,7 @@ class GraphUpgrade:
         sources = layer.sources
         for port, source in zip(layer.inputs, sources, strict=True):
             if port.shape != self.source.port(source).shape:
-                raise ModelError(
-                    f"Its input port {port.id} declares {shape_text(port.shape)}, but "
-                    f"{self.source.tensor_name(source)!r} gives {shape_text(self.source.port(source).shape)}. "
-                    "`irkit lint` lists such faults."
-                )
+                raise ModelError(f"{edge_text(self.source, port, source)} `irkit lint` lists such faults.")
         return [self._centred.get(source, self.tensors[source]) for source in sources]
 
     def _by_rule(self, layer: Layer, operands: list[Ref]) -> list[Ref]:

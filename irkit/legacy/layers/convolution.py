@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import LegacyLayer, positive
+from irkit.legacy.base import BlobSizeError, LegacyLayer, positive
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, Window, end_pads
@@ -129,9 +129,10 @@ class BinaryConvolution(Convolution):
     def check_sizes(self) -> None:
         size = self.layer.blobs["weights"].size if "weights" in self.layer.blobs else 0
         needed = (self.weight_count + 7) // 8
-        require(
-            size == needed, f"Its <weights> blob has {size:,} bytes, but {self.weight_count:,} bits take {needed:,}."
-        )
+        if size != needed:
+            raise BlobSizeError(
+                f"Its <weights> blob has {size:,} bytes, but {self.weight_count:,} bits take {needed:,}."
+            )
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:  # type: ignore[override]
         # As a float convolution the sums are still exact, and every device and exporter has the op.

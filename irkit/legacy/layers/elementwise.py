@@ -26,7 +26,7 @@ class Eltwise(LegacyLayer):
 
     def parse(self, attributes: Attributes) -> None:
         self.operation = attributes.choice("operation", [*_ARITHMETIC, *_COMPARISONS, *_LOGIC, "floor_mod"], "sum")
-        self.coefficients = attributes.numbers("coeff", ()) or (1.0,) * len(self.inputs)
+        self.coefficients = attributes.numbers("coeff", (), counts=[len(self.inputs)]) or (1.0,) * len(self.inputs)
 
     def infer(self, *inputs: Shape) -> Shape:
         require(

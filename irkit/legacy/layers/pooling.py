@@ -44,6 +44,12 @@ class Pooling(LegacyLayer):
             return f"Its {sizes_text(kernel)} window is larger than its {sizes_text(data[2:])} input."
         return None
 
+    def attribute_scale(self) -> tuple[float, ...] | None:
+        if not self.obeys_port(self.inputs[0], self.outputs[0]) or len(self.window.kernel) + 2 != len(self.inputs[0]):
+            return None
+        pairs = zip(self.window.axes(self.inputs[0]), self.outputs[0][2:], strict=True)
+        return tuple(1 + (axis.end_for(count) - axis.end) / axis.size for axis, count in pairs)
+
     def flops(self) -> int:
         return math.prod(self.outputs[0]) * math.prod(self.window.kernel)
 

@@ -25,7 +25,7 @@ class _Priors(MovesData):
         self.common: dict[str, Any] = {
             "clip": attributes.flag("clip", False),
             "offset": attributes.number("offset"),
-            "variance": attributes.numbers("variance", ()) or [0.1],
+            "variance": attributes.numbers("variance", (), counts=(1, 4)) or [0.1],
         }
         self.step = attributes.number("step", 0)
 

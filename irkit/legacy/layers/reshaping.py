@@ -15,6 +15,8 @@ from irkit.text import shape_text
 class _View(MovesData):
     """The values stay in place, so the run needs only the output port."""
 
+    needs_only_ports = True
+
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
         return True
 

@@ -19,6 +19,13 @@ _ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may f
 
 class _Resize(LegacyLayer):
     operands = (1, 2)
+    sizes: Shape
+    """The output sizes that the attributes fix, ending with height and width; 0 where they fix none."""
+
+    def attribute_scale(self) -> tuple[float, ...] | None:
+        if not all(self.sizes[-2:]):
+            return None
+        return tuple(fixed / size for fixed, size in zip(self.sizes[-2:], self.outputs[0][-2:], strict=False))
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
         return len(inferred) == len(declared) and inferred[:2] == declared[:2]
@@ -106,7 +113,7 @@ class Resample(_Resize):
 
     def parse(self, attributes: Attributes) -> None:
         self.antialias, self.factor = attributes.flag("antialias", False), attributes.number("factor", 0)
-        self.sizes = [attributes.integer(name, 0) for name in ("depth", "height", "width")]
+        self.sizes = tuple(attributes.integer(name, 0) for name in ("depth", "height", "width"))
 
     def infer(self, data: Shape, target: Shape | None = None) -> Shape:
         require_rank(data, 4, 5)

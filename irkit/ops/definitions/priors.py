@@ -102,7 +102,7 @@ class _Priors(Op):
 
     def parse(self, attributes: Attributes) -> None:
         self.offset, self.step = attributes.number("offset"), attributes.number("step", 0)
-        self.variance = attributes.numbers("variance", ()) or (0.1,)
+        self.variance = attributes.numbers("variance", (), counts=(1, 4)) or (0.1,)
         require(len(self.variance) in (1, 4), "The attribute 'variance' must have one value or four.")
 
     def infer(self, cells: Fact, image: Fact) -> Fact:

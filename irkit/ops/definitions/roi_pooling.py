@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import require, require_float, require_rank, require_shape
+from irkit.ops.rules import per_channel, require, require_float, require_rank, require_shape
 from irkit.ops.table import op
 
 
@@ -33,8 +33,8 @@ def _sampled(maps: np.ndarray, corners: np.ndarray, rows: int, columns: int) -> 
         places = np.linspace(first * top, last * top, count) if count > 1 else np.array([(first + last) / 2 * top])
         inside, places = (places >= 0) & (places <= top), places.clip(0, top)
         below, above = (maps.take(each(places).astype(np.intp), axis) for each in (np.floor, np.ceil))
-        share, inside = (each.astype(np.float32).reshape(-1, *[1] * (2 - axis)) for each in (places % 1, inside))
-        maps = (below + (above - below) * share) * inside
+        share, kept = (per_channel(each.astype(np.float32), 3, axis) for each in (places % 1, inside))
+        maps = (below + (above - below) * share) * kept
     return maps
 
 

@@ -1,0 +1,96 @@
+"""What a file records about itself. Only the XML is read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from irkit.errors import UnsupportedError
+from irkit.ir.element_types import find_element_type
+from irkit.ir.graph import all_layers
+from irkit.ir.model import Element, Layer, Model, find_element
+
+_PREPROCESSING = ("mean_values", "mean_file", "scale", "scale_values", "reverse_input_channels")
+_RESIZING = ("resize_type", "pad_value")
+_UNSET = ("", "()", "[]", "{}", "none", "false", "no")
+_QUANTISERS = ("fakequantize", "quantize")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    name: str
+    value: str
+    applied_by: str
+    """`graph`: it is part of the model. `caller`: the input needs it. `nobody`: it is recorded, but never applied."""
+
+
+def _elements(model: Model, *tags: str) -> Iterator[Element]:
+    """The metadata elements with one of these tags, at any depth."""
+    pending = [extra for extra in model.extras if extra.tag in ("meta_data", "rt_info")]
+    while pending:
+        element = pending.pop()
+        pending.extend(element.children)
+        if element.tag in tags:
+            yield element
+
+
+def _value(element: Element) -> str:
+    text = element.attributes.get("value", "").strip()
+    return "" if text.lower() in _UNSET else text
+
+
+def producer(model: Model) -> str | None:
+    """The converter and its version, as the file has them."""
+    tools = {"MO_version": "Model Optimizer", "Runtime_version": "OpenVINO"}
+    found: dict[str, str] = {}
+    for tag, tool in tools.items():
+        for element in _elements(model, tag):
+            found.setdefault(_value(element), tool)
+    return ", ".join(f"{tool} {version}" for version, tool in found.items() if version) or None
+
+
+def recorded_preprocessing(model: Model) -> list[Preprocessing]:
+    """The converter's options, the hints that an exporter left for applications, and a legacy <pre-process>."""
+    found = []
+    for section in _elements(model, "cli_parameters", "conversion_parameters", "model_info"):
+        applied_by, names = (
+            ("caller", _PREPROCESSING + _RESIZING) if section.tag == "model_info" else ("graph", _PREPROCESSING)
+        )
+        found += [Preprocessing(e.tag, _value(e), applied_by) for e in section.children if e.tag in names and _value(e)]
+    if recorded := find_element(model.extras, "pre-process"):
+        for tag, applied_by in (("mean", "graph"), ("scale", "nobody")):
+            values = [each.attributes.get("value") for channel in recorded.children for each in channel.find_all(tag)]
+            if values:
+                text = "an image in the .bin" if None in values else f"[{','.join(filter(None, values))}]"
+                found.append(Preprocessing(f"pre-process {tag}", text, applied_by))
+    return list(dict.fromkeys(found))
+
+
+def stored_precision(graph: Model, layer: Layer, blob: str) -> str:
+    """The element type of a blob, in the spelling of `precision` attributes."""
+    if layer.kind == "binaryconvolution" and blob == "weights":
+        return "BIN"
+    try:
+        return graph.blob_type(layer, blob).precision
+    except UnsupportedError:
+        return "unknown"
+
+
+def weights_precision(model: Model) -> str:
+    """The type of most bytes of weights, sizes and axes aside. A model without weights has that of its first input."""
+    sizes: Counter[str] = Counter()
+    for graph, layer in all_layers(model):
+        for name, blob in layer.blobs.items():
+            sizes[stored_precision(graph, layer, name)] += blob.size
+    for precision, _ in sizes.most_common():
+        if precision not in ("I32", "I64", "BOOL"):
+            return precision
+    spelling = next((model.precision_of(tensor.ref) for tensor in model.inputs), "FP32")
+    kind = find_element_type(spelling)
+    return kind.precision if kind else spelling
+
+
+def quantisation(model: Model) -> str | None:
+    if find_element(model.extras, "statistics"):
+        return "INT8 statistics"
+    count = sum(layer.kind in _QUANTISERS for _, layer in all_layers(model))
+    return f"{count} FakeQuantize layer{'s' * (count != 1)}" if count else None

@@ -1,0 +1,87 @@
+"""Lint of the shapes of IR v10 and v11. OpenVINO infers them again on loading, so a stale port is only a warning."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from irkit.analysis.findings import Finding, Severity
+from irkit.analysis.rules import RESHAPE_WITH_IRKIT, cause_of, finding
+from irkit.errors import IrkitError, ModelError
+from irkit.ir.element_types import find_element_type
+from irkit.ir.graph import sortable_layers
+from irkit.ir.model import Layer, Model, Ref, Shape
+from irkit.legacy.shapes import edge_text
+from irkit.ops.base import Fact
+from irkit.ops.inference import infer_model
+from irkit.ops.rules import agree, size_of
+from irkit.text import shape_text
+
+
+def modern_findings(graph: Model) -> Iterator[Finding]:
+    errors: dict[Layer, IrkitError] = {}
+    facts = infer_model(graph, on_error=errors.__setitem__)
+    unranked = _of_unknown_rank(graph)
+    for layer in graph.layers:
+        if layer.is_constant:
+            yield from _constant_findings(graph, layer)
+        if layer.id in unranked or any(port.source is None for port in layer.inputs):
+            continue
+        if error := errors.get(layer):
+            if error.layer not in (None, layer.origin or layer.name) and isinstance(error, ModelError):
+                continue  # a constant above it is at fault, and has a finding of its own
+            if isinstance(error, ModelError):
+                yield finding("invalid-layer", "error", layer, cause_of(error))
+            else:
+                yield finding("unchecked-layer", "note", layer, cause_of(error))
+        else:
+            yield from _port_findings(graph, layer, facts)
+
+
+def _of_unknown_rank(graph: Model) -> set[int]:
+    """The layers at or below a tensor whose rank is dynamic. Its port looks like a scalar's."""
+    unranked: set[int] = set()
+    for layer in sortable_layers(graph):
+        is_open = layer.is_input and layer.attributes.get("shape", "").strip("[] ") == "..."
+        if is_open or any(port.source and port.source.layer in unranked for port in layer.inputs):
+            unranked.add(layer.id)
+    return unranked
+
+
+def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
+    if len(layer.outputs) != 1 or size_of(layer.outputs[0].shape) < 0:
+        yield finding("invalid-layer", "error", layer, "A constant needs one output port, with a static shape.")
+    elif kind := find_element_type(graph.precision_of(Ref(layer.id))):
+        count, size = size_of(layer.outputs[0].shape), sum(blob.size for blob in layer.blobs.values())
+        if size != kind.bytes_for(count):
+            message = (
+                f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."
+            )
+            yield finding("blob-size", "error", layer, message)
+
+
+def _port_findings(graph: Model, layer: Layer, facts: Mapping[Ref, Fact]) -> Iterator[Finding]:
+    for port, source in zip(layer.inputs, layer.sources, strict=True):
+        if not agree(port.shape, graph.port(source).shape):
+            # A Result that contradicts the graph promises the application an output that it will not get.
+            misleads = layer.is_result and source in facts and not agree(port.shape, facts[source].shape)
+            severity: Severity = "error" if misleads else "warning"
+            yield finding("edge-shape", severity, layer, edge_text(graph, port, source))
+    for ref, port in zip(layer.refs, layer.outputs, strict=True):
+        if ref not in facts:
+            yield finding(
+                "invalid-layer", "error", layer, f"It has {len(layer.outputs)} output ports, but makes {ref.port}."
+            )
+            return
+        inferred = _stated_shape(layer) if layer.is_input or layer.is_constant else facts[ref].shape
+        if inferred is not None and not agree(port.shape, inferred):
+            message = (
+                f"Its output is declared {shape_text(port.shape)}, but its attributes and inputs give "
+                f"{shape_text(inferred)}. OpenVINO ignores the port."
+            )
+            yield replace(finding("shape-mismatch", "warning", layer, message), next_step=RESHAPE_WITH_IRKIT)
+
+
+def _stated_shape(layer: Layer) -> Shape | None:
+    """The `shape` attribute of a Parameter or Const."""
+    if "shape" not in layer.attributes:
+        return None
+    return tuple(int(size) if size.isdecimal() and len(size) < 20 else -1 for size in layer.attributes.words("shape"))

@@ -1,0 +1,53 @@
+"""`irkit info`."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from irkit.analysis.summary import summary
+from irkit.cli.common import Command, json_option, load_model, model_arguments, print_json
+from irkit.text import printable, quantity, shape_text
+
+_APPLIED_BY = {
+    "graph": "already in the model: do not apply it again",
+    "caller": "not in the model: apply it to the input",
+    "nobody": "recorded, but the CPU engine never applies it",
+}
+
+
+@click.command("info", cls=Command)
+@model_arguments
+@json_option
+def command(model_path: Path | None, model_option: Path | None, weights: Path | None, as_json: bool) -> None:
+    """Summarise a model: version, inputs, outputs, layers, cost and preprocessing. Only the .xml is needed.
+
+    \b
+    Example:
+      irkit info model.xml
+    """
+    facts = summary(load_model(model_path, model_option, weights))
+    if as_json:
+        return print_json(facts)
+    for heading, lines in _sections(facts):
+        for number, line in enumerate(lines):
+            click.echo(click.style(f"{'' if number else heading:15}", bold=True) + printable(line))
+
+
+def _sections(facts: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    yield "Name", [facts["name"] or "none"]
+    yield "IR version", [str(facts["ir_version"])]
+    yield "Producer", [facts["producer"] or "not recorded"]
+    yield "Precision", [", with ".join(filter(None, [facts["precision"], facts["quantisation"]]))]
+    for side in ("inputs", "outputs"):
+        yield side.title(), [f"{each['name']}  {shape_text(each['shape'])}  {each['dtype']}" for each in facts[side]]
+    counts = ", ".join(f"{type}\N{NO-BREAK SPACE}{count:,}" for type, count in facts["layer_counts"].items())
+    lines = textwrap.wrap(f"{facts['layers']:,}: {counts}", 84)
+    yield "Layers", [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
+    yield "Parameters", [f"{facts['parameters']:,}, in a .bin of {facts['weights_bytes']:,} bytes"]
+    caveat = ", and each dynamic dimension 1" if facts["dynamic"] else ""
+    yield "FLOPs", [f"{quantity(facts['flops'])} for one run (a multiply-add counts 2{caveat})"]
+    steps = [f"{each['name']} = {each['value']} ({_APPLIED_BY[each['applied_by']]})" for each in facts["preprocessing"]]
+    yield "Preprocessing", steps or ["none recorded"]
