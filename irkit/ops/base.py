@@ -98,6 +98,8 @@ class Op:
     type: ClassVar[str]
     versions: ClassVar[tuple[int, ...]]
     """The opsets that introduced a version of the op."""
+    is_custom: ClassVar[bool] = False
+    """Whether it came from `register_layer`."""
     infer: Callable[..., Fact | Sequence[Fact]]
     run: Callable[..., Any]
 

@@ -83,7 +83,9 @@ class Builder:
         **attributes: object,
     ) -> Ref:
         """As `add_many`, for the first output."""
-        return self.add_many(type, *inputs, opset=opset, name=name, outputs=output and [output], **attributes)[0]
+        return self.add_many(type, *inputs, opset=opset, name=name, outputs=[output] if output else None, **attributes)[
+            0
+        ]
 
     def const(self, value: ArrayLike, dtype: DTypeLike | None = None, name: str | None = None) -> Ref:
         """Python floats become float32 and Python integers int64, unless `dtype` says otherwise."""

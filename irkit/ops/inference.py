@@ -46,9 +46,13 @@ def infer_model(
     return infer_graph(model, given, on_error)
 
 
-def infer_graph(model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None) -> dict[Ref, Fact]:
-    """As `infer_model`, from the facts of some inputs."""
+def infer_graph(
+    model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None, *, trust_ports: bool = True
+) -> dict[Ref, Fact]:
+    """As `infer_model`, from the facts of some inputs. Without `trust_ports`, what no rule tells is -1."""
     walk = _Walk(model, given)
+    if not trust_ports:
+        walk.stale.update(layer.id for layer in model.layers if not layer.is_constant)
     for layer in sortable_layers(model) if on_error else running_order(model):
         try:
             walk.visit(layer)

@@ -30,10 +30,12 @@ class Geometry(NamedTuple):
     output: Shape
 
     def taps(self, places: Shape) -> Iterator[tuple[slice, ...]]:
-        """For each tap, in row-major order: where it falls on the padded map, for all places."""
+        """For each tap, in row-major order: where it falls for all places, on a padded map with two leading axes."""
         for tap in np.ndindex(self.kernel):
             axes = zip(tap, self.dilations, self.strides, places, strict=True)
-            yield tuple(slice(k * gap, k * gap + count * step, step) for k, gap, step, count in axes)
+            yield (slice(None),) * 2 + tuple(
+                slice(k * gap, k * gap + count * step, step) for k, gap, step, count in axes
+            )
 
 
 class Window:

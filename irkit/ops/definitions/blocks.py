@@ -136,4 +136,4 @@ class ExtractImagePatches(Movement):
     def run(self, x: np.ndarray) -> np.ndarray:
         geometry = self.geometry(x)
         source = padded(x, geometry.pads_begin, geometry.pads_end)
-        return np.concatenate([source[(..., *places)] for places in geometry.taps(geometry.output)], 1)
+        return np.concatenate([source[places] for places in geometry.taps(geometry.output)], 1)

@@ -76,7 +76,7 @@ class Convolution(Filter):
         source = padded(_by_group(x, groups), geometry.pads_begin, geometry.pads_end, self.pad_value)
         total = np.zeros((groups, len(x), *geometry.output, outputs), x.dtype)
         for tap, places in zip(taps, geometry.taps(geometry.output), strict=True):
-            total += self.mixed(source[(..., *places, slice(None))], tap)
+            total += self.mixed(source[places], tap)
         return _channels_first(total)
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
@@ -136,7 +136,7 @@ class ConvolutionBackpropData(Filter):
         require_room(shape, x.dtype, "Its output before cropping")
         source, total = _by_group(x, groups), np.zeros(shape, x.dtype)
         for tap, places in zip(taps, geometry.taps(geometry.input), strict=True):
-            total[(..., *places, slice(None))] += self.mixed(source, tap)
+            total[places] += self.mixed(source, tap)
         return _channels_first(padded(total, [-n for n in geometry.pads_begin], [-n for n in geometry.pads_end]))
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:

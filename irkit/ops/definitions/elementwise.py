@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from irkit.ops.table import op
 class Elementwise(Op):
     """`aligned` says how the operands line up, and `compute` may then rely on NumPy's broadcasting."""
 
-    compute: Callable[..., np.ndarray]
+    compute: Callable[..., Any]
 
     def parse(self, attributes: Attributes) -> None:
         self.auto_broadcast = attributes.choice("auto_broadcast", ("numpy", "none", "explicit", "pdpd"), "numpy")

@@ -81,7 +81,7 @@ def require_element_indices(x: Fact, indices: Fact, axis: int | None) -> None:
 
 
 def element_places(x: np.ndarray, indices: np.ndarray, axis: int) -> tuple[np.ndarray, ...]:
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[np.ndarray] = list(np.indices(indices.shape, sparse=True))
     places[axis] = checked_indices(indices, x.shape[axis])
     return tuple(places)
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.casting import converted
@@ -42,6 +43,13 @@ class Taps(NamedTuple):
     weights: np.ndarray
 
 
+def cubic_weights(distance: np.ndarray, a: float) -> np.ndarray:
+    """The cubic convolution kernel of Keys."""
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+
+
 @op("Interpolate", 1, 4, 11)
 class Interpolate(Op):
     def parse(self, attributes: Attributes) -> None:
@@ -66,7 +74,7 @@ class Interpolate(Op):
         axes, target = self._axes_and_target(rank, operands)
         found = []
         for axis, size in enumerate(x.shape):
-            size += sum(self._pads(axis)) if size >= 0 else 0
+            size += sum(self._pads(axis)) if size >= 0 and self.version > 1 else 0
             found.append(Resize(size, size, np.float32(1)))
         if self.by_scales:
             for axis, factor in zip(axes, numbers(target, "scales", len(axes)), strict=True):
@@ -95,6 +103,8 @@ class Interpolate(Op):
 
     def taps(self, x: Operand, *operands: Operand) -> dict[int, Taps]:
         """The table of each axis that changes. Takes the layer's operands, with a static input shape."""
+        if self.version == 1 and any(self.pads_begin + self.pads_end):  # its shape rule and its engines disagree
+            raise UnsupportedError("The attributes pads_begin and pads_end are not implemented for opset 1.")
         resizes = self.resizes(x, *operands)
         antialias = self.antialias and any(each.scale < 1 for each in resizes)
         tables = {}
@@ -123,7 +133,7 @@ class Interpolate(Op):
             return self._filtered(centres, 1 / float(resize.scale) if antialias else 1, resize.size)
         if self.mode == "cubic":
             indices = np.floor(centres) + np.arange(-1, 3)
-            return indices, self._cubic(np.abs(indices - centres))
+            return indices, cubic_weights(np.abs(indices - centres), self.cube_coeff)
         centres = np.clip(centres, 0, resize.size - 1)
         indices = np.floor(centres) + np.arange(2)
         return indices, 1 - np.abs(indices - centres)
@@ -153,16 +163,10 @@ class Interpolate(Op):
         reach = min(int(np.ceil(width * (2 if cubic else 1))), size + 1)
         indices = np.floor(centres) + np.arange(1 - reach, reach + 1)
         distances = np.abs(indices - centres) / width
-        weights = self._cubic(distances) if cubic else np.maximum(1 - distances, 0)
+        weights = cubic_weights(distances, self.cube_coeff) if cubic else np.maximum(1 - distances, 0)
         weights *= (indices >= 0) & (indices < size)
         total = weights.sum(1, keepdims=True)
         return indices, weights / np.where(total == 0, 1, total)
-
-    def _cubic(self, distance: np.ndarray) -> np.ndarray:
-        a = self.cube_coeff
-        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-        far = (((distance - 5) * distance + 8) * distance - 4) * a
-        return np.where(distance < 1, near, np.where(distance < 2, far, 0))
 
     def infer(self, x: Fact, *operands: Fact) -> Fact:
         return Fact([each.output for each in self.resizes(x, *operands)], x.dtype)

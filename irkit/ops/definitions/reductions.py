@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def widened(x: np.ndarray) -> np.ndarray:
 
 
 class Reduction(Op):
-    reduce: Callable[..., np.ndarray]
+    reduce: Callable[..., Any]
 
     def parse(self, attributes: Attributes) -> None:
         self.keep_dims = attributes.flag("keep_dims", False)

@@ -62,7 +62,7 @@ class NonZero(DataDependent):
         return [self.dtype]
 
     def run(self, x: np.ndarray) -> list[np.ndarray]:
-        require_room((x.ndim, np.count_nonzero(x)), self.dtype, "Its output")
+        require_room((x.ndim, int(np.count_nonzero(x))), self.dtype, "Its output")
         return [np.array(np.nonzero(np.atleast_1d(x)))]
 
 

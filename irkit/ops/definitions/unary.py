@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Unary(Op):
 class Real(Unary):
     """A function of real numbers. On integers, the result is rounded to the nearest."""
 
-    function: Callable[[np.ndarray], np.ndarray]
+    function: Callable[..., Any]
 
     def run(self, x: np.ndarray) -> np.ndarray:
         return self.function(x) if x.dtype.kind == "f" else round_half_away(self.function(x.astype(np.float64)))
@@ -47,7 +48,7 @@ class Real(Unary):
 class Rounding(Unary):
     """Leaves integers as they are."""
 
-    function: Callable[[np.ndarray], np.ndarray]
+    function: Callable[..., Any]
 
     def run(self, x: np.ndarray) -> np.ndarray:
         return self.function(x) if x.dtype.kind == "f" else x

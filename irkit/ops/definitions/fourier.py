@@ -1,0 +1,107 @@
+"""Fourier transforms. A complex tensor is a real one with a last axis of two."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from irkit.ir.attributes import Attributes
+from irkit.ops.base import Fact, Op
+from irkit.ops.rules import (
+    Operand,
+    integers,
+    normal_axes,
+    require,
+    require_float,
+    require_rank,
+    require_shape,
+    sizes,
+)
+from irkit.ops.table import op
+
+
+def _pairs(x: np.ndarray) -> np.ndarray:
+    return np.stack([x.real, x.imag], -1)
+
+
+class Transform(Op):
+    takes_complex: ClassVar[bool] = True
+    gives_complex: ClassVar[bool] = True
+    function: ClassVar[str]
+    """Its name in `np.fft`, which is imported only on use."""
+
+    def signal(self, x: Operand, axes: Operand, lengths: Operand | None) -> tuple[list[int], tuple[int, ...]]:
+        """The length of the signal on each transformed axis, and those axes."""
+        named = normal_axes(integers(axes, "axes"), len(x.shape) - self.takes_complex)
+        require(named, "It names no axis.")
+        own = [x.shape[axis] for axis in named]
+        if not self.gives_complex and own[-1] > 0:
+            own[-1] = 2 * (own[-1] - 1)
+        asked = own if lengths is None else sizes(lengths, "signal size", len(named), lowest=-1)
+        found = [size if length < 0 else length for size, length in zip(own, asked, strict=True)]
+        require(0 not in found, f"Its signal, of the size {found}, is empty.")
+        return found, named
+
+    def infer(self, x: Fact, axes: Fact, lengths: Fact | None = None) -> Fact:
+        require_float(x)
+        require_rank(x, "input", 1 + self.takes_complex, math.inf)
+        shape = list(x.shape[: x.rank - self.takes_complex])
+        require_shape(x, "input", shape + [2] * self.takes_complex)
+        found, named = self.signal(x, axes, lengths)
+        for axis, length in zip(named, found, strict=True):
+            halved = not self.takes_complex and axis == named[-1] and length > 0
+            shape[axis] = length // 2 + 1 if halved else length
+        return Fact(shape + [2] * self.gives_complex, x.dtype)
+
+    def run(self, x: np.ndarray, axes: np.ndarray, lengths: np.ndarray | None = None) -> np.ndarray:
+        values = x[..., 0] + 1j * x[..., 1] if self.takes_complex else x
+        result = getattr(np.fft, self.function)(values, *self.signal(x, axes, lengths))
+        return _pairs(result) if self.gives_complex else result
+
+
+@op("DFT", 7)
+class DFT(Transform):
+    function = "fftn"
+
+
+@op("IDFT", 7)
+class IDFT(Transform):
+    function = "ifftn"
+
+
+@op("RDFT", 9)
+class RDFT(Transform):
+    function, takes_complex = "rfftn", False
+
+
+@op("IRDFT", 9)
+class IRDFT(Transform):
+    function, gives_complex = "irfftn", False
+
+
+@op("STFT", 15)
+class STFT(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.transpose_frames = attributes.flag("transpose_frames")
+
+    def infer(self, signal: Fact, window: Fact, frame_size: Fact, frame_step: Fact) -> Fact:
+        require_float(signal, "signal")
+        require_rank(signal, "signal", 1, 2)
+        require_rank(window, "window", 1)
+        (size,), (step,) = sizes(frame_size, "frame size", 1, lowest=1), sizes(frame_step, "frame step", 1, lowest=1)
+        length = signal.shape[-1]
+        fits = window.shape[0] <= size and (length < 0 or size <= length)
+        require(
+            fits, f"Its frame size, {size}, must lie between its window, {window.shape[0]}, and its signal, {length}."
+        )
+        frames, bins = (length - size) // step + 1 if length > 0 else -1, size // 2 + 1
+        return Fact(
+            (*signal.shape[:-1], *((bins, frames) if self.transpose_frames else (frames, bins)), 2), signal.dtype
+        )
+
+    def run(self, signal: np.ndarray, window: np.ndarray, frame_size: np.ndarray, frame_step: np.ndarray) -> np.ndarray:
+        spare = frame_size.item() - len(window)
+        frames = sliding_window_view(signal, frame_size.item(), -1)[..., :: frame_step.item(), :]
+        spectra = np.fft.rfft(frames * np.pad(window, (spare // 2, spare - spare // 2)))
+        return _pairs(spectra.swapaxes(-1, -2) if self.transpose_frames else spectra)

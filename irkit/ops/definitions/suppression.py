@@ -1,0 +1,94 @@
+"""NonMaxSuppression in all its versions."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from irkit.ir.attributes import Attributes
+from irkit.ops.base import DataDependent, Fact, Op
+from irkit.ops.rules import index_type, number, require, require_float, require_shape
+from irkit.ops.table import op
+
+
+@op("NonMaxSuppression", 1, 3, 4, 5, 9)
+class NonMaxSuppression(DataDependent):
+    """Gives a row of (image, class, box) for each kept box. From version 5, also their scores and their count."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.box_encoding = attributes.choice("box_encoding", ("corner", "center"), "corner")
+        self.sort_descending = attributes.flag("sort_result_descending", True)
+        self.dtype = index_type(attributes, "output_type")
+
+    def output_types(
+        self,
+        boxes: Fact,
+        scores: Fact,
+        most: Fact | None = None,
+        iou_threshold: Fact | None = None,
+        score_threshold: Fact | None = None,
+        sigma: Fact | None = None,
+    ) -> list[DTypeLike]:
+        require_float(boxes, "boxes")
+        require_shape(boxes, "boxes", (-1, -1, 4))
+        require_shape(scores, "scores", (boxes.shape[0], -1, boxes.shape[1]))
+        return [self.dtype, np.float32, self.dtype] if self.version >= 5 else [self.dtype]
+
+    def run(self, boxes: np.ndarray, scores: np.ndarray, *settings: np.ndarray) -> list[np.ndarray]:
+        most, iou, least, sigma = [number(each, "setting") for each in settings] + [0] * (4 - len(settings))
+        rows = []
+        for image, corners in enumerate(self._corners(boxes)):
+            for label, candidates in enumerate(scores[image]):
+                rows += [(image, label, *kept) for kept in self._kept(corners, candidates, most, iou, least, sigma)]
+        table = np.array(rows, np.float64).reshape(-1, 4)
+        if self.sort_descending:
+            table = table[np.argsort(-table[:, 3], kind="stable")]
+        outputs = [table[:, :3], table[:, [0, 1, 3]], np.array([len(table)])]
+        return outputs if self.version >= 5 else outputs[:1]
+
+    def _corners(self, boxes: np.ndarray) -> np.ndarray:
+        first, second = boxes[..., :2], boxes[..., 2:]
+        if self.box_encoding == "center":
+            return np.concatenate([first - second / 2, first + second / 2], -1)
+        return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+
+    def _kept(
+        self, corners: np.ndarray, scores: np.ndarray, most: float, iou: float, least: float, sigma: float
+    ) -> list[tuple[int, float]]:
+        """Greedy choice for one class. With a sigma, overlap lowers a score rather than removes the box."""
+        kept: list[tuple[int, float]] = []
+        alive = np.flatnonzero(scores > least)
+        corners, scores = corners[alive], scores[alive]
+        while len(alive) and len(kept) < most:
+            best = scores.argmax()
+            kept.append((alive[best], scores[best]))
+            overlaps = _overlaps(corners[best], corners)
+            stays = overlaps < iou
+            if sigma > 0:
+                scores = scores * np.exp(-0.5 / sigma * overlaps**2)
+                stays = (scores > least) & (True if self.version == 9 else overlaps <= iou)
+            stays[best] = False
+            alive, corners, scores = alive[stays], corners[stays], scores[stays]
+        return kept
+
+
+def _overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Intersection over union. A box with no area overlaps nothing."""
+    sides = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]), 0)
+    shared = sides[:, 0] * sides[:, 1]
+    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    return np.where(shared > 0, shared / ((box[2] - box[0]) * (box[3] - box[1]) + areas - shared), 0)
+
+
+@op("ExperimentalDetectronTopKROIs", 6)
+class ExperimentalDetectronTopKROIs(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.max_rois = attributes.integer("max_rois", 0)
+        require(self.max_rois >= 0, f"Its max_rois is {self.max_rois}, but may not be negative.")
+
+    def infer(self, boxes: Fact, scores: Fact) -> Fact:
+        require_shape(boxes, "boxes", (-1, 4))
+        require_shape(scores, "scores", boxes.shape[:1])
+        return Fact((self.max_rois, 4), boxes.dtype)
+
+    def run(self, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        best = boxes[np.argsort(-scores, kind="stable")[: self.max_rois]]
+        return np.pad(best, ((0, self.max_rois - len(best)), (0, 0)))
