@@ -52,6 +52,11 @@ class Report:
             "cuts": [cut.to_dict() for cut in self.cuts],
         }
 
+    def _repr_html_(self) -> str:
+        from irkit.reporting.report_page import report_cell
+
+        return report_cell(self)
+
     def __str__(self) -> str:
         lines = [
             f"{each.severity} [{each.rule}] {'' if each.layer is None else f'{each.layer!r}: '}{each.message}"

@@ -44,6 +44,11 @@ class DeviceReport(Report):
             "fit_command": self.fit_command,
         }
 
+    def __str__(self) -> str:
+        from irkit.reporting.report_page import plain_report_text
+
+        return plain_report_text(self)
+
 
 def check(model: ModelSource, device: Device = "myriad", release: str | None = None) -> DeviceReport:
     """Says what a device will refuse in a model, why, and where to cut it. The report includes lint.

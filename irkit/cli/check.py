@@ -7,7 +7,17 @@ import click
 from irkit.analysis.lint import lint
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
 from irkit.checker.report import DeviceReport, check, report_on
-from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, json_option, print_json
+from irkit.cli.common import (
+    EXIT_BAD_INPUT,
+    EXIT_FINDINGS,
+    PATH,
+    Command,
+    force_option,
+    json_option,
+    print_json,
+    refuse_overwrite,
+)
+from irkit.cli.reports import html_option, write_report
 from irkit.errors import InputError, IrkitError
 from irkit.ir.reader import load
 from irkit.reporting.check_view import PASS_CAVEAT, blocker_lines, matrix_cell, report_text, table_text
@@ -29,6 +39,8 @@ Row = list[DeviceReport] | IrkitError
     help="MYRIAD (the default; also NCS, NCS2, OAK), GPU, CPU, all, or the .toml of your own profile. Repeatable.",
 )
 @click.option("--release", help="The OpenVINO release, such as 2018R4 or 2021.4. Default: the one that made the file.")
+@html_option
+@force_option
 @json_option
 @click.version_option(package_name="irkit-openvino", prog_name="irkit")
 def command(
@@ -37,6 +49,8 @@ def command(
     weights: Path | None,
     devices: tuple[str, ...],
     release: str | None,
+    html_path: Path | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Say what a device will refuse, why, and where to cut.
@@ -56,12 +70,19 @@ def command(
         raise click.UsageError("-w names the weights of one model, but there are several.")
     names = device_names(devices, release)
     if len(paths) > 1 or len(names) > 1:
+        if html_path:
+            raise click.UsageError("--html shows one model on one device.")
         raise SystemExit(_show_matrix(paths, weights, names, release, as_json))
+    refuse_overwrite(filter(None, [html_path]), force)
     report = check(load(paths[0], weights), names[0], release)
     if as_json:
         print_json(report.to_dict())
     else:
         click.echo(report_text(report))
+    if html_path:
+        from irkit.reporting.report_page import report_page  # Jinja2 is slow to import
+
+        write_report(html_path, report_page(report), as_json)
     raise SystemExit(0 if report.ok else EXIT_FINDINGS)
 
 

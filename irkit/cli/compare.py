@@ -84,7 +84,9 @@ def command(
         for note in fed.notes:
             click.echo(printable(f"Input {note}"))
         click.echo(comparison_text(found, model, every_layer))
-    write_report(csv_path, lambda: "".join(layer_table(found).csv_lines()), as_json)
-    write_report(html_path, lambda: comparison_page(model, found), as_json)
+    if csv_path:
+        write_report(csv_path, "".join(layer_table(found).csv_lines()), as_json)
+    if html_path:
+        write_report(html_path, comparison_page(model, found), as_json)
     if not found.ok:
         click.get_current_context().exit(EXIT_FINDINGS)

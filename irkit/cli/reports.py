@@ -1,6 +1,5 @@
 """Writes a command's report to the files that its flags name."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -12,11 +11,9 @@ from irkit.text import printable
 html_option = click.option("--html", "html_path", type=PATH, help="Also write a page with the graph. It works offline.")
 
 
-def write_report(path: Path | None, content: Callable[[], str], quiet: bool) -> None:
-    """Does nothing without a path. `quiet` keeps stdout clean for JSON."""
-    if path is None:
-        return
-    encoded = content().encode("utf-8", "backslashreplace")  # a file's name may hold bytes that are no text
+def write_report(path: Path, content: str, quiet: bool) -> None:
+    """`quiet` keeps stdout clean for JSON."""
+    encoded = content.encode("utf-8", "backslashreplace")  # a file's name may hold bytes that are no text
     write_file(path, lambda file: file.write(encoded))
     if not quiet:
         click.echo(f"Wrote {printable(str(path))}")

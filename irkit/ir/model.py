@@ -301,6 +301,16 @@ class Model:
             name = "custom" if "custom" in layer.blobs else next(iter(layer.blobs))
             return layer.blobs[name].values(self.blob_type(layer, name), math.prod(shape)).reshape(shape)
 
+    def __str__(self) -> str:
+        from irkit.reporting.model_view import model_text
+
+        return model_text(self)
+
+    def _repr_html_(self) -> str:
+        from irkit.reporting.model_view import model_cell
+
+        return model_cell(self)
+
     def __repr__(self) -> str:
         def listed(tensors: list[Tensor]) -> str:
             return ", ".join(f"{tensor.name!r} {list(tensor.shape)}" for tensor in tensors)

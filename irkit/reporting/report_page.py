@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import click
+
 from irkit.analysis.findings import SEVERITIES, Finding, Report, tally
 from irkit.checker.cuts import Cut
 from irkit.checker.report import DeviceReport
-from irkit.reporting.check_view import PASS_CAVEAT
+from irkit.reporting.check_view import PASS_CAVEAT, report_text
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
@@ -32,6 +34,10 @@ _CUT_COLUMNS = (
     Column("host_types", "Left for the host"),
     Column("remaining", "Still refused"),
 )
+
+
+def plain_report_text(report: DeviceReport) -> str:
+    return click.unstyle(report_text(report))
 
 
 def report_cell(report: Report) -> str:
