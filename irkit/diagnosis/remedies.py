@@ -51,7 +51,7 @@ class Trials:
 
     def _effect(self, scaled: list[np.ndarray], divisor: float) -> str:
         if self._agree(self._expected, scaled):
-            return "The outputs stay the same."
+            return "The outputs stay the same, within the tolerance."
         if self._agree(self._expected, [each * divisor for each in scaled]):
             return "The outputs change by the same factor, so scale them back."
         return "It changes the outputs in FP32 too, so it is right only if the model was trained on input of that size."

@@ -16,7 +16,7 @@ from irkit.reporting.view import Advice, View, cut_command, titled
 _WORST_SHOWN = 8
 _COOLEST_ERROR = 1e-4  # below the rounding of one FP16 value
 _LAYER_COLUMNS = (
-    Column("depth", "#", count),
+    Column("depth", "Depth", count),
     Column("name", "Layer"),
     Column("type", "Type"),
     Column("own_error", "Own error", scientific),
@@ -112,7 +112,7 @@ def _error_chart(found: Comparison) -> Chart:
         Series("Error", "line", [Point(depth, layer.error, layer.name) for depth, layer in layers]),
         Series("Own error", "warm-dots", [Point(depth, layer.own_error, layer.name) for depth, layer in layers]),
         Series(
-            "Infinite error, drawn at the top",
+            f"Infinite, drawn at {top:.3g}",
             "error-dots",
             [Point(depth, top, layer.name) for depth, layer in layers if layer.error == math.inf],
         ),

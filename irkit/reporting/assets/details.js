@@ -10,7 +10,8 @@ function measurements(node, tables) {
   const table = tables.find((each) => each.title === "Layers");
   const row = table?.rows.find((each) => each.texts[table.layerColumn] === node.name);
   const pairs = row ? table.columns.map((column, index) => [column.label, row.texts[index]]) : [];
-  return pairs.filter(([, text]) => text && text !== node.name && text !== node.type);
+  const shownAlready = [node.name, node.type, node.outputs.map((tensor) => tensor.shape).join(", ")];
+  return pairs.filter(([, text]) => text && !shownAlready.includes(text));
 }
 
 function showDetails(node, tables, reveal) {

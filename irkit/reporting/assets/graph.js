@@ -40,7 +40,7 @@ class Graph {
       { transform: `translate(${node.x} ${node.y})`, "data-node": index },
       svg("title", {}, [node.name, ...node.outputs.map((tensor) => tensor.shape)].join("\n")),
       svg("rect", { class: "box", ...shape }),
-      node.heat > 0 && svg("rect", { class: "glow", "fill-opacity": 0.8 * node.heat, ...shape }),
+      node.heat > 0 && svg("rect", { class: "glow", "fill-opacity": 0.6 * node.heat, ...shape }),
       text("type", 10 - width / 2, -3, beginning(node.type, LABEL_LENGTH - 3 - node.badge.length)),
       text("badge", width / 2 - 10, -3, node.badge),
       text("name", 10 - width / 2, 12, ending(node.name, LABEL_LENGTH)),
@@ -119,6 +119,11 @@ class Graph {
     paint(this.nodes.filter((node) => node.heat), "heat", (node) => node.heat, 2);
     for (const level of ["warning", "error"]) {
       paint(this.nodes.filter((node) => severity(node) === level), level, () => 1, 4);
+    }
+    pen.fillStyle = theme.getPropertyValue("--cut");
+    pen.globalAlpha = 1;
+    for (const index of this.cuts.flatMap((cut) => cut.nodes)) {
+      pen.fillRect(0, (this.nodes[index].y + this.box.pitch / 2 - this.bounds.top) * down, width, 1);
     }
     paint([...this.matches].map((index) => this.nodes[index]), "cut", () => 1, 2);
   }
