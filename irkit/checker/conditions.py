@@ -12,6 +12,7 @@ from irkit.errors import InputError, unknown_name
 
 Scope = Mapping[str, Any]
 """The variables of the enclosing `for` clauses."""
+Condition = Callable[[Any], bool]
 Evaluate = Callable[[Any, Scope], Any]
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -32,13 +33,15 @@ _UNARY: dict[type, Callable[[Any], Any]] = {ast.Not: operator.not_, ast.USub: op
 _LONGEST_CONDITION = 1000
 
 
-def parse_condition(text: str, names: Collection[str], fields: Collection[str]) -> Callable[[Any], bool]:
-    """A test of one subject. A bare name is one of the subject's `names`; after a dot, `fields` are allowed too."""
+def parse_condition(
+    text: str, names: Collection[str], fields: Collection[str], terms: Mapping[str, Condition]
+) -> Condition:
+    """A test of one subject. A bare name is one of its `names` or of `terms`; after a dot, `fields` are allowed too."""
     if len(text) > _LONGEST_CONDITION:
         raise InputError(f"The condition is longer than {_LONGEST_CONDITION} characters. Split the limit in two.")
     try:
         tree = ast.parse(f"({text}\n)", mode="eval")
-        evaluate = _Translator(names, fields).translate(tree.body)
+        evaluate = _Translator(names, fields, terms).translate(tree.body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(f"The condition {text!r} is not a well-formed expression.") from None
     return lambda subject: bool(evaluate(subject, {}))
@@ -47,8 +50,8 @@ def parse_condition(text: str, names: Collection[str], fields: Collection[str]) 
 class _Translator:
     """Turns each allowed node into a function. A node with no method here is refused."""
 
-    def __init__(self, names: Collection[str], fields: Collection[str]) -> None:
-        self.names, self.fields = names, fields
+    def __init__(self, names: Collection[str], fields: Collection[str], terms: Mapping[str, Condition]) -> None:
+        self.names, self.fields, self.terms = names, fields, terms
         self.variables: list[str] = []
 
     def translate(self, node: ast.expr | None) -> Evaluate:
@@ -68,8 +71,10 @@ class _Translator:
             return lambda subject, scope: scope[name]
         if name in _FUNCTIONS:
             return lambda subject, scope: _FUNCTIONS[name]
+        if term := self.terms.get(name):
+            return lambda subject, scope: term(subject)
         if name not in self.names:
-            raise unknown_name("fact", name, [*self.names, *_FUNCTIONS])
+            raise unknown_name("fact", name, [*self.names, *self.terms, *_FUNCTIONS])
         return lambda subject, scope: getattr(subject, name)
 
     def _attribute(self, node: ast.Attribute) -> Evaluate:

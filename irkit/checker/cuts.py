@@ -123,10 +123,11 @@ class CutFinder:
         )
 
     def _frontier(self, lost: set[int]) -> list[Ref]:
-        """The tensors that the host needs when it runs `lost`. It also takes over the shape subgraphs that they read."""
+        """The tensors that the host needs to run `lost`, and the shape subgraphs that those layers read."""
         wanted = set(self.survey.outputs)
         for layer in reversed(self.working):
-            if layer.id in lost or (layer.id in self.survey.shape_only and not wanted.isdisjoint(layer.refs)):
+            taken_over = layer.id in self.survey.shape_only and not wanted.isdisjoint(layer.refs)
+            if (layer.id in lost or taken_over) and layer.id not in self.survey.constant:
                 wanted.update(connected(layer))
         return [
             ref

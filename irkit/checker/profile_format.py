@@ -40,7 +40,7 @@ _LAYER_TYPE = re.compile(r"(\*|\w+)(?:-(\*|[1-9]\d{0,3}))?")
 _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "a table", bool: "true or false"}
 _TOP_KEYS = (
     "format", "name", "title", "aliases", "extends", "folds_constants", "releases", "evidence",
-    "unsupported_message", "variant", "precision", "layers", "limit",
+    "unsupported_message", "terms", "variant", "precision", "layers", "limit",
 )  # fmt: skip
 
 
@@ -166,6 +166,9 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], Profile]) -> P
         with _inside("[unsupported_message]"):
             releases = _release_span(span.replace(",", " ").split(), list(profile.releases))
             profile.unsupported_messages.update(dict.fromkeys(releases, str(text)))
+    for name, text in top.optional("terms", dict, {}).items():
+        with _inside(f"the term {name!r}"):
+            profile.terms[name] = parse_condition(str(text), LAYER_FACTS, TENSOR_FACTS, profile.terms)
     for section, read in (("variant", _variant), ("precision", _precision), ("layers", _layers), ("limit", _limit)):
         for number, entry in enumerate(top.optional(section, list, []), 1):
             with _inside(f"[[{section}]] number {number}"):
@@ -247,7 +250,7 @@ def _limit(entry: object, profile: Profile) -> None:
         table.required("id", str),
         frozenset(types),
         table.releases("releases", profile, ".."),
-        parse_condition(table.optional("when", str, "True"), LAYER_FACTS, TENSOR_FACTS),
+        parse_condition(table.optional("when", str, "True"), LAYER_FACTS, TENSOR_FACTS, profile.terms),
         table.choice("outcome", ("refused", "unknown", "warning"), "refused"),
         table.optional("on_constants", bool, False),
         table.required("reason", str),

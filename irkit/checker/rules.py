@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from irkit.checker.conditions import Condition
 
 Support = Literal["accepted", "extension", "refused", "unknown"]
 Releases = frozenset[str]
@@ -72,7 +74,7 @@ class Limit:
     id: str
     types: frozenset[LayerType]
     releases: Releases
-    applies: Callable[[Any], bool]
+    applies: Condition
     outcome: str
     """refused, unknown or warning."""
     on_constants: bool
@@ -118,6 +120,8 @@ class Profile:
     layers: dict[LayerType, list[LayerRule]] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     """Each type as the profile writes it, by its lower-case form."""
+    terms: dict[str, Condition] = field(default_factory=dict)
+    """Named conditions that several limits share."""
     limits: dict[str, Limit] = field(default_factory=dict)
     precisions: list[PrecisionRule] = field(default_factory=list)
 

@@ -74,14 +74,6 @@ class TensorFacts:
     def readers(self) -> tuple[LayerFacts, ...]:
         return tuple(LayerFacts(self._survey, layer) for layer in self._survey.readers.get(self._ref, ()))
 
-    @property
-    def item_shape(self) -> Shape:
-        """The shape when the model is given one item of its batch."""
-        if self._survey.batch == 1:
-            return self.shape
-        facts, failed = self._survey.at_batch_one
-        return self.shape if failed or self._ref not in facts else facts[self._ref].shape
-
 
 class LayerFacts:
     def __init__(self, survey: Survey, layer: Layer) -> None:
@@ -114,7 +106,7 @@ class LayerFacts:
     @property
     def needs_batch(self) -> bool:
         """Whether the layer's operands stop fitting when the model is given one item of its batch."""
-        return self.batch > 1 and self._layer.id in self._survey.at_batch_one[1]
+        return self.batch > 1 and self._layer.id in self._survey.needing_batch
 
     def attr(self, name: str, default: object) -> object:
         """An attribute, read as the type of `default`. Text comes in lower case."""

@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from irkit.errors import IrkitError
 from irkit.ir.graph import ancestors, consumers, sortable_layers
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.inference import infer_model
 
 _READS_ONLY_SHAPES = ("shapeof", "shape")
-_LEGACY_READS_ONLY_SHAPES = (*_READS_ONLY_SHAPES, "priorbox", "priorboxclustered")
+_PRIOR_BOXES = ("priorbox", "priorboxclustered")
 _NEVER_CONSTANT = ("readvalue", "assign", "memory", "randomuniform", "multinomial")
 _SHAPE_FROM_DATA = ("nonzero", "nonmaxsuppression", "unique", "matrixnms", "multiclassnms", "generateproposals")
 
@@ -46,10 +45,11 @@ class Survey:
         return [ref for layer in self.model.layers if layer.kind == "assign" for ref in connected(layer)]
 
     def reads_only_shapes(self, layer: Layer) -> bool:
-        return layer.kind in (_LEGACY_READS_ONLY_SHAPES if self.model.is_legacy else _READS_ONLY_SHAPES)
+        return layer.kind in _READS_ONLY_SHAPES or (self.model.is_legacy and layer.kind in _PRIOR_BOXES)
 
     def _classify(self, layer: Layer) -> None:
-        sources = {ref.layer for ref in connected(layer)}
+        operands = connected(layer)[:1] if layer.kind == "convertlike" else connected(layer)  # the other lends a type
+        sources = {ref.layer for ref in operands}
         complete = bool(layer.inputs) and all(port.source for port in layer.inputs)
         varies = not self.varying.isdisjoint(sources)
         if layer.is_constant:
@@ -71,7 +71,12 @@ class Survey:
     def running(self) -> set[int]:
         """The layers that are left after folding. One that gives a folded layer only its shape is gone too."""
         if self.model.is_legacy:
-            return {layer.id for layer in self.layers} - self.constant
+            kept: set[int] = set()
+            for layer in self.layers:  # prior boxes are constant, but the old compilers do not fold them
+                follows = layer.kind not in _READS_ONLY_SHAPES and any(ref.layer in kept for ref in connected(layer))
+                if layer.id not in self.constant or layer.kind in _PRIOR_BOXES or follows:
+                    kept.add(layer.id)
+            return kept
         folded = {ref for layer_id in self.constant for ref in self.model.layer(layer_id).refs}
         states = {layer.id for layer in self.layers if layer.kind == "assign"}
         return ancestors(self.model, [*self.outputs, *self._stored_states()], folded) | states
@@ -89,13 +94,21 @@ class Survey:
         layer = self.model.layer(ref.layer)
         if layer.is_constant:
             return self.model.constant(layer)
-        if ref not in self._facts:
+        facts, _ = self._as_written
+        if ref not in facts:
             raise Undetermined
-        return self._facts[ref].value
+        return facts[ref].value
+
+    def _infer(self, input_shapes: dict[str, Shape]) -> tuple[dict[Ref, Fact], set[int]]:
+        """Every tensor's fact, and the layers whose shape rule objects."""
+        failed: set[int] = set()
+        if self.model.is_legacy:
+            return {}, failed
+        return infer_model(self.model, input_shapes, on_error=lambda layer, error: failed.add(layer.id)), failed
 
     @cached_property
-    def _facts(self) -> dict[Ref, Fact]:
-        return {} if self.model.is_legacy else infer_model(self.model, on_error=lambda layer, error: None)
+    def _as_written(self) -> tuple[dict[Ref, Fact], set[int]]:
+        return self._infer({})
 
     @cached_property
     def batch(self) -> int:
@@ -105,20 +118,10 @@ class Survey:
         return max(sizes.pop(), 1) if len(sizes) == 1 and any(len(shape) in (4, 5) for shape in shapes) else 1
 
     @cached_property
-    def at_batch_one(self) -> tuple[dict[Ref, Fact], set[int]]:
-        """The tensors when the inputs hold one item of the batch, and the first layers that this breaks."""
-        failed: set[int] = set()
-
-        def record(layer: Layer, error: IrkitError) -> None:
-            failed.add(layer.id)
-
-        shapes = {each.name: (1, *each.shape[1:]) for each in self.model.inputs}
-        facts = infer_model(self.model, shapes, on_error=record)
-        spoiled: set[int] = set()
-        for layer in self.layers:
-            if any(ref.layer in failed or ref.layer in spoiled for ref in connected(layer)):
-                spoiled.add(layer.id)
-        return facts, failed - spoiled
+    def needing_batch(self) -> set[int]:
+        """The layers whose operands stop fitting when the inputs hold one item of the batch."""
+        _, failed = self._infer({each.name: (1, *each.shape[1:]) for each in self.model.inputs})
+        return failed and failed - self._as_written[1]
 
 
 def connected(layer: Layer) -> list[Ref]:

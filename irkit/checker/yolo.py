@@ -55,10 +55,9 @@ def _above_moves(survey: Survey, ref: Ref) -> Ref:
 
 def _after_bias(survey: Survey, convolution: Layer) -> Ref:
     readers = survey.readers.get(Ref(convolution.id), [])
-    if len(readers) == 1 and readers[0].kind == "add" and readers[0].outputs:
-        if any(ref.layer in survey.constant for ref in connected(readers[0])):
-            return Ref(readers[0].id)
-    return Ref(convolution.id)
+    adds = [layer for layer in readers if layer.kind == "add" and layer.outputs]
+    biased = len(readers) == len(adds) == 1 and any(ref.layer in survey.constant for ref in connected(adds[0]))
+    return Ref(adds[0].id if biased else convolution.id)
 
 
 def _is_activated(survey: Survey, ref: Ref) -> bool:
