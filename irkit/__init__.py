@@ -12,8 +12,13 @@ __version__ = "1.0.0"
 if TYPE_CHECKING:
     from irkit.analysis.lint import lint as lint
     from irkit.checker.report import check as check
+    from irkit.conversion.converting import convert as convert
+    from irkit.conversion.onnx.export import to_onnx as to_onnx
     from irkit.diagnosis.comparing import compare as compare
     from irkit.errors import IrkitError as IrkitError
+    from irkit.fitting.fitting import fit as fit
+    from irkit.fitting.plan import Plan as Plan
+    from irkit.fitting.storage import load_plan as load_plan
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
     from irkit.ops.custom import register_layer as register_layer
@@ -22,11 +27,24 @@ if TYPE_CHECKING:
     from irkit.runtime.network import run as run
     from irkit.runtime.result import Result as Result
     from irkit.surgery.cutting import cut as cut
+    from irkit.surgery.dropping import drop as drop
+    from irkit.surgery.preprocessing import fold_preprocessing as fold_preprocessing
+    from irkit.surgery.renaming import rename_outputs as rename_outputs
+    from irkit.surgery.reshaping import reshape as reshape
 
 _HOMES = {
+    "to_onnx": "conversion.onnx.export",
+    "convert": "conversion.converting",
+    "fit": "fitting.fitting",
+    "Plan": "fitting.plan",
+    "load_plan": "fitting.storage",
     "check": "checker.report",
     "compare": "diagnosis.comparing",
     "cut": "surgery.cutting",
+    "drop": "surgery.dropping",
+    "fold_preprocessing": "surgery.preprocessing",
+    "rename_outputs": "surgery.renaming",
+    "reshape": "surgery.reshaping",
     "Network": "runtime.network",
     "Result": "runtime.result",
     "compile": "runtime.network",

@@ -1,0 +1,85 @@
+"""`irkit convert`."""
+
+from pathlib import Path
+
+import click
+
+from irkit.cli.common import Command, load_model, model_arguments, spellings
+from irkit.cli.converting import input_shape_option, reshaped, strip_option
+from irkit.cli.editing import Editing, editing_options
+from irkit.conversion.converting import Conversion, conversion
+from irkit.conversion.exactness import tolerance
+from irkit.ir.model import Model
+from irkit.surgery.verification import verify
+
+
+@click.command("convert", cls=Command)
+@model_arguments
+@click.option(*spellings("ir_version"), "ir_version", type=int, help="10 or 11; for a legacy file also 3 to 7.")
+@click.option("--release", help="The OpenVINO release that must read the result, such as 2021.4.")
+@click.option("--precision", "--data_type", metavar="FP16|FP32", help="The precision of the weights.")
+@strip_option
+@input_shape_option
+@editing_options("The .xml or .onnx to write.")
+def command(
+    model_path: Path | None,
+    model_option: Path | None,
+    weights: Path | None,
+    ir_version: int | None,
+    release: str | None,
+    precision: str | None,
+    strips: bool,
+    input_shape: str | None,
+    editing: Editing,
+) -> None:
+    """Convert a model to another IR version, an older release, another precision, or ONNX.
+
+    With no option, a legacy file becomes IR v11.
+
+    \b
+    Examples:
+      irkit convert old.xml -o new.xml
+      irkit convert model.xml --release 2021.4 -o lowered.xml
+      irkit convert model.xml --precision FP16 -o half.xml
+      irkit convert model.xml -o model.onnx
+    """
+    to_onnx = editing.target.suffix.lower() == ".onnx"
+    if to_onnx and (ir_version or release):
+        raise click.UsageError("--ir_version and --release are for IR, and -o names an ONNX file.")
+    before, notes = reshaped(load_model(model_path, model_option, weights), input_shape)
+    if to_onnx:
+        editing.claim([editing.target])
+        done = conversion(before, 11 if strips else None, None, precision, strips)
+        return _export(before, done, editing, notes + done.notes)
+    editing.claim_model()
+    if ir_version is None and release is None and precision is None and not strips:
+        ir_version = 11
+    done = conversion(before, ir_version, release, precision, strips)
+    editing.finish(
+        before,
+        done.model,
+        lambda saved, given, allowed: verify(before, saved, given, tolerance=allowed),
+        tolerance=_tolerance(before, done),
+        notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes, *done.notes],
+        details={"ir_version": done.model.ir_version, "exact": done.exact},
+    )
+
+
+def _tolerance(before: Model, done: Conversion) -> float:
+    return tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
+
+
+def _export(before: Model, done: Conversion, editing: Editing, notes: list[str]) -> None:
+    from irkit.conversion.onnx.checking import save_onnx, verify_onnx
+    from irkit.conversion.onnx.export import to_onnx
+
+    proto = to_onnx(done.model)
+
+    def write() -> list[Path]:
+        save_onnx(proto, editing.target)
+        return [editing.target]
+
+    verification = editing.verification(
+        before, lambda given, allowed: verify_onnx(before, proto, given, allowed), tolerance=_tolerance(before, done)
+    )
+    editing.conclude(verification, write, notes, {"notes": notes, "exact": done.exact})

@@ -1,0 +1,77 @@
+"""`irkit fit`."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.converting import input_shape_option, reshaped, strip_option
+from irkit.cli.editing import Editing, editing_options
+from irkit.conversion.exactness import tolerance
+from irkit.conversion.stripping import is_quantized
+from irkit.errors import FileError
+from irkit.fitting.deployment import blob_commands, takes_bytes
+from irkit.fitting.fitting import fit
+from irkit.fitting.plan import Plan
+from irkit.fitting.storage import load_plan, plan_document, plan_files
+from irkit.ir.graph import has_weights
+from irkit.surgery.verification import Arrays, Verification, verify
+
+
+@click.command("fit", cls=Command)
+@model_arguments
+@click.option("-d", "--device", required=True, help="MYRIAD, GPU, CPU, an alias such as NCS2, or a profile's path.")
+@click.option("--release", help="The OpenVINO release, such as 2021.4. By default, the one that made the file.")
+@strip_option
+@input_shape_option
+@editing_options("The folder for the parts, plan.json and snippet.py.")
+def command(
+    model_path: Path | None,
+    model_option: Path | None,
+    weights: Path | None,
+    device: str,
+    release: str | None,
+    strips: bool,
+    input_shape: str | None,
+    editing: Editing,
+) -> None:
+    """Make a model run on a device: convert it, rewrite refused layers, and leave the rest to the host.
+
+    \b
+    Examples:
+      irkit fit model.xml -d MYRIAD --release 2021.4 -o out/
+      irkit run out/plan.json -i photo.jpg
+    """
+    folder = editing.target
+    if folder.is_file() or folder.suffix.lower() in (".xml", ".json"):
+        raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
+    model, notes = reshaped(load_model(model_path, model_option, weights), input_shape)
+    plan = fit(model, device, release, strip_quantization=strips)
+    editing.claim(paths := plan_files(plan, folder))
+
+    def check(given: Arrays | None, allowed: float) -> Verification:
+        with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
+            plan.save(trial)
+            return verify(model, load_plan(trial).compile(backend="reference"), given, tolerance=allowed)
+
+    def write() -> list[Path]:
+        plan.save(folder)
+        return paths
+
+    if not has_weights(model):
+        notes.append("Copy the original .bin, unchanged, beside each part, under the part's name.")
+    allowed = tolerance(model, rounds_weights=not plan.exact, strips=strips and is_quantized(model))
+    verification = editing.verification(model, check, tolerance=allowed)
+    lines = [*str(plan).splitlines(), *notes, *(_command_lines(plan, folder) if verification.ok else ())]
+    editing.conclude(verification, write, lines, {"plan": plan_document(plan)})
+
+
+def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:
+    for place in range(len(plan.parts)):
+        if commands := blob_commands(plan, place, folder):
+            yield f"To make a .blob of part {place + 1}{', either of' * (len(commands) > 1)}:"
+            yield from (f"  {each}" for each in commands.values())
+            if takes_bytes(plan, place):
+                yield "  U8 feeds pixels as 0 to 255. If the model expects them scaled, run `irkit preprocess` first."

@@ -1,0 +1,1 @@
+"""Says a model in another IR version, opset, precision or format."""

@@ -1,0 +1,35 @@
+"""Replaces by constants what can be computed before a run."""
+
+import math
+from collections.abc import Sequence
+
+from irkit.conversion.patch import Patch, only_if
+from irkit.conversion.rewriting import Rule, rewrite
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ops.base import Op
+
+_FEW_VALUES = 64
+_ANY_OPSET = 1 << 30
+
+
+def as_constant(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
+    facts = [g.fact(ref) for ref in op.layer.refs]
+    only_if(all(fact.has_value for fact in facts))
+    return [g.const(fact.value, fact.dtype) for fact in facts]
+
+
+def fold_shapes(model: Model) -> Model:
+    """Folds what follows from static shapes, and small constants. Compressed and quantised weights stay packed."""
+    folded: set[int] = set()
+
+    def choose(g: Patch, layer: Layer) -> Sequence[Rule]:
+        facts = [g.fact(ref) for ref in layer.refs]
+        if not (layer.inputs and facts and all(fact.has_value for fact in facts)):
+            return ()
+        original = model.layer(layer.id).sources if layer.id in model else []
+        from_shapes = layer.kind == "shapeof" or any(ref.layer in folded for ref in original)
+        if from_shapes:
+            folded.add(layer.id)
+        return [as_constant] if from_shapes or all(math.prod(each.shape) <= _FEW_VALUES for each in facts) else ()
+
+    return rewrite(model, choose, _ANY_OPSET).model

@@ -1,0 +1,97 @@
+"""Says a model in the opsets of an older release, one op version at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from irkit.conversion.folding import fold_shapes
+from irkit.conversion.patch import Patch
+from irkit.conversion.rewriting import Rule, rewrite
+from irkit.conversion.rules.table import lowering_rules
+from irkit.errors import UnsupportedError
+from irkit.ir.element_types import element_type_of, find_element_type
+from irkit.ir.graph import all_layers, consumers
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.weights import Blob
+from irkit.ops.table import find_op, op_version
+
+_LAST_OPSET_WITH_FEW_TYPES = 10
+_PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
+_LAST_STATIC_OPSET = 7
+_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Lowered:
+    model: Model
+    stuck: dict[int, str]
+    """The layers that the opset lacks and no rule replaced, by id, with the reason."""
+
+    def whole(self, reader: str) -> Model:
+        """The model, if every layer was lowered. `reader` is the release, for the message."""
+        if not self.stuck:
+            return self.model
+        layers = [self.model.layer(each) for each in self.stuck]
+        listed = [
+            f"{each.origin or each.name!r} ({each.type} of {each.version}: {self.stuck[each.id]})" for each in layers
+        ]
+        more = f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
+        error = UnsupportedError(
+            f"{reader} cannot read these layers, and they cannot be said exactly in older ops: "
+            f"{'; '.join(listed[:_SHOWN])}{more}. `irkit fit` leaves them to the host, and `irkit cut` removes them."
+        )
+        error.layer = layers[0].origin or layers[0].name
+        raise error
+
+
+def lower(model: Model, highest_opset: int) -> Lowered:
+    """A copy with no op newer than `highest_opset`, as far as that is possible."""
+    if highest_opset <= _LAST_STATIC_OPSET and any(_is_newer(layer, highest_opset) for layer in model.layers):
+        model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
+    stuck: dict[int, str] = {}
+
+    def choose(g: Patch, layer: Layer) -> Sequence[Rule]:
+        return lowering_rules(layer) if _is_newer(layer, highest_opset) and layer.id not in stuck else ()
+
+    model = _relabelled(model.copy(), highest_opset)
+    while any(_is_newer(layer, highest_opset) and layer.id not in stuck for layer in model.layers):
+        step = rewrite(model, choose, highest_opset)
+        model = step.model
+        stuck.update({each: reason or "it has no older form" for each, reason in step.declined.items()})
+    for layer in model.layers:
+        for tag, body in layer.bodies.items():
+            inner = lower(body, highest_opset)
+            layer.bodies[tag] = inner.model
+            for each, reason in inner.stuck.items():
+                stuck.setdefault(layer.id, f"in its body, {inner.model.layer(each).type}: {reason}")
+    if highest_opset <= _LAST_OPSET_WITH_FEW_TYPES:
+        _unpack_constants(model)
+    return Lowered(model, {each: reason for each, reason in stuck.items() if each in model})
+
+
+def _is_newer(layer: Layer, highest_opset: int) -> bool:
+    return (layer.opset or 0) > highest_opset
+
+
+def _relabelled(model: Model, highest_opset: int) -> Model:
+    """A later opset holds most ops unchanged, so the opset that introduced an op's version names it too."""
+    for _, layer in all_layers(model):
+        if _is_newer(layer, highest_opset):
+            if layer.is_input or layer.is_constant or layer.is_result:
+                layer.version = "opset1"
+            elif entry := find_op(layer):
+                layer.version = f"opset{op_version(entry, layer)}"
+    return model
+
+
+def _unpack_constants(model: Model) -> None:
+    """Stores in a plain type each compressed weight whose type came later."""
+    readers = consumers(model)
+    for layer in model.layers:
+        kind = find_element_type(model.precision_of(Ref(layer.id))) if layer.is_constant else None
+        users = readers[Ref(layer.id)]
+        if kind and kind.name in _PACKED_TYPES and all(user.kind == "convert" for user, _ in users):
+            values = model.constant(layer)
+            plain = element_type_of(values.dtype)
+            layer.blobs["custom"], layer.attributes["element_type"] = Blob.of(values), plain.name
+            for port in (layer.outputs[0], *(user.inputs[position] for user, position in users)):
+                port.precision = plain.precision

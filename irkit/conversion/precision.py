@@ -1,0 +1,251 @@
+"""Changes the precision in which a model stores its weights."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from irkit.errors import UnsupportedError
+from irkit.ir.attributes import Attributes
+from irkit.ir.element_types import ElementType, element_type, find_element_type
+from irkit.ir.graph import all_layers, consumers, redirect
+from irkit.ir.model import Element, Layer, Model, Ref, blame
+from irkit.ir.weights import Blob
+from irkit.ops.builder import Builder
+
+F16, F32 = element_type("f16"), element_type("f32")
+LARGEST_HALF = float(np.finfo(np.float16).max)
+EXACT_HALF_INTEGERS = 2048
+"""FP16 holds every whole number up to this one."""
+_TYPE_ATTRIBUTES = ("element_type", "destination_type", "output_type", "variable_type")
+_SIZING_OPERANDS_FROM = {"interpolate": 1, "range": 0}
+_LEGACY_INDEXED = ("reshape", "gather", "interp", "resample", "broadcast", "stridedslice", "topk", "reversesequence")
+_DECOMPRESSION = Element("rt_info", children=(Element("attribute", Attributes(name="decompression", version="0")),))
+_FEW_VALUES = 16
+_STANDS_FOR_INFINITY = 1e38
+
+
+def with_precision(model: Model, kind: ElementType) -> Model:
+    """A copy whose weights are FP16 or FP32."""
+    made = model.copy()
+    if made.is_legacy:
+        _retype_legacy(made, kind)
+    elif kind == F16:
+        _compress(made)
+    else:
+        for graph in graphs(made):
+            _widen(graph, keep_weights=False)
+    return made
+
+
+def widened(model: Model) -> Model:
+    """A copy that computes in FP32. FP16 weights stay as they are stored, behind a Convert."""
+    made = model.copy()
+    for graph in graphs(made):
+        _widen(graph, keep_weights=True)
+    return made
+
+
+def graphs(model: Model) -> Iterator[Model]:
+    """The model and every body in it."""
+    yield model
+    for layer in model.layers:
+        for body in layer.bodies.values():
+            yield from graphs(body)
+
+
+def _type_of(model: Model, ref: Ref) -> ElementType | None:
+    return find_element_type(model.precision_of(ref))
+
+
+def _largest_finite(values: np.ndarray) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
+def _to_half(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16)
+
+
+def _overflows(values: np.ndarray) -> bool:
+    return bool((np.isinf(_to_half(values)) & np.isfinite(values)).any())
+
+
+def _refuse_overflow(culprits: list[tuple[str, np.ndarray]]) -> None:
+    if culprits:
+        listed = ", ".join(f"{name} reaches {_largest_finite(values):.4g}" for name, values in culprits)
+        raise UnsupportedError(
+            f"These weights overflow FP16, whose largest value is {LARGEST_HALF:.0f}: {listed}. "
+            "Keep the model in FP32, or cut these layers off with `irkit cut`."
+        )
+
+
+def _compress(model: Model) -> None:
+    """Stores each weight as FP16 behind a Convert, as OpenVINO does. Inputs and outputs keep their types."""
+    chosen = {graph: list(_compressible(graph)) for graph in graphs(model)}
+    weights = [(graph, layer) for graph, layers in chosen.items() for layer in layers]
+    _refuse_overflow(
+        [
+            (_described(graph, layer), graph.constant(layer))
+            for graph, layer in weights
+            if _overflows(graph.constant(layer))
+        ]
+    )
+    for graph, layers in chosen.items():
+        builder = Builder(graph)
+        redirect(graph, {Ref(each.id): _decompressed(builder, each, _to_half(graph.constant(each))) for each in layers})
+
+
+def _described(model: Model, constant: Layer) -> str:
+    """A constant's own name is often a bare number, so the layer that reads it is named too."""
+    reader = next((layer for layer in model.layers if Ref(constant.id) in layer.sources), constant)
+    return f"{constant.name!r} of layer {reader.origin or reader.name!r}"
+
+
+def _compressible(model: Model) -> Iterator[Layer]:
+    sizing = _sizing_layers(model)
+    for layer in model.layers:
+        if layer.is_constant and layer.id not in sizing and _type_of(model, Ref(layer.id)) == F32:
+            values = model.constant(layer)
+            vanishes = values.any() and not _to_half(values).any()  # as an epsilon would
+            is_mask = values.size == 1 and _largest_finite(values) > _STANDS_FOR_INFINITY
+            if not vanishes and not is_mask:
+                yield layer
+
+
+def _sizing_layers(model: Model) -> set[int]:
+    """The float layers from which sizes are computed. A rounded scale could change a shape."""
+    shapes = {layer.id for layer in model.layers if layer.kind == "shapeof"}
+    readers, pending = consumers(model), [Ref(each) for each in shapes]
+    roots = []
+    while pending:  # down from each ShapeOf, for as long as the tensors are no longer than a shape
+        for layer, _ in readers[pending.pop()]:
+            if layer.id not in shapes and all(len(port.shape) < 2 for port in layer.outputs):
+                shapes.add(layer.id)
+                pending += layer.refs
+                roots += layer.sources
+    for layer in model.layers:
+        roots += layer.sources[_SIZING_OPERANDS_FROM.get(layer.kind, len(layer.inputs)) :]
+    found: set[int] = set()
+    while roots:
+        ref = roots.pop()
+        if ref.layer not in found and ref.layer not in shapes and len(model.port(ref).shape) < 2:
+            found.add(ref.layer)
+            roots += model.layer(ref.layer).sources
+    return found
+
+
+def _decompressed(builder: Builder, constant: Layer, stored: np.ndarray | Blob) -> Ref:
+    """Replaces a constant by FP16 data and a Convert, which takes its names."""
+    model, port = builder.model, constant.outputs[0]
+    builder.origin = constant.origin
+    blob = stored if isinstance(stored, Blob) else Blob.of(stored)
+    half = builder.stored_const(blob, F16, port.shape, builder.unused_name(f"{constant.name}_compressed"))
+    made = builder.add("Convert", half, name=constant.name, destination_type="f32")
+    model.port(made).names = port.names
+    if model.ir_version > 10:
+        model.layer(made.layer).extras = (_DECOMPRESSION,)
+    model.remove(constant)
+    return made
+
+
+def _widen(model: Model, *, keep_weights: bool) -> None:
+    builder, readers, moved = Builder(model), consumers(model), {}
+    for layer in model.layers:
+        if not layer.is_constant:
+            _retype_layer(layer)
+        elif _type_of(model, Ref(layer.id)) == F16:
+            converts = [reader for reader, _ in readers[Ref(layer.id)] if _converts_to_float(reader)]
+            if not keep_weights or np.prod(layer.outputs[0].shape) <= _FEW_VALUES:
+                _store_as_single(model, layer)
+                moved.update(_absorb_convert(model, layer, converts))
+            elif len(converts) < len(readers[Ref(layer.id)]):
+                moved[Ref(layer.id)] = _decompressed(builder, layer, layer.blobs["custom"])
+    redirect(model, moved)
+    for layer in model.layers:
+        for port, source in zip(layer.inputs, layer.sources, strict=True):
+            if find_element_type(port.precision) == F16 and _type_of(model, source) == F32:
+                port.precision = F32.precision
+
+
+def _converts_to_float(layer: Layer) -> bool:
+    return layer.kind == "convert" and find_element_type(layer.attributes.get("destination_type")) in (F16, F32)
+
+
+def _retype_layer(layer: Layer) -> None:
+    for name in _TYPE_ATTRIBUTES:
+        if find_element_type(layer.attributes.get(name)) == F16:
+            layer.attributes[name] = F32.name
+    for port in layer.outputs:
+        if find_element_type(port.precision) == F16:
+            port.precision = F32.precision
+
+
+def _store_as_single(model: Model, constant: Layer) -> None:
+    constant.blobs["custom"] = Blob.of(model.constant(constant).astype(np.float32))
+    _retype_layer(constant)
+
+
+def _absorb_convert(model: Model, constant: Layer, converts: list[Layer]) -> dict[Ref, Ref]:
+    """A Convert that only decompressed the constant has nothing left to do, and hands over its names."""
+    if len(converts) != 1:
+        return {}
+    constant.name, constant.outputs[0].names = converts[0].name, converts[0].outputs[0].names
+    model.remove(converts[0])
+    return {Ref(converts[0].id): Ref(constant.id)}
+
+
+def _retype_legacy(model: Model, kind: ElementType) -> None:
+    other = F32 if kind == F16 else F16
+
+    def retyped(precision: str | None) -> str | None:
+        return kind.precision if find_element_type(precision) == other else precision
+
+    blobs = [(layer, name) for graph, layer in all_layers(model) for name in _blobs_of_type(graph, layer, other)]
+    if kind == F16:
+        _require_half_range(model, blobs)
+    stored: dict[tuple[int, int, int], Blob] = {}  # blobs that shared bytes share them again
+    for layer, name in blobs:
+        old = layer.blobs[name]
+        key = (id(old.source), old.offset, old.size)
+        if key not in stored:
+            stored[key] = Blob.of(_values(layer, name, other).astype(kind.dtype))
+        layer.blobs[name] = replace(stored[key], precision=retyped(old.precision))
+    for graph in graphs(model):
+        for layer in graph.layers:
+            stated = layer.precision or graph.precision or any(port.precision for port in layer.outputs)
+            layer.precision = retyped(layer.precision if stated else F32.precision)
+            for port in (*layer.inputs, *layer.outputs):
+                port.precision = retyped(port.precision)
+        graph.precision = retyped(graph.precision)
+
+
+def _blobs_of_type(model: Model, layer: Layer, kind: ElementType) -> list[str]:
+    if layer.kind == "binaryconvolution":  # its weights are bits, whatever its precision says
+        return []
+    with blame(layer):
+        return [name for name in layer.blobs if model.blob_type(layer, name) == kind]
+
+
+def _values(layer: Layer, name: str, kind: ElementType) -> np.ndarray:
+    with blame(layer):
+        return layer.blobs[name].values(kind)
+
+
+def _require_half_range(model: Model, blobs: list[tuple[Layer, str]]) -> None:
+    weights = [(layer, name, _values(layer, name, F32)) for layer, name in blobs]
+    _refuse_overflow([(f"<{name}> of layer {layer.name!r}", each) for layer, name, each in weights if _overflows(each)])
+    indices = {
+        graph.layer(source.layer)
+        for graph, layer in all_layers(model)
+        if layer.kind in _LEGACY_INDEXED
+        for source in (port.source for port in layer.inputs[1:])
+        if source
+    }
+    for layer, _, values in weights:
+        if layer in indices and layer.is_constant and not np.array_equal(_to_half(values), values):
+            with blame(layer):
+                raise UnsupportedError(
+                    f"It holds sizes or indices above {EXACT_HALF_INTEGERS}, which FP16 would round. "
+                    "Convert to IR v10 or v11 as well, where they are integers."
+                )

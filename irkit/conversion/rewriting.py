@@ -1,0 +1,104 @@
+"""Replaces layers by what rules build, and hands each one's names to its replacement."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from irkit.conversion.patch import Inapplicable, Patch
+from irkit.conversion.precision import widened
+from irkit.ir.element_types import element_type_of
+from irkit.ir.graph import redirect, remove_unused, running_order
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ops.base import Undetermined, guarded
+from irkit.ops.table import find_op, make_op
+
+Rule = Callable[..., Ref | Sequence[Ref]]
+"""Takes a Patch, the layer's Op and its inputs. Gives a tensor for each output, up to the last one that is read."""
+RuleChoice = Callable[[Patch, Layer], Sequence[Rule]]
+
+
+@dataclass
+class Rewritten:
+    model: Model
+    replaced: dict[int, list[Layer]] = field(default_factory=dict)
+    """For each layer that went, by its id: those that came."""
+    declined: dict[int, str] = field(default_factory=dict)
+    """For each layer that had rules and stays: why, if a rule said so."""
+
+
+def rewrite(model: Model, choose: RuleChoice, highest_opset: int) -> Rewritten:
+    """A copy in which each layer has given way to the first of its rules that applies. Bodies are left alone."""
+    rewritten, rounded = _rewrite(model.copy(), choose, highest_opset)
+    if rounded:  # FP16 tensors cannot meet the constants that the rules need
+        rewritten, _ = _rewrite(widened(model), choose, highest_opset)
+    return rewritten
+
+
+def _rewrite(model: Model, choose: RuleChoice, highest_opset: int) -> tuple[Rewritten, bool]:
+    patch, rewritten = Patch(model, highest_opset), Rewritten(model)
+    moved: dict[Ref, Ref] = {}
+    made_ids: dict[int, range] = {}
+    for layer in running_order(model):
+        for port in layer.inputs:
+            port.source = port.source and moved.get(port.source, port.source)
+        if not (rules := choose(patch, layer)):
+            continue
+        first_id = model.new_id()
+        try:
+            outputs = _replacement(patch, layer, rules)
+        except Inapplicable as reason:
+            rewritten.declined[layer.id] = str(reason)
+            continue
+        moved.update(_hand_over(patch, layer, outputs, first_id))
+        made_ids[layer.id] = range(first_id, model.new_id())
+    redirect(model, moved)
+    if made_ids or rewritten.declined:
+        remove_unused(model)
+    for old, ids in made_ids.items():
+        rewritten.replaced[old] = [model.layer(each) for each in ids if each in model]
+    return rewritten, patch.rounded
+
+
+def _replacement(patch: Patch, layer: Layer, rules: Sequence[Rule]) -> list[Ref]:
+    if find_op(layer) is None:
+        raise Inapplicable("irkit has no definition of it")
+    op, reasons = make_op(layer), []
+    patch.origin = layer.origin or layer.name
+    for rule in rules:
+        try:
+            with guarded(layer):
+                made = rule(patch, op, *layer.sources)
+        except Inapplicable as reason:
+            reasons.append(str(reason))
+        except Undetermined:
+            reasons.append("it depends on values that are known only at run time, or that lie in a missing .bin")
+        else:
+            outputs = [made] if isinstance(made, Ref) else list(made)
+            unmade = [port for port in range(len(outputs), len(layer.outputs)) if patch.is_read(op, port)]
+            if not unmade:
+                return outputs
+            reasons.append(f"its output {unmade[0]} is used")
+    raise Inapplicable(next(filter(None, reasons), ""))
+
+
+def _hand_over(patch: Patch, old: Layer, outputs: list[Ref], first_id: int) -> Mapping[Ref, Ref]:
+    """Removes the old layer. Old engines find an output by its layer's name and new ones by its tensor's: both stay."""
+    model = patch.model
+    names = {ref: model.port(ref).names or (model.tensor_name(ref),) for ref in old.refs}
+    moved: dict[Ref, Ref] = {}
+    for ref, new in zip(old.refs, outputs, strict=False):
+        is_own = new.layer > first_id and new not in moved.values()
+        if not is_own and any(reader.is_result for reader, _ in patch.readers[ref]):
+            new = patch.add("Convert", new, destination_type=element_type_of(patch.dtype(new)).name)
+        if patch.readers[ref]:
+            moved[ref] = new
+    model.remove(old)
+    heir = next((model.layer(new.layer) for new in moved.values() if new.layer > first_id), None)
+    if heir:
+        heir.name = old.name
+    for ref, new in moved.items():
+        port = model.port(new)
+        if new.layer < first_id:
+            port.names = tuple(dict.fromkeys((model.tensor_name(new), *port.names, *names[ref])))
+        elif old.outputs[ref.port].names or model.tensor_name(new) != names[ref][0]:
+            port.names = names[ref]
+    return moved

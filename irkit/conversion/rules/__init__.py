@@ -1,0 +1,1 @@
+"""Exact ways to say one op in others. Lowering to an old release and fitting to a device share them."""

@@ -1,0 +1,47 @@
+"""Earlier versions of the ops of detectors."""
+
+from irkit.conversion.patch import Patch, only_if
+from irkit.conversion.rules.table import older
+from irkit.ir.model import Ref
+from irkit.ops.base import Op
+from irkit.ops.definitions.detection_output import DetectionOutput
+
+
+@older("DetectionOutput")
+def detection_output_1(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, priors: Ref, *rest: Ref) -> list[Ref]:
+    only_if(min(g.shape(scores)[1], g.shape(priors)[2]) > 0, "its number of classes is dynamic")
+    classes = g.shape(scores)[1] // (g.shape(priors)[2] // op.prior_length)
+    return g.restate(op, 1, [offsets, scores, priors, *rest], num_classes=classes)
+
+
+@older("PriorBox")
+def prior_box_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
+    only_if(op.layer.attributes.flag("min_max_aspect_ratios_order", True), "it has min_max_aspect_ratios_order=false")
+    return g.restate(op, 1, inputs, without=["min_max_aspect_ratios_order"])
+
+
+@older("Proposal")
+def proposal_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
+    return g.restate(op, 1, inputs, outputs=1)
+
+
+@older("ROIAlign")
+def roi_align_3(g: Patch, op: Op, features: Ref, boxes: Ref, images: Ref) -> list[Ref]:
+    mode = op.layer.attributes.text("aligned_mode", "asymmetric").lower()
+    only_if(op.version == 9)
+    only_if(mode == "asymmetric", f"it has aligned_mode={mode}, and the older version widens boxes under one pixel")
+    return g.restate(op, 3, [features, boxes, images], without=["aligned_mode"])
+
+
+@older("NonMaxSuppression")
+def suppression_5(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
+    only_if(op.version == 9, "the older versions give an output of another shape")
+    only_if(len(inputs) < 6 or not g.fact(inputs[5]).value.any(), "the older version's soft NMS keeps other boxes")
+    return g.restate(op, 5, inputs)
+
+
+@older("DeformableConvolution")
+def deformable_convolution_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
+    pads = op.layer.attributes.flag("bilinear_interpolation_pad", False)
+    only_if(len(inputs) == 3 and not pads, "it has a mask or bilinear_interpolation_pad")
+    return g.restate(op, 1, inputs, without=["bilinear_interpolation_pad"])

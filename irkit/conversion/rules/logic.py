@@ -1,0 +1,99 @@
+"""Comparisons, truth values, remainders and changes of type."""
+
+import numpy as np
+
+from irkit.conversion.patch import Patch, only_if
+from irkit.conversion.rules.activations import magnitude, signum
+from irkit.conversion.rules.table import equivalent
+from irkit.ir.model import Ref
+from irkit.ops.base import Op
+from irkit.ops.definitions.elementwise import Elementwise
+
+_OPPOSITE = {"NotEqual": "Equal", "GreaterEqual": "Less", "LessEqual": "Greater"}
+_LOGICAL = {
+    "BitwiseAnd": "LogicalAnd",
+    "BitwiseOr": "LogicalOr",
+    "BitwiseXor": "LogicalXor",
+    "BitwiseNot": "LogicalNot",
+}
+
+
+def _not(g: Patch, x: Ref) -> Ref:
+    return g.apply("LogicalNot", x)
+
+
+def _either(g: Patch, a: Ref, b: Ref) -> Ref:
+    return _not(g, g.apply("LogicalAnd", _not(g, a), _not(g, b)))
+
+
+def _require_numpy_broadcast(op: Elementwise) -> None:
+    only_if(op.auto_broadcast != "pdpd", "it broadcasts from an axis")
+
+
+@equivalent(*_OPPOSITE)
+def comparison(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
+    _require_numpy_broadcast(op)
+    equal = g.apply("Equal", a, b)
+    if op.type == "NotEqual":
+        return _not(g, equal)
+    # The opposite test alone would be true for NaN.
+    return _either(g, g.apply(_OPPOSITE[op.type], b, a), equal)
+
+
+@equivalent("LogicalOr")
+def logical_or(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
+    _require_numpy_broadcast(op)
+    return _either(g, a, b)
+
+
+@equivalent("LogicalXor", "Xor")
+def logical_xor(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
+    _require_numpy_broadcast(op)
+    return g.apply("LogicalAnd", _either(g, a, b), _not(g, g.apply("LogicalAnd", a, b)))
+
+
+@equivalent("ReduceLogicalOr")
+def any_true(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
+    keeps = op.layer.attributes.flag("keep_dims", False)
+    return _not(g, g.apply("ReduceLogicalAnd", _not(g, x), axes, keep_dims=keeps))
+
+
+@equivalent(*_LOGICAL)
+def bitwise(g: Patch, op: Op, *inputs: Ref) -> Ref:
+    only_if(g.dtype(inputs[0]).kind == "b", "it works on the bits of integers")
+    return g.apply(_LOGICAL[op.type], *inputs, **op.layer.attributes)
+
+
+@equivalent("IsNaN")
+def is_nan(g: Patch, op: Op, x: Ref) -> Ref:
+    return _not(g, g.apply("Equal", x, x))
+
+
+@equivalent("IsFinite")
+def is_finite(g: Patch, op: Op, x: Ref) -> Ref:
+    return g.apply("Less", g.apply("Abs", x), np.inf)
+
+
+@equivalent("IsInf")
+def is_inf(g: Patch, op: Op, x: Ref) -> Ref:
+    positive, negative = (op.layer.attributes.flag(name, True) for name in ("detect_positive", "detect_negative"))
+    only_if(positive or negative, "it detects nothing")
+    return g.apply("Equal", g.apply("Abs", x) if positive and negative else x, np.inf if positive else -np.inf)
+
+
+@equivalent("Mod")
+def remainder(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
+    _require_numpy_broadcast(op)
+    return g.apply("Multiply", g.apply("FloorMod", magnitude(g, a), magnitude(g, b)), signum(g, a))
+
+
+@equivalent("SquaredDifference")
+def squared_difference(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
+    _require_numpy_broadcast(op)
+    difference = g.apply("Subtract", a, b)
+    return g.apply("Multiply", difference, difference)
+
+
+@equivalent("ConvertLike")
+def convert_like(g: Patch, op: Op, x: Ref, like: Ref) -> Ref:
+    return g.convert(x, g.dtype(like))

@@ -1,0 +1,224 @@
+"""Ops that move values without changing them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from irkit.conversion.patch import Patch, only_if, unused_masks
+from irkit.conversion.rules.table import equivalent, older
+from irkit.ir.model import Ref
+from irkit.ops.base import Op
+from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
+from irkit.ops.definitions.movement import Pad
+from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
+from irkit.ops.definitions.slicing import Slice
+from irkit.ops.definitions.sorting import TopK
+from irkit.ops.reference import run_op
+
+_LARGEST_MAP = 1 << 22
+_LARGEST_BOUND = 2**31 - 1
+_NEVER_NEGATIVE = ("topk", "nonzero", "shapeof", "abs", "relu")
+_KEEPS_SIGN = ("reshape", "squeeze", "unsqueeze", "transpose", "tile", "broadcast", "stridedslice", "gather")
+_DATA_OPERANDS = {
+    **dict.fromkeys(("ScatterUpdate", "ScatterNDUpdate", "ScatterElementsUpdate"), (0, 2)),
+    "SliceScatter": (0, 1),
+    **dict.fromkeys(("GatherElements", "GatherND", "ReverseSequence", "ExtractImagePatches"), (0,)),
+    **dict.fromkeys(("SpaceToBatch", "BatchToSpace", "SpaceToDepth", "DepthToSpace"), (0,)),
+}
+
+
+def _never_negative(g: Patch, indices: Ref) -> bool:
+    if g.fact(indices).has_value:
+        return bool((g.fact(indices).value >= 0).all())
+    layer = g.model.layer(indices.layer)
+    while layer.kind in _KEEPS_SIGN or (layer.kind == "convert" and not g.is_float(layer.sources[0])):
+        indices = layer.sources[0]
+        layer = g.model.layer(indices.layer)
+    return g.dtype(indices).kind == "u" or (layer.kind in _NEVER_NEGATIVE and (layer.kind, indices.port) != ("topk", 0))
+
+
+def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int]) -> Ref:
+    """Old ops do not count from the end. With several axes, the indices are tuples along their last axis."""
+    if _never_negative(g, indices):
+        return indices
+    sizes = np.array([g.shape(x)[axis] for axis in axes])
+    if (sizes < 0).any():
+        length = g.convert(g.gather(g.apply("ShapeOf", x), np.squeeze(axes), 0), g.dtype(indices))
+    else:
+        length = g.const(sizes.squeeze(), g.dtype(indices))
+    minus_one_or_zero = g.apply("Maximum", g.apply("Minimum", indices, 0), -1)
+    return g.apply("Subtract", indices, g.apply("Multiply", minus_one_or_zero, length))
+
+
+@older("Gather")
+def gather_1(g: Patch, op: Gather, x: Ref, indices: Ref, axis: Ref) -> list[Ref] | Ref:
+    along, batch = op.axes(*map(g.fact, (x, indices, axis)))
+    if op.version == 8:
+        indices, size = _from_start(g, indices, x, [along]), g.shape(x)[along]
+        if g.fact(indices).has_value and size >= 0:
+            only_if(((g.fact(indices).value >= 0) & (g.fact(indices).value < size)).all(), "an index is out of range")
+    if not batch:
+        return g.restate(op, 1, [x, indices, g.const(along)], without=["batch_dims"])
+    if op.version == 8:
+        return g.restate(op, 7, [x, indices, g.const(along)], batch_dims=batch)
+    only_if(along == batch, "it has axes between its batch axes and its axis")
+    shape, count = g.static_shape(x), math.prod(g.shape(x)[:batch])
+    starts = (np.arange(count) * shape[along]).reshape(*shape[:batch], *[1] * (g.rank(indices) - batch))
+    rows = g.reshape(x, (count * shape[along], *shape[along + 1 :]))
+    return g.apply("Gather", rows, g.apply("Add", indices, starts), g.const(0))
+
+
+@older("GatherND")
+def gather_nd_5(g: Patch, op: GatherND, x: Ref, indices: Ref) -> list[Ref] | Ref:
+    only_if(op.version == 8 and g.shape(indices)[-1] > 0)
+    indices = _from_start(g, indices, x, range(op.batch_dims, op.batch_dims + g.shape(indices)[-1]))
+    if op.batch_dims < 2:
+        return g.restate(op, 5, [x, indices])
+    g.static_shape(x)
+    return g.reshape(g.apply("GatherND", x, indices, opset=5, batch_dims=op.batch_dims), g.output(op).shape)
+
+
+@equivalent("GatherElements")
+def gather_elements_from_start(g: Patch, op: GatherElements, x: Ref, indices: Ref) -> list[Ref]:
+    only_if(op.axis < 0 and g.highest_opset >= 6)
+    return g.restate(op, 6, [x, indices], axis=op.axis + g.rank(x))
+
+
+@older("ScatterElementsUpdate", "ScatterNDUpdate")
+def plain_scatter(g: Patch, op: Op, x: Ref, indices: Ref, updates: Ref, *axis: Ref) -> list[Ref]:
+    only_if(op.version > 4)
+    only_if(op.layer.attributes.text("reduction", "none").lower() in ("none", "copy"), "it reduces as it scatters")
+    axes = [g.fact(axis[0]).value.item()] if axis else list(range(g.shape(indices)[-1]))
+    inputs = [x, _from_start(g, indices, x, axes), updates, *axis]
+    return g.restate(op, 3 if axis else 4, inputs, without=["reduction", "use_init_val"])
+
+
+@equivalent(*_DATA_OPERANDS)
+def as_gather(g: Patch, op: Op, *inputs: Ref) -> Ref:
+    """With constant indices, each output value comes from one fixed place. Running the op on place numbers finds it."""
+    only_if(op.layer.attributes.text("reduction", "none").lower() in ("none", "copy"))
+    positions = _DATA_OPERANDS[op.type]
+    sizes = [math.prod(g.static_shape(inputs[position])) for position in positions]
+    only_if(max(sum(sizes), math.prod(g.output(op).shape)) <= _LARGEST_MAP, "its tensors are too large")
+    operands, first = [], 1  # 0 stands for the zeros that an op pads with
+    for position, ref in enumerate(inputs):
+        if position in positions:
+            count = math.prod(g.shape(ref))
+            operands.append(np.arange(first, first + count).reshape(g.shape(ref)))
+            first += count
+        else:
+            operands.append(g.fact(ref).value)
+    places = run_op(op, operands)[0]
+    parts = [g.reshape(inputs[position], (size,)) for position, size in zip(positions, sizes, strict=True)]
+    if places.all():
+        places = places - 1
+    else:
+        parts.insert(0, g.const([0], g.dtype(inputs[0])))
+    return g.reshape(g.gather(g.concat(parts, 0), places.ravel(), 0), places.shape)
+
+
+@equivalent("Slice")
+def strided_slice(g: Patch, op: Slice, x: Ref, start: Ref, stop: Ref, step: Ref, *axes: Ref) -> Ref:
+    count = g.static_shape(start)[0]
+    named = [int(axis) % g.rank(x) for axis in (g.fact(axes[0]).value if axes else range(count))]
+    places = [named.index(axis) if axis in named else count for axis in range(g.rank(x))]
+
+    def for_every_axis(bounds: Ref, elsewhere: int) -> Ref:
+        if g.fact(bounds).has_value:  # some old plugins narrow bounds to 32 bits without saturating
+            bounds = g.const(g.fact(bounds).value.astype(np.int64).clip(-_LARGEST_BOUND, _LARGEST_BOUND))
+        return g.gather(g.concat([g.convert(bounds, np.int64), g.const([elsewhere])], 0), places, 0)
+
+    whole = [int(place == count) for place in places]
+    bounds = for_every_axis(start, 0), for_every_axis(stop, 0), for_every_axis(step, 1)
+    masks = {"begin_mask": whole, "end_mask": whole, **unused_masks(len(places))}
+    return g.add("StridedSlice", x, *bounds, output=g.output(op), **masks)
+
+
+@older("Pad")
+def pad_1(g: Patch, op: Pad, x: Ref, begin: Ref, end: Ref, *fill: Ref) -> Ref:
+    """Version 1 cannot crop."""
+    before, after = op.pads(*map(g.fact, (x, begin, end)))
+    if max(before + after) > 0:
+        pads = ([max(each, 0) for each in side] for side in (before, after))
+        x = g.apply("Pad", x, *pads, *fill, opset=1, pad_mode=op.mode)
+    if min(before + after) < 0:
+        x = g.slices(x, [slice(max(-a, 0) or None, min(b, 0) or None) for a, b in zip(before, after, strict=True)])
+    return x
+
+
+@equivalent("Pad")
+def pad_by_joining(g: Patch, op: Pad, x: Ref, begin: Ref, end: Ref, fill: Ref | None = None) -> Ref:
+    sizes = g.static_shape(x)
+    for axis, (size, before, after) in enumerate(zip(sizes, *op.pads(*map(g.fact, (x, begin, end))), strict=True)):
+        only_if(min(before, after) >= 0)
+        if op.mode != "constant":
+            places = np.pad(np.arange(size), (before, after), op.mode)  # type: ignore[call-overload]
+            x = g.gather(x, places, axis) if before or after else x
+            continue
+        value = 0 if fill is None else g.fact(fill).value.item()
+        shapes = ((*g.shape(x)[:axis], count, *g.shape(x)[axis + 1 :]) for count in (before, after))
+        head, tail = ([g.const(np.full(shape, value), g.dtype(x))] if shape[axis] else [] for shape in shapes)
+        x = g.concat([*head, x, *tail], axis)
+    return x
+
+
+@equivalent("Roll")
+def roll(g: Patch, op: Op, x: Ref, shift: Ref, axes: Ref) -> Ref:
+    shape = g.static_shape(x)
+    for step, axis in np.broadcast(g.fact(shift).value, g.fact(axes).value):
+        along, size = int(axis) % len(shape), shape[axis]
+        if seam := -int(step) % size:
+            x = g.concat([g.slice(x, along, seam, size), g.slice(x, along, 0, seam)], along)
+    return x
+
+
+@older("Broadcast")
+def broadcast_1(g: Patch, op: Broadcast, x: Ref, target: Ref, *mapping: Ref) -> list[Ref]:
+    if op.mode in ("numpy", "explicit"):
+        return g.restate(op, 1, [x, target, *mapping])
+    only_if(op.mode == "bidirectional" and g.output(op).is_static, "its shape is not static")
+    return g.restate(op, 1, [x, g.const(g.output(op).shape)], mode="numpy")
+
+
+@equivalent("Reshape")
+def reshape_any_batch(g: Patch, op: Op, x: Ref, target: Ref) -> Ref:
+    """A target that spells out the batch stops a compiler from splitting the batch into single items."""
+    shape = g.output(op).shape
+    only_if(g.output(op).is_static and shape and g.fact(target).value[0] == shape[0] > 1)
+    return g.apply("Reshape", x, [-1, *shape[1:]], special_zero=False)
+
+
+@older("Squeeze")
+def squeeze_1(g: Patch, op: Squeeze, x: Ref, *axes: Ref) -> list[Ref] | Ref:
+    if not op.allow_axis_skip:
+        return g.restate(op, 1, [x, *axes], without=["allow_axis_skip"])
+    g.static_shape(x)
+    return g.reshape(x, g.output(op).shape)
+
+
+@older("OneHot")
+def one_hot_1(g: Patch, op: OneHot, indices: Ref, depth: Ref, *values: Ref) -> list[Ref]:
+    if op.counts_from_end:
+        indices = _from_start(g, indices, Ref(op.layer.id), [op.axis])
+    return g.restate(op, 1, [indices, depth, *values], without=["negative_indices_mode"])
+
+
+@older("TopK")
+def top_k(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
+    if op.version == 11:
+        return g.restate(op, 3, [x, k], without=["stable"])
+    return g.restate(op, 1, [x, g.convert(g.reshape(k, ()), np.int64)], axis=op.axis % g.rank(x))
+
+
+@older("ShapeOf")
+def shape_of_1(g: Patch, op: Op, x: Ref) -> Ref:
+    return g.convert(g.add("ShapeOf", x, opset=1), g.output(op).dtype)
+
+
+@equivalent("ShuffleChannels")
+def shuffle_channels(g: Patch, op: Op, x: Ref) -> Ref:
+    shape, groups = g.static_shape(x), op.layer.attributes.integer("group", 1)
+    axis = op.layer.attributes.integer("axis", 1) % len(shape)
+    split = g.reshape(x, (math.prod(shape[:axis]), groups, shape[axis] // groups, math.prod(shape[axis + 1 :])))
+    return g.reshape(g.transpose(split, (0, 2, 1, 3)), shape)

@@ -1,0 +1,124 @@
+"""What differs between the files of IR v10 and v11, and between their readers, apart from the ops."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from irkit.conversion.precision import graphs
+from irkit.errors import UnsupportedError
+from irkit.ir.attributes import attribute_text
+from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, blame
+from irkit.ops.base import Fact
+from irkit.ops.inference import infer_graph
+from irkit.text import shape_text
+
+_OPEN_MARKS = ("?", "..", "-1")
+
+
+def as_v11(model: Model) -> Model:
+    """A copy in IR v11. Its reader finds inputs and outputs by tensor name alone, so each gets one."""
+    made = model.copy()
+    if model.ir_version == 10:
+        taken = {name for layer in made.layers for port in layer.outputs for name in port.names}
+        for tensor in (*made.inputs, *made.outputs):
+            layer, port = made.layer(tensor.ref.layer), made.port(tensor.ref)
+            by_layer = layer.name if len(layer.outputs) == 1 else f"{layer.name}.{tensor.ref.port}"
+            if by_layer not in taken:
+                port.names = (*port.names, by_layer)
+                taken.add(by_layer)
+    for graph in graphs(made):
+        graph.ir_version = 11
+    return made
+
+
+def for_readers_of_2022(model: Model) -> Model:
+    """A copy without the run-time information that those readers stumble over."""
+    made = model.copy()
+    for layer in _all_layers(made):
+        for holder in _with_ports(layer):
+            holder.extras = tuple(map(_versioned_attributes_only, holder.extras))
+    return made
+
+
+def _versioned_attributes_only(element: Element) -> Element:
+    if element.tag != "rt_info":
+        return element
+    return replace(element, children=tuple(e for e in element.find_all("attribute") if "version" in e.attributes))
+
+
+def as_v10(model: Model) -> Model:
+    """A copy in IR v10, which has only static shapes and no run-time information."""
+    require_static_inputs(model, "IR v10")
+    made = model.copy()
+    for graph in graphs(made):
+        graph.ir_version = 10
+        _write_upper_bounds(graph)
+    for layer in _all_layers(made):
+        layer.tag_attributes.pop("output_names", None)
+        if layer.is_input or layer.is_constant:
+            layer.attributes["shape"] = attribute_text(layer.outputs[0].shape)
+        for holder in _with_ports(layer):
+            holder.extras = tuple(each for each in holder.extras if each.tag != "rt_info")
+    return made
+
+
+def _with_ports(layer: Layer) -> list[Layer | Port]:
+    return [layer, *layer.inputs, *layer.outputs]
+
+
+def _all_layers(model: Model) -> Iterator[Layer]:
+    return (layer for graph in graphs(model) for layer in graph.layers)
+
+
+def require_static_inputs(model: Model, who: str) -> None:
+    for tensor in model.inputs:
+        layer = model.layer(tensor.ref.layer)
+        is_open = model.ir_version > 10 and any(mark in layer.attributes.get("shape", "") for mark in _OPEN_MARKS)
+        if is_open or -1 in tensor.shape:
+            with blame(layer):
+                raise UnsupportedError(
+                    f"This input has the dynamic shape {shape_text(tensor.shape)}, and {who} needs a static one. "
+                    "Give it with --input_shape (in Python, call irkit.reshape first)."
+                )
+
+
+def _write_upper_bounds(model: Model) -> None:
+    """Where a shape depends on the data, IR v10 states the largest that it can be."""
+    bounds: dict[Ref, Fact] = {}
+    while any(-1 in port.shape for layer in model.layers for port in layer.outputs):
+        facts, known = infer_graph(model, bounds, on_error=lambda layer, error: None), len(bounds)
+        for layer in model.layers:
+            for ref, port in zip(layer.refs, layer.outputs, strict=True):
+                port.shape = facts[ref].shape if -1 in port.shape else port.shape
+        open_layers = [layer for layer in model.layers if any(-1 in port.shape for port in layer.outputs)]
+        for layer in open_layers:
+            if (count := _most_items(layer, facts)) is not None:
+                bounds.update(
+                    {ref: Fact(_filled(model.port(ref).shape, count), facts[ref].dtype) for ref in layer.refs}
+                )
+        if open_layers and len(bounds) == known:
+            with blame(open_layers[0]):
+                raise UnsupportedError(
+                    "The shape of its output depends on the data, which IR v10 cannot express. "
+                    "`irkit fit` leaves such layers to the host."
+                )
+    for layer in model.layers:
+        for port in layer.inputs:
+            if port.source and -1 in port.shape:
+                port.shape = model.port(port.source).shape
+
+
+def _filled(shape: Shape, count: int) -> Shape:
+    return tuple(count if size < 0 else size for size in shape)
+
+
+def _most_items(layer: Layer, facts: dict[Ref, Fact]) -> int | None:
+    inputs = [facts[source] for source in layer.sources]
+    if not all(each.is_static for each in inputs):
+        return None
+    if layer.kind == "nonzero":
+        return math.prod(inputs[0].shape)
+    if layer.kind == "nonmaxsuppression" and len(inputs) > 2 and inputs[2].has_value:
+        images, classes, boxes = inputs[1].shape
+        return images * classes * min(boxes, int(inputs[2].value.item()))
+    return None

@@ -1,0 +1,92 @@
+"""Rewrites the layers that a device refuses, and keeps each rewrite only if the device takes all of it."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from irkit.checker.profiles import Target
+from irkit.checker.verdicts import DeviceFinding, device_findings
+from irkit.conversion.legacy_patch import rewrite_legacy
+from irkit.conversion.rewriting import Rewritten, rewrite
+from irkit.conversion.rules.table import device_rules, lowering_rules
+from irkit.fitting.legacy_rules import legacy_rule
+from irkit.ir.model import Layer, Model
+
+_MOST_ROUNDS = 8
+"""A replacement may itself need rewriting, but no chain of rules is this long."""
+
+
+@dataclass
+class Cured:
+    model: Model
+    roots: dict[int, int] = field(default_factory=dict)
+    """For each new layer, by id: the layer of the given model that it helps to replace."""
+
+    def root(self, layer_id: int) -> int:
+        return self.roots.get(layer_id, layer_id)
+
+    def replacements(self) -> dict[int, list[Layer]]:
+        found = defaultdict(list)
+        for layer in self.model.layers:
+            if layer.id in self.roots:
+                found[self.roots[layer.id]].append(layer)
+        return found
+
+
+def cure(model: Model, target: Target) -> Cured:
+    first = _doubts(model, target)
+    spared: set[int] = set()
+    while True:
+        cured, doubts = _rewritten(model, target, first, spared)
+        # A layer that was only in doubt is not traded for others that are; a refused one is.
+        failed = {
+            cured.roots[layer_id]
+            for layer_id, refused in doubts.items()
+            if layer_id in cured.roots and (refused or not first.get(cured.roots[layer_id], True))
+        }
+        if not failed:
+            return cured
+        spared |= failed
+
+
+def _doubts(model: Model, target: Target) -> dict[int, bool]:
+    """The layers that the device refuses (True), or may refuse or compute wrongly (False)."""
+    found: dict[int, bool] = {}
+    for finding in device_findings(model, target):
+        if finding.layer_id is not None and is_doubt(finding):
+            found[finding.layer_id] = found.get(finding.layer_id, False) or finding.severity == "error"
+    return found
+
+
+def is_doubt(finding: DeviceFinding) -> bool:
+    return finding.severity != "note" and finding.rule != "needs-extension"
+
+
+def _rewritten(
+    model: Model, target: Target, doubts: dict[int, bool], spared: Collection[int]
+) -> tuple[Cured, dict[int, bool]]:
+    cured, settled = Cured(model), set(spared)
+    for _ in range(_MOST_ROUNDS):
+        if not (chosen := doubts.keys() - settled):
+            break
+        step = _step(cured.model, chosen, target)
+        if not step.replaced:
+            break
+        cured.model = step.model
+        for old, made in step.replaced.items():
+            cured.roots.update(dict.fromkeys((layer.id for layer in made), cured.root(old)))
+        doubts = _doubts(cured.model, target)
+    return cured, doubts
+
+
+def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
+    if model.is_legacy:
+        return rewrite_legacy(model, lambda layer: legacy_rule(layer) if layer.id in chosen else None)
+    opset = target.opset or 1
+
+    def rules(_: object, layer: Layer) -> list:
+        if layer.id not in chosen or layer.is_input:
+            return []
+        return lowering_rules(layer) if (layer.opset or 0) > opset else device_rules(layer)
+
+    return rewrite(model, rules, opset)

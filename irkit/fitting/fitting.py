@@ -1,0 +1,211 @@
+"""`fit`: converts, rewrites, and shares the layers between the device and the host."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from irkit.analysis.lint import lint
+from irkit.checker.profiles import Device, Target, resolve_target
+from irkit.checker.verdicts import DeviceFinding, device_findings
+from irkit.conversion.converting import choose_version, modernised, written_for
+from irkit.conversion.folding import fold_shapes
+from irkit.conversion.lowering import lower
+from irkit.conversion.precision import F16, F32, widened, with_precision
+from irkit.conversion.stripping import STRIPPED, is_quantized
+from irkit.conversion.stripping import strip_quantization as stripped
+from irkit.conversion.versions import require_static_inputs
+from irkit.errors import InputError, ModelError, UnsupportedError
+from irkit.fitting.curing import Cured, cure
+from irkit.fitting.partition import Dataflow, Stage, device_flops, partition
+from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices
+from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
+from irkit.ir.element_types import find_element_type
+from irkit.ir.graph import has_weights, remove_unused
+from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
+from irkit.ir.reader import ModelSource, as_model
+from irkit.ops.builder import Builder
+from irkit.surgery.cutting import extract
+
+
+def fit(model: ModelSource, device: Device, release: str | None = None, *, strip_quantization: bool = False) -> Plan:
+    """Parts that together compute the model, with as much as possible on the device and the rest on the host.
+
+    device: "myriad", "gpu", "cpu", an alias, or the path of a profile.
+    release: by default, the one that made the file, or the device's last.
+    strip_quantization: first makes a float model of a quantised one. That is not exact.
+    """
+    source = as_model(model)
+    target = resolve_target(device, release, source)
+    notes = _first_checks(source, target)
+    version = choose_version(source, None, target.facts)
+    readable = _readable(source, target, version, strip_quantization, notes)
+    cured = cure(readable, target)
+    flow = Dataflow(cured.model)
+    stages, parts, reasons = _split(flow, target, version)
+    if rounds := _rounds_weights(cured.model, stages, target):
+        notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
+    notes += _warnings(parts, target)
+    return Plan(
+        target.device,
+        target.release,
+        tuple(parts),
+        *describe_edges(source),
+        changes=(*_rewrites(source, readable, cured), *_moves(source, cured.model, stages, reasons)),
+        notes=tuple(notes),
+        exact=not rounds and STRIPPED not in notes,
+        device_share=device_flops(flow, stages) / total if (total := sum(flow.flops.values())) else _any_device(parts),
+    )
+
+
+def _any_device(parts: list[Part]) -> float:
+    return float(any(part.device != HOST for part in parts))
+
+
+def _first_checks(model: Model, target: Target) -> list[str]:
+    """Refuses what no plan can mend, and gives the first notes."""
+    findings = lint(model).findings
+    for finding in findings:
+        if finding.severity == "error":
+            where = f"Layer {finding.layer!r}: " if finding.layer else ""
+            error = ModelError(f"The model is broken. {where}{finding.message} `irkit lint` lists every fault.")
+            error.layer = finding.layer
+            raise error
+    if not model.outputs:
+        raise ModelError("The model has no outputs.")
+    if target.release not in target.hardware_releases:
+        raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
+    notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []
+    overflows = [each for each in findings if each.severity == "warning" and "fp16" in each.rule]
+    return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.device == "myriad"]
+
+
+def _readable(model: Model, target: Target, version: int, strips: bool, notes: list[str]) -> Model:
+    """The model in the family of IR that the release reads, with as many ops lowered as can be."""
+    if version != model.ir_version:
+        notes.append(f"Converted from IR v{model.ir_version} to v{version}.")
+    if model.is_legacy and version >= FIRST_MODERN_VERSION:
+        model, left_out = modernised(model)
+        notes += left_out
+    if strips and is_quantized(model):
+        model = stripped(model)
+        notes.append(STRIPPED)
+    if model.is_legacy:
+        return written_for(model, version, target.facts)
+    inputs = {tensor.ref.layer for tensor in model.inputs}
+    if version == 10 or any(
+        each.layer_id in inputs and each.severity == "error" for each in device_findings(model, target)
+    ):
+        require_static_inputs(model, str(target))
+    model = model.copy()
+    remove_unused(model)
+    model = fold_shapes(model) if has_weights(model) else model
+    return lower(model, target.opset).model if target.opset else model
+
+
+def _split(flow: Dataflow, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:
+    """What a device takes can depend on where a part ends, so each part is judged again until all pass."""
+    reasons = dict(rounded_indices(flow, target))
+    reasons.update(data_dependent_layers(flow, target))
+    reasons.update(_refusals(device_findings(flow.model, target)))
+    while True:
+        host = flow.with_dependants(reasons)
+        stages = partition(flow, host)
+        if not (found := dict(awkward_crossings(flow, stages))):
+            _name_crossings(flow.model, stages)
+            parts = [_part(flow.model, stage, target, version) for stage in stages]
+            for part, stage in zip(parts, stages, strict=True):
+                found.update(_refusals_of_part(part, stage, target))
+        if not found:
+            return stages, parts, reasons
+        reasons.update(found)
+
+
+def _refusals(findings: list[DeviceFinding]) -> Iterator[tuple[int, str]]:
+    for finding in reversed(findings):
+        if finding.severity == "error" and finding.layer_id is not None:
+            yield finding.layer_id, finding.message
+
+
+def _refusals_of_part(part: Part, stage: Stage, target: Target) -> dict[int, str]:
+    """By the ids of the whole model. A layer that only the part has passes its refusal to its neighbours."""
+    if part.device == HOST:
+        return {}
+    findings, members = device_findings(part.model, target), {layer.id for layer in stage.layers}
+    for finding in findings:
+        if finding.severity == "error" and finding.layer_id is None:
+            raise UnsupportedError(f"The model cannot be fitted to {target}. {finding.message}")
+    found = {}
+    for layer_id, message in _refusals(findings):
+        neighbours = {ref.layer for ref in part.model.layer(layer_id).sources}
+        neighbours.update(each.id for each in part.model.layers if any(ref.layer == layer_id for ref in each.sources))
+        found.update(dict.fromkeys({layer_id} & members or neighbours & members or members, message))
+    return found
+
+
+def _name_crossings(model: Model, stages: list[Stage]) -> None:
+    """Parts connect by name, and a file may give two layers the same one."""
+    edges = {tensor.ref for tensor in (*model.inputs, *model.outputs)}
+    inner = [ref for stage in stages for ref in stage.outputs if ref not in edges]
+    counts, builder = Counter(map(model.tensor_name, (*edges, *inner))), Builder(model)
+    for ref in inner:
+        if counts[name := model.tensor_name(ref)] > 1 or not name:
+            model.layer(ref.layer).name = builder.unused_name(name or "tensor")
+            model.port(ref).names = ()
+
+
+def _part(model: Model, stage: Stage, target: Target, version: int) -> Part:
+    part = extract(model, stage.inputs, stage.outputs)
+    if not stage.on_device:
+        return Part(_for_host(part, target, version), HOST)
+    if part.is_legacy and len(target.precisions) == 1:
+        part = with_precision(part, F16 if target.precisions == ("f16",) else F32)
+    return Part(written_for(part, version, target.facts), target.device)
+
+
+def _for_host(part: Model, target: Target, version: int) -> Model:
+    """In FP32, which keeps indices whole. The release's own CPU plugin can read it, unless its ops are too new."""
+    if has_weights(part):
+        part = with_precision(part, F32) if part.is_legacy else widened(part)
+    is_newer = any((layer.opset or 0) > (target.opset or 0) for layer in part.layers)
+    is_dynamic = any(-1 in port.shape for layer in part.layers for port in layer.outputs)
+    return part if is_newer or is_dynamic else written_for(part, version, target.facts)
+
+
+def _rounds_weights(model: Model, stages: list[Stage], target: Target) -> bool:
+    """Whether the device's parts hold as FP16 what was FP32."""
+    layers = (layer for stage in stages if stage.on_device for layer in stage.layers if layer.outputs)
+    is_single = any(find_element_type(model.precision_of(Ref(layer.id))) == F32 for layer in layers)
+    return model.is_legacy and target.precisions == ("f16",) and is_single
+
+
+def _warnings(parts: list[Part], target: Target) -> list[str]:
+    findings = [each for part in parts if part.device != HOST for each in device_findings(part.model, target)]
+    layers: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding.severity == "warning":
+            layers.setdefault(finding.message, []).extend([finding.layer] if finding.layer else [])
+    return [
+        message + (f" Layer {names[0]!r}{f' and {len(names) - 1} more' * (len(names) > 1)}." if names else "")
+        for message, names in layers.items()
+    ]
+
+
+def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:
+    types, seen = {layer.name: layer.type for layer in source.layers}, set()
+    for root, layers in cured.replacements().items():
+        old = readable.layer(root)
+        name = old.origin or old.name
+        made = dict.fromkeys(layer.type for layer in layers if not layer.is_constant)
+        if name not in seen:
+            seen.add(name)
+            yield Change(name, types.get(name, old.type), "rewritten", f"As {', '.join(made) or 'a constant'}.")
+
+
+def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, str]) -> Iterator[Change]:
+    types = {layer.name: layer.type for layer in source.layers}
+    moves: dict[str, Change] = {}
+    layers = [layer for stage in stages if not stage.on_device for layer in stage.layers]
+    for layer in sorted(layers, key=lambda each: each.id not in reasons):
+        name = layer.origin or layer.name
+        reason = reasons.get(layer.id, "It is light, and running it on the device would need another part.")
+        moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason))
+    yield from moves.values()

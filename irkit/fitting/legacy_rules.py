@@ -1,0 +1,165 @@
+"""Exact replacements for legacy layers that a device refuses, in layers that old releases have."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from irkit.conversion.legacy_patch import LegacyPatch, LegacyRule
+from irkit.conversion.legacy_versions import reshape_by_attribute
+from irkit.conversion.patch import only_if
+from irkit.ir.model import Layer, Ref
+from irkit.legacy.base import LegacyLayer
+from irkit.legacy.table import effective_kind
+
+_MAIN_NAMES = {"innerproduct": "FullyConnected", "lrn": "Norm", "logistic": "Sigmoid"}
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReLU", "clamp": "Clamp"}
+
+
+def _renamed(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
+    kind = effective_kind(g.old)
+    only_if(kind in _MAIN_NAMES or g.old.kind == "activation")
+    made = g.add({**_MAIN_NAMES, **_ACTIVATIONS}[kind], *inputs, shape=rule.outputs[0], blobs=g.old.blobs)
+    g.made[-1].attributes.update({name: text for name, text in g.old.attributes.items() if name != "type"})
+    return made
+
+
+def _relu6(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.add("Clamp", x, min=0, max=g.old.attributes.number("n", 6))
+
+
+def _abs(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.add("Eltwise", x, g.power(x, scale=-1), operation="max")
+
+
+def _negative(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.power(x, scale=-1)
+
+
+def _reciprocal(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.power(x, power=-1)
+
+
+def _ceiling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.power(g.add("Floor", g.power(x, scale=-1)), scale=-1)
+
+
+def _soft_sign(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    return g.add("Eltwise", x, g.power(_abs(g, rule, x), shift=1, power=-1), operation="mul")
+
+
+def _soft_plus(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    decay = g.add("Exp", g.power(_abs(g, rule, x), scale=-1))
+    return g.add("Eltwise", g.add("ReLU", x), g.add("Log", g.power(decay, shift=1)), operation="sum")
+
+
+def _hard_sigmoid(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    read = g.old.attributes.number
+    return g.add("Clamp", g.power(x, scale=read("alpha", 0.2), shift=read("beta", 0.5)), min=0, max=1)
+
+
+def _selu(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    read = g.old.attributes.number
+    return g.power(g.add("ELU", x, alpha=read("alpha", 1.67326)), scale=read("gamma", 1.0507))
+
+
+def _scale_shift(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    only_if(g.old.attributes.integer("broadcast", 0))
+    scale, shift = (
+        float(rule.values(name)[0]) if name in g.old.blobs else absent
+        for name, absent in (("weights", 1), ("biases", 0))
+    )
+    return g.power(x, scale=scale, shift=shift)
+
+
+def _eltwise_in_pairs(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
+    only_if(len(inputs) > 2 and not g.old.attributes.numbers("coeff", ()) and len(set(rule.inputs)) == 1)
+    operation = g.old.attributes.text("operation", "sum")
+    return reduce(lambda a, b: g.add("Eltwise", a, b, operation=operation), inputs)
+
+
+def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    attributes, shape = g.old.attributes, rule.inputs[0]
+    axis, count = attributes.integer("axis", None), attributes.integer("top_k")
+    gives_values = attributes.flag("out_max_val", False)
+    if axis is None:
+        only_if(not gives_values)
+        x, axis = g.reshape(x, (shape[0], math.prod(shape[1:]))), 1
+    axis %= len(g.shape(x))
+    kept = (*g.shape(x)[:axis], count, *g.shape(x)[axis + 1 :])
+    k = g.const(np.array([count], np.int32))
+    found = g.add("TopK", x, k, shape=kept, axis=axis, mode="max", sort="value")
+    if not gives_values:  # a lone output of this type holds the indices
+        g.model.port(found).precision = "I32"
+        found = g.add("Convert", found, precision=g.precision.precision)
+    return found if kept == rule.outputs[0] else g.reshape(found, rule.outputs[0])
+
+
+def _shuffle_channels(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+    shape, groups = rule.inputs[0], g.old.attributes.integer("group", 1)
+    axis = g.old.attributes.integer("axis", 1) % len(shape)
+    outer, width, inner = math.prod(shape[:axis]), shape[axis] // groups, math.prod(shape[axis + 1 :])
+    split = g.reshape(x, (outer, groups, width, inner))
+    return g.reshape(g.add("Permute", split, shape=(outer, width, groups, inner), order=(0, 2, 1, 3)), shape)
+
+
+def _window(g: LegacyPatch, kernel: tuple[int, ...], strides: tuple[int, ...]) -> dict[str, object]:
+    """In the spelling of the file's version."""
+    if g.model.ir_version > 2:
+        return {"kernel": kernel, "strides": strides, "pads_begin": (0, 0), "pads_end": (0, 0)}
+    sizes = {"kernel": kernel, "stride": strides, "pad": (0, 0)}
+    return {f"{name}-{axis}": pair[place] for name, pair in sizes.items() for place, axis in enumerate("yx")}
+
+
+def _repeated_pixels(g: LegacyPatch, rule: LegacyLayer, x: Ref, *size: Ref) -> Ref:
+    """Nearest by a whole factor is a depthwise Deconvolution with a kernel of ones."""
+    before, after = rule.inputs[0], rule.outputs[0]
+    only_if(g.old.attributes.text("type", "").upper().endswith("NEAREST") and len(before) == 4)
+    only_if(after[2] % before[2] == after[3] % before[3] == 0)
+    factors, channels = (after[2] // before[2], after[3] // before[3]), before[1]
+    ones = {"weights": g.weights(np.ones(channels * math.prod(factors)))}
+    window = _window(g, factors, factors)
+    return g.add("Deconvolution", x, shape=after, stored_as=None, blobs=ones, output=channels, group=channels, **window)
+
+
+def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+    shape = rule.inputs[0]
+    reduced = sorted({axis % len(shape) for axis in rule.integers(1)})
+    only_if(reduced and reduced[0] > 0 and reduced == list(range(reduced[0], reduced[-1] + 1)))
+    first, stop = reduced[0], reduced[-1] + 1
+    kernel = (math.prod(shape[first:stop]), 1)
+    planes = (shape[0], math.prod(shape[1:first]), kernel[0], math.prod(shape[stop:]))
+    if (len(shape), reduced) == (4, [2, 3]):
+        planes, kernel = (shape[0], shape[1], shape[2], shape[3]), (shape[2], shape[3])
+    pooled = (*planes[:2], 1, planes[3] // kernel[1])
+    method = {"pool-method": "max" if g.old.kind == "reducemax" else "avg", "exclude-pad": True}
+    source = x if planes == shape else g.reshape(x, planes)
+    made = g.add("Pooling", source, shape=pooled, stored_as=None, blobs=None, **method, **_window(g, kernel, (1, 1)))
+    if g.old.kind == "reducesum":
+        made = g.power(made, scale=math.prod(kernel))
+    return made if pooled == rule.outputs[0] else g.reshape(made, rule.outputs[0])
+
+
+_RULES: dict[str, LegacyRule] = {
+    **dict.fromkeys((*_MAIN_NAMES, *_ACTIVATIONS), _renamed),
+    **dict.fromkeys(("squeeze", "unsqueeze"), reshape_by_attribute),
+    **dict.fromkeys(("reducemean", "reducemax", "reducesum"), _reduction_as_pooling),
+    "abs": _abs,
+    "argmax": _arg_max,
+    "ceil": _ceiling,
+    "eltwise": _eltwise_in_pairs,
+    "hardsigmoid": _hard_sigmoid,
+    "neg": _negative,
+    "reciprocal": _reciprocal,
+    "relu6": _relu6,
+    "resample": _repeated_pixels,
+    "scaleshift": _scale_shift,
+    "selu": _selu,
+    "shufflechannels": _shuffle_channels,
+    "softplus": _soft_plus,
+    "softsign": _soft_sign,
+}
+
+
+def legacy_rule(layer: Layer) -> LegacyRule | None:
+    return _RULES.get(effective_kind(layer))

@@ -1,0 +1,149 @@
+"""Shares the layers of a model between the device and the host, in as few parts as the heavy layers allow.
+
+Parts run in turn, so they form stages that alternate between the two sides. A refused layer needs a host stage and a
+heavy one a device stage. These fix the number of stages. A light layer goes to the device if that adds no stage.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from irkit.analysis.cost import layer_flops
+from irkit.ir.graph import running_order
+from irkit.ir.model import Layer, Model, Ref
+
+_HEAVY_KINDS = ("convolution", "matmul", "fullyconnected", "innerproduct", "gemm", "einsum", "lstm", "gru", "rnn")
+_HEAVY_SHARE = 0.2
+
+
+@dataclass
+class Stage:
+    on_device: bool
+    layers: list[Layer] = field(default_factory=list)
+    """Those that compute on data. Each part has its own copy of the constants that it needs."""
+    inputs: list[Ref] = field(default_factory=list)
+    outputs: list[Ref] = field(default_factory=list)
+
+
+class Dataflow:
+    """The layers that compute on data, and the tensors of data that each needs."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.layers: list[Layer] = []
+        """In running order."""
+        self.reads: dict[int, list[Ref]] = {}
+        self.fixed: set[int] = set()
+        """Constants, static shapes, and what is computed from these alone."""
+        self.readers: defaultdict[Ref, list[Layer]] = defaultdict(list)
+        for layer in running_order(model):
+            if not layer.is_result:
+                self._add(layer)
+        self.flops = {layer.id: layer_flops(model, layer) for layer in self.layers}
+
+    def _add(self, layer: Layer) -> None:
+        self.reads[layer.id] = list(dict.fromkeys(ref for source in layer.sources for ref in self.data_behind(source)))
+        if layer.is_input:
+            return
+        reads_static_shape = layer.kind == "shapeof" and all(-1 not in port.shape for port in layer.inputs)
+        if reads_static_shape or all(source.layer in self.fixed for source in layer.sources):
+            self.fixed.add(layer.id)
+            return
+        self.layers.append(layer)
+        for ref in self.reads[layer.id]:
+            self.readers[ref].append(layer)
+
+    def data_behind(self, ref: Ref) -> list[Ref]:
+        return self.reads[ref.layer] if ref.layer in self.fixed else [ref]
+
+    def with_dependants(self, layer_ids: Collection[int]) -> set[int]:
+        """A fixed layer or an input belongs to no one part, so a refusal of it passes to the layers that read it."""
+        found = set(layer_ids)
+        for layer in running_order(self.model):
+            shared = (ref.layer for ref in layer.sources if ref.layer not in self.flops)
+            if not found.isdisjoint(shared):
+                found.add(layer.id)
+        return found & self.flops.keys()
+
+
+def partition(flow: Dataflow, host: Collection[int]) -> list[Stage]:
+    """Stages in running order, with the layers of `host` on the host."""
+    sides = {**dict.fromkeys(_heavy(flow, host), True), **dict.fromkeys(host, False)}
+    options = [_stages(flow, sides, device_first) for device_first in (True, False)]
+    stages = min(options, key=lambda each: (len(each), -device_flops(flow, each)))
+    _connect(flow, stages)
+    return stages
+
+
+def device_flops(flow: Dataflow, stages: list[Stage]) -> int:
+    return sum(flow.flops[layer.id] for stage in stages if stage.on_device for layer in stage.layers)
+
+
+def _heavy(flow: Dataflow, host: Collection[int]) -> list[int]:
+    """The layers that are worth a part of their own. There is one at least, if the device takes any layer."""
+    free = [layer for layer in flow.layers if layer.id not in host]
+    enough = min(_HEAVY_SHARE * sum(flow.flops.values()), max((flow.flops[layer.id] for layer in free), default=0))
+    products = [layer.id for layer in free if layer.bodies or any(word in layer.kind for word in _HEAVY_KINDS)]
+    large = [layer.id for layer in free if flow.flops[layer.id] >= enough]
+    if enough < _HEAVY_SHARE * sum(flow.flops.values()):
+        return products or large[:1]
+    return products + large
+
+
+def _stages(flow: Dataflow, sides: dict[int, bool], device_first: bool) -> list[Stage]:
+    def on_device(stage: int) -> bool:
+        return (stage % 2 == 0) == device_first
+
+    def misplaced(layer: Layer, stage: int) -> bool:
+        return sides.get(layer.id, on_device(stage)) != on_device(stage)
+
+    def ready(layer: Layer, placed: dict[int, int]) -> int:
+        return max((placed.get(ref.layer, 0) for ref in flow.reads[layer.id]), default=0)
+
+    earliest: dict[int, int] = {}
+    for layer in flow.layers:
+        stage = ready(layer, earliest)
+        earliest[layer.id] = stage + misplaced(layer, stage)
+    last = max(earliest.values(), default=0)
+
+    latest: dict[int, int] = {}
+    for layer in reversed(flow.layers):
+        stage = min((latest[reader.id] for ref in layer.refs for reader in flow.readers[ref]), default=last)
+        latest[layer.id] = stage - misplaced(layer, stage)
+
+    chosen: dict[int, int] = {}
+    stages = [Stage(on_device(stage)) for stage in range(last + 1)]
+    for layer in flow.layers:
+        stage = ready(layer, chosen)
+        # A layer with no arithmetic gains nothing on the device, and stays with the layer that feeds it.
+        wanted = sides.get(layer.id, flow.flops[layer.id] > 0 or on_device(stage))
+        chosen[layer.id] = stage + (wanted != on_device(stage) and stage < latest[layer.id])
+        stages[chosen[layer.id]].layers.append(layer)
+    return _merged([stage for stage in stages if stage.layers])
+
+
+def _merged(stages: list[Stage]) -> list[Stage]:
+    merged: list[Stage] = []
+    for stage in stages:
+        if merged and merged[-1].on_device == stage.on_device:
+            merged[-1].layers += stage.layers
+        else:
+            merged.append(stage)
+    return merged
+
+
+def _connect(flow: Dataflow, stages: list[Stage]) -> None:
+    """Fills in the tensors that enter and leave each stage."""
+    home = {layer.id: stage for stage in stages for layer in stage.layers}
+    outputs = list(dict.fromkeys(tensor.ref for tensor in flow.model.outputs))
+    if any(ref.layer not in home for ref in outputs) and (not stages or stages[-1].on_device):
+        stages.append(Stage(on_device=False))  # for an output that is a constant or an input
+    for ref in outputs:
+        home.get(ref.layer, stages[-1]).outputs.append(ref)
+    for stage in stages:
+        needed = [ref for layer in stage.layers for ref in flow.reads[layer.id]]
+        needed += [ref for output in stage.outputs for ref in flow.data_behind(output)]
+        stage.inputs = [ref for ref in dict.fromkeys(needed) if home.get(ref.layer) is not stage]
+    for ref in dict.fromkeys(ref for stage in stages for ref in stage.inputs):
+        if ref.layer in home and ref not in outputs:
+            home[ref.layer].outputs.append(ref)

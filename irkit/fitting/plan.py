@@ -1,0 +1,163 @@
+"""A model in parts that connect by name, and how they run together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from irkit.checker.rules import release_title
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.names import aliases
+from irkit.ops.builder import Builder
+from irkit.runtime.inputs import Inlet
+from irkit.runtime.result import Result
+from irkit.text import printable, shape_text
+
+HOST = "host"
+_LISTED = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    model: Model
+    device: str
+    """The device's name in lower case, or "host"."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one layer of the original model."""
+
+    layer: str
+    type: str
+    action: Literal["rewritten", "host"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Edge:
+    """An input or an output of the whole plan. The first name is the one by which the parts know it."""
+
+    names: tuple[str, ...]
+    shape: Shape
+    dtype: np.dtype
+
+
+def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
+    def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
+        return tuple(Edge(tuple(aliases(model, each.ref)), each.shape, each.dtype) for each in tensors)
+
+    return described(model.inputs), described(model.outputs)
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """Call it like a Network: every part then runs on this machine's CPU."""
+
+    device: str
+    release: str
+    parts: tuple[Part, ...]
+    """In running order."""
+    _inputs: tuple[Edge, ...]
+    _outputs: tuple[Edge, ...]
+    changes: tuple[Change, ...] = field(default=(), kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    exact: bool = field(default=True, kw_only=True)
+    """False if weights were rounded to FP16, or quantisation was stripped."""
+    device_share: float = field(default=0.0, kw_only=True)
+    """The share of the FLOPs that the device does."""
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return _as_model(self._inputs).inputs
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [replace(each, dtype=compute_dtype(each.dtype)) for each in _as_model(self._outputs).inputs]
+
+    def compile(self, precision: str = "fp32", threads: int | None = None, backend: str = "numba") -> CompiledPlan:
+        """As `irkit.compile`. `precision` is that of the device's parts; the host's run in FP32."""
+        return CompiledPlan(self, precision, threads, backend)
+
+    def __call__(self, x: Any = None) -> Result:
+        return self._compiled(x)
+
+    @cached_property
+    def _compiled(self) -> CompiledPlan:
+        return self.compile()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the parts, plan.json and snippet.py into a folder."""
+        from irkit.fitting.storage import save_plan  # that module needs this one
+
+        save_plan(self, folder)
+
+    def __str__(self) -> str:
+        lines = [f"{self._headline()}."]
+        for number, part in enumerate(self.parts, 1):
+            edges = f"{_listed(part.model.inputs)} -> {_listed(part.model.outputs)}"
+            lines.append(f"  Part {number} on {'the host' if part.device == HOST else part.device.upper()}: {edges}")
+        groups: dict[tuple[str, str], list[Change]] = {}
+        for change in self.changes:
+            groups.setdefault((change.action, change.detail), []).append(change)
+        for (action, detail), changes in groups.items():
+            names = ", ".join(f"{each.layer!r} ({each.type})" for each in changes[:_LISTED])
+            more = f" and {len(changes) - _LISTED} more" if len(changes) > _LISTED else ""
+            lines.append(f"{'On the host' if action == 'host' else 'Rewritten'}: {names}{more}. {detail}")
+        return printable("\n".join([*lines, *self.notes]))
+
+    def __repr__(self) -> str:
+        return f"<Plan: {self._headline()}>"
+
+    def _headline(self) -> str:
+        count = f"{len(self.parts)} part{'s' * (len(self.parts) != 1)}"
+        share = min(self.device_share, 0.999) if self.device_share < 1 else 1
+        target = f"{self.device.upper()} on {release_title(self.release)}"
+        return f"{count} for {target}, {share:.1%} of the FLOPs on the device"
+
+
+def _listed(tensors: Sequence[Tensor]) -> str:
+    return ", ".join(f"{each.name} {shape_text(each.shape)}" for each in tensors) or "nothing"
+
+
+def _as_model(edges: Sequence[Edge]) -> Model:
+    """A model of inputs alone, so that data is matched and checked as it is for a Network."""
+    builder = Builder(Model(11))
+    for edge in edges:
+        builder.model.port(builder.parameter(edge.names[0], edge.shape, edge.dtype)).names = edge.names
+    return builder.model
+
+
+class CompiledPlan:
+    """The parts of a plan as networks, run one after another."""
+
+    def __init__(self, plan: Plan, precision: str, threads: int | None, backend: str) -> None:
+        from irkit.runtime.network import compile  # making a plan should not pay for the runtime
+
+        self.inputs, self.outputs = plan.inputs, plan.outputs
+        self._networks = [
+            compile(part.model, "fp32" if part.device == HOST else precision, threads, backend=backend)
+            for part in plan.parts
+        ]
+        self.notes = tuple(dict.fromkeys(note for network in self._networks for note in network.notes))
+        read = {port.name for network in self._networks for port in network.inputs}
+        unread = [place for place, port in enumerate(self.inputs) if port.name not in read]
+        self._inlet = Inlet(_as_model(plan._inputs), optional=unread)
+        self._positions = {edge.names[0]: place for place, edge in enumerate(plan._outputs)}
+        for place, edge in enumerate(plan._outputs):
+            for name in edge.names:
+                self._positions.setdefault(name, place)
+
+    def __call__(self, x: Any = None) -> Result:
+        given = (self.inputs[place].name for place in self._inlet.required)
+        tensors = dict(zip(given, self._inlet.arrays(x), strict=True))
+        for network in self._networks:
+            tensors.update(network({port.name: tensors[port.name] for port in network.inputs}))
+        names = [port.name for port in self.outputs]
+        return Result(names, [tensors[name] for name in names], self._positions)

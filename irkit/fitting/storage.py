@@ -1,0 +1,169 @@
+"""A plan's folder: the parts, `plan.json` and `snippet.py`. `docs/fit.md` describes the format."""
+
+import json
+import os
+import tempfile
+from dataclasses import asdict
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from irkit import limits
+from irkit.errors import FileError, InputError, IrkitError
+from irkit.fitting.deployment import blob_commands, part_file, snippet
+from irkit.fitting.plan import Change, Edge, Part, Plan
+from irkit.ir.element_types import element_type, element_type_of
+from irkit.ir.graph import has_weights
+from irkit.ir.reader import load
+from irkit.ir.xml_text import decode_text
+
+FORMAT_VERSION = 1
+PLAN_FILE, SNIPPET_FILE = "plan.json", "snippet.py"
+
+
+def plan_files(plan: Plan, folder: Path) -> list[Path]:
+    """What a save writes, with plan.json last."""
+    paths = []
+    for place, part in enumerate(plan.parts):
+        xml = folder / part_file(plan, place)
+        paths += [xml, xml.with_suffix(".bin")] if has_weights(part.model) else [xml]
+    return [*paths, folder / SNIPPET_FILE, folder / PLAN_FILE]
+
+
+def plan_document(plan: Plan) -> dict[str, Any]:
+    def record(edge: Edge) -> dict[str, Any]:
+        kind = element_type_of(edge.dtype).name
+        return {"name": edge.names[0], "aliases": list(edge.names[1:]), "shape": list(edge.shape), "type": kind}
+
+    parts = [
+        {
+            "device": part.device,
+            "model": part_file(plan, place),
+            "inputs": [each.name for each in part.model.inputs],
+            "outputs": [each.name for each in part.model.outputs],
+            "commands": blob_commands(plan, place, Path()),
+        }
+        for place, part in enumerate(plan.parts)
+    ]
+    return {
+        "format_version": FORMAT_VERSION,
+        "device": plan.device,
+        "release": plan.release,
+        "exact": plan.exact,
+        "device_share": plan.device_share,
+        "inputs": [record(edge) for edge in plan._inputs],
+        "outputs": [record(edge) for edge in plan._outputs],
+        "parts": parts,
+        "changes": [asdict(change) for change in plan.changes],
+        "notes": list(plan.notes),
+    }
+
+
+def save_plan(plan: Plan, folder: str | os.PathLike[str]) -> None:
+    """All files are complete on disk before any replaces an old one, and no plan.json lies beside a mixed set."""
+    folder = Path(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".irkit-", dir=folder) as staging:
+            for place, part in enumerate(plan.parts):
+                part.model.save(Path(staging, part_file(plan, place)))
+            Path(staging, SNIPPET_FILE).write_text(snippet(plan), "utf-8")
+            Path(staging, PLAN_FILE).write_text(json.dumps(plan_document(plan), indent=2) + "\n", "utf-8")
+            (folder / PLAN_FILE).unlink(missing_ok=True)
+            for path in plan_files(plan, folder):
+                os.replace(Path(staging, path.name), path)
+    except OSError as error:
+        raise FileError(f"Cannot write the plan to {folder}: {error.strerror or error}.") from None
+
+
+def load_plan(path: str | os.PathLike[str]) -> Plan:
+    """Reads the plan.json that `irkit fit` or `Plan.save` wrote. `path` may also be its folder."""
+    if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
+        raise InputError(f"Expected the path of a plan, not {repr(path)[:80]}.")
+    file = Path(path, PLAN_FILE) if os.path.isdir(path) else Path(path)
+    document = _read_document(file)
+    try:
+        plan = _plan(document, file.parent)
+        _require_connected(plan)
+    except IrkitError as error:
+        raise FileError(f"The plan {file} cannot be used. {error}") from None
+    return plan
+
+
+def _read_document(file: Path) -> object:
+    if not os.path.isfile(file):
+        raise FileError(f"The plan {file} does not exist. `irkit fit` writes one.")
+    try:
+        limits.XML_BYTES.enforce(file.stat().st_size, str(file))
+        return json.loads(decode_text(file.read_bytes()))
+    except OSError as error:
+        raise FileError(f"Cannot read {file}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise FileError(f"{file} is not a plan, since it is not JSON: {error}.") from None
+
+
+def _field(record: object, key: str, kind: type | tuple[type, ...], default: object = None) -> Any:
+    value = record.get(key, default) if isinstance(record, dict) else None
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+        raise FileError(f"Its {key!r} is missing, or is not what `irkit fit` writes there.")
+    return value
+
+
+def _items(record: object, key: str, kind: type, default: object = None) -> list[Any]:
+    return [_field({key: item}, key, kind) for item in _field(record, key, list, default)]
+
+
+def _plan(document: object, folder: Path) -> Plan:
+    version = _field(document, "format_version", int)
+    if version != FORMAT_VERSION:
+        remedy = "Upgrade irkit." if version > FORMAT_VERSION else "Make it again with `irkit fit`."
+        raise FileError(f"It has format version {version}, and this irkit reads version {FORMAT_VERSION}. {remedy}")
+    changes = [
+        Change(*(_field(each, key, str) for key in ("layer", "type", "action", "detail")))
+        for each in _items(document, "changes", dict, [])
+    ]
+    return Plan(
+        _field(document, "device", str),
+        _field(document, "release", str),
+        tuple(_part(each, folder) for each in _items(document, "parts", dict)),
+        tuple(map(_edge, _items(document, "inputs", dict))),
+        tuple(map(_edge, _items(document, "outputs", dict))),
+        changes=tuple(changes),
+        notes=tuple(_items(document, "notes", str, [])),
+        exact=_field(document, "exact", bool, True),
+        device_share=_field(document, "device_share", (int, float), 0),
+    )
+
+
+def _edge(record: object) -> Edge:
+    names = (_field(record, "name", str), *_items(record, "aliases", str, []))
+    return Edge(names, tuple(_items(record, "shape", int)), element_type(_field(record, "type", str)).dtype)
+
+
+def _part(record: object, folder: Path) -> Part:
+    name = _field(record, "model", str)
+    spelled = PureWindowsPath(name)  # it knows the separators and roots of every system
+    if "\0" in name or spelled.anchor or ".." in spelled.parts or spelled.suffix.lower() != ".xml":
+        raise FileError(f"A part must be an .xml inside the plan's folder, and {name!r} is not.")
+    _require_inside(folder / name, folder)
+    model = load(folder / name)
+    if model.weights:
+        _require_inside(model.weights.path, folder)
+    return Part(model, _field(record, "device", str))
+
+
+def _require_inside(path: Path, folder: Path) -> None:
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise FileError(f"A part must lie inside the plan's folder, and {path} is a link that leaves it.")
+
+
+def _require_connected(plan: Plan) -> None:
+    known = {each.name for each in plan.inputs}
+    for number, part in enumerate(plan.parts, 1):
+        for tensor in part.model.inputs:
+            if tensor.name not in known:
+                raise FileError(f"Part {number} reads {tensor.name!r}, which no input and no earlier part gives.")
+        known.update(each.name for each in part.model.outputs)
+    made = {each.name for part in plan.parts for each in part.model.outputs}
+    for tensor in plan.outputs:
+        if tensor.name not in made:
+            raise FileError(f"No part makes the output {tensor.name!r}.")
