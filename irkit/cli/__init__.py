@@ -6,7 +6,22 @@ import click
 
 from irkit import __version__
 
-COMMANDS = ("check", "info", "lint", "devices", "run", "cut", "drop", "reshape", "convert", "fit", "compare", "profile")
+COMMANDS = (
+    "check",
+    "info",
+    "lint",
+    "devices",
+    "run",
+    "cut",
+    "drop",
+    "reshape",
+    "rename",
+    "preprocess",
+    "convert",
+    "fit",
+    "compare",
+    "profile",
+)
 
 
 class _LazyGroup(click.Group):

@@ -85,8 +85,9 @@ class Editing:
         notes: Iterable[str] = (),
         tolerance: float = EXACT,
         details: Mapping[str, object] | None = None,
+        fed: Model | None = None,
     ) -> None:
-        """Verifies `after`, and saves it as the .xml given with -o."""
+        """Verifies `after`, and saves it as the .xml given with -o. The data of -i is for `fed`, else for `before`."""
 
         def check_as_saved(given: Arrays | None, allowed: float) -> Verification:
             with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as folder:
@@ -107,7 +108,7 @@ class Editing:
             *notes,
         ]
         summary = {"layers": len(after.layers), "inputs": _records(after.inputs), "outputs": _records(after.outputs)}
-        verification = self.verification(before, check_as_saved, tolerance=tolerance)
+        verification = self.verification(fed or before, check_as_saved, tolerance=tolerance)
         self.conclude(verification, write, lines, {**summary, "notes": notes, **(details or {})})
 
 

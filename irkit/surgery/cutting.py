@@ -1,16 +1,17 @@
 """Cuts a model to new outputs and inputs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import has_weights, sortable_layers
+from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
 from irkit.ops.builder import Builder
 from irkit.surgery.boundaries import move_to_end, needed_layers, open_inputs, set_outputs
+from irkit.surgery.dependence import fed_by_inputs
 
 NameList = str | Iterable[str]
 
@@ -29,7 +30,7 @@ def cut(model: ModelSource, outputs: NameList | None = None, inputs: NameList | 
         raise InputError("Name where to cut: new outputs, new inputs, or both.")
     starts = {name: names.inputs(name) for name in input_names}
     given = [ref for refs in starts.values() for ref in refs]
-    ends = {name: names.output(name) for name in output_names}
+    ends = {name: names.tensor(name) for name in output_names}
     wanted = list(ends.values()) or [tensor.ref for tensor in model.outputs]
     _require_used(model, starts, wanted)
     made = extract(model, given, wanted)
@@ -43,7 +44,7 @@ def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Mode
 
     Inputs that the outputs do not need are left out, and an old input that they do need stays.
     """
-    wanted = _by_name(model, outputs)
+    wanted = by_name(model, outputs)
     made = model.copy()
     opened = open_inputs(made, inputs)
     wanted = {name: opened.get(ref, ref) for name, ref in wanted.items()}
@@ -56,7 +57,7 @@ def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Mode
     return made
 
 
-def _by_name(model: Model, tensors: Sequence[Ref]) -> dict[str, Ref]:
+def by_name(model: Model, tensors: Sequence[Ref]) -> dict[str, Ref]:
     named: dict[str, Ref] = {}
     for ref in tensors:
         if named.setdefault(name := model.tensor_name(ref), ref) != ref:
@@ -71,21 +72,23 @@ def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Seque
     if inputs:
         kept = [tensor.name for tensor in after.inputs if tensor.name not in given]
         notes += [f"The input {name!r} stays, because the outputs still depend on it." for name in kept]
-    wanted = {before.tensor_name(names.output(name)) for name in outputs} or {each.name for each in before.outputs}
-    notes += [
+    wanted = {before.tensor_name(names.tensor(name)) for name in outputs} or {each.name for each in before.outputs}
+    return notes + side_effects(before, after, wanted)
+
+
+def side_effects(before: Model, after: Model, outputs: Collection[str]) -> list[str]:
+    """What the format forced on an edit that was to have just these outputs."""
+    spare = [
         f"{tensor.name!r} is an output too: in legacy IR, every port that feeds nothing is one."
         for tensor in after.outputs
-        if tensor.name not in wanted
+        if tensor.name not in outputs
     ]
-    return notes + renaming_notes(before, after)
-
-
-def renaming_notes(before: Model, after: Model) -> list[str]:
-    return [
-        f"The layer {before.layer(layer.id).name!r} is now {layer.name!r}: an input or output has taken its name."
+    renamed = [
+        f"The layer {before.layer(layer.id).name!r} is now {layer.name!r}, since an input or output has its name."
         for layer in after.layers
         if layer.id in before and before.layer(layer.id).name != layer.name
     ]
+    return spare + renamed
 
 
 class CutNames(Names):
@@ -115,9 +118,6 @@ class CutNames(Names):
             raise InputError(f"Expected a list of names, not {names!r}.")
         return listed
 
-    def output(self, name: str) -> Ref:
-        return self.tensor(name)
-
     def inputs(self, name: str) -> list[Ref]:
         layer = self._computing.get(name)
         if layer is None or not layer.inputs:
@@ -128,13 +128,9 @@ class CutNames(Names):
 
 
 def _varying_layers(model: Model) -> set[int]:
-    """The layers whose values depend on those of an input."""
-    varying, can_freeze = set(), has_weights(model)
-    for layer in sortable_layers(model):
-        fed = any(port.source and port.source.layer in varying for port in layer.inputs)
-        if layer.is_input or (fed and not (can_freeze and _reads_static_shape(model, layer))):
-            varying.add(layer.id)
-    return varying
+    """The layers that depend on an input, other than through a shape that a cut can freeze."""
+    can_freeze = has_weights(model)
+    return fed_by_inputs(model, stop_at=lambda layer: can_freeze and _reads_static_shape(model, layer))
 
 
 def _reads_static_shape(model: Model, layer: Layer) -> bool:

@@ -71,7 +71,7 @@ def _box_error(expected: np.ndarray, actual: np.ndarray) -> float:
     """Each confident box needs a partner on the other side. Rounding reorders the faint ones, so they are spared."""
     if not np.isfinite(actual).all():
         return float("inf")
-    sides = _boxes(expected), _boxes(actual)
+    sides = detected_boxes(expected), detected_boxes(actual)
     best = max(float(side[:, 2].max(initial=0)) for side in sides)
     worst = 0.0
     for mine, theirs in (sides, sides[::-1]):
@@ -81,7 +81,7 @@ def _box_error(expected: np.ndarray, actual: np.ndarray) -> float:
     return worst / max(1.0, float(np.abs(sides[0][:, 2:]).max(initial=0)))
 
 
-def _boxes(output: np.ndarray) -> np.ndarray:
+def detected_boxes(output: np.ndarray) -> np.ndarray:
     """Rows of image, label, score and four corners, up to the row that marks the end."""
     rows = output.reshape(-1, 7)
     ends = np.flatnonzero(rows[:, 0] < 0)

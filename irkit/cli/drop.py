@@ -1,0 +1,53 @@
+"""`irkit drop`."""
+
+from pathlib import Path
+
+import click
+
+from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.editing import Editing, editing_options
+from irkit.ir.names import Names
+from irkit.surgery.dropping import drop_layers, verify_drop
+
+
+@click.command("drop", cls=Command)
+@model_arguments
+@click.argument("patterns", metavar="[LAYERS]...", nargs=-1)
+@click.option("--layer", "--layers", "layers", multiple=True, metavar="NAMES", help="The same as LAYERS.")
+@click.option("--type", "types", multiple=True, metavar="TYPES", help="Drop every layer of these types.")
+@editing_options()
+def command(
+    model_path: Path | None,
+    model_option: Path | None,
+    weights: Path | None,
+    patterns: tuple[str, ...],
+    layers: tuple[str, ...],
+    types: tuple[str, ...],
+    editing: Editing,
+) -> None:
+    """Remove layers, given by name, glob or type.
+
+    The neighbours of a dropped layer are joined where their shapes agree. A dropped tail exposes what fed it.
+
+    \b
+    Examples:
+      irkit drop model.xml argmax -o scores.xml
+      irkit drop model.xml 'dropout*' --type SoftMax -o logits.xml
+    """
+    if model_option and model_path:  # with -m, every positional word is a layer
+        patterns, model_path = (model_path.as_posix(), *patterns), None
+    before = load_model(model_path, model_option, weights)
+    names = Names(before)
+    dropped = drop_layers(before, [name for text in patterns + layers for name in names.split(text)], _listed(types))
+    editing.claim_model()
+    editing.finish(
+        before,
+        dropped.model,
+        lambda saved, given, tolerance: verify_drop(before, saved, dropped.changed_outputs, given, tolerance=tolerance),
+        notes=[f"Dropped: {', '.join(dropped.layers)}", *dropped.notes],
+        details={"dropped": dropped.layers},
+    )
+
+
+def _listed(texts: tuple[str, ...]) -> list[str]:
+    return [word.strip() for text in texts for word in text.split(",")]

@@ -1,0 +1,1 @@
+"""Export to ONNX, in standard ops only."""

@@ -1,0 +1,60 @@
+"""Verifies and saves an export."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from irkit.errors import UnsupportedError
+from irkit.ir.atomic import write_file
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.model import Model
+from irkit.surgery.verification import EXACT, Arrays, Verification, verify
+
+if TYPE_CHECKING:
+    import onnx
+
+_LARGEST_FILE = 2**31 - 1
+
+
+def verify_onnx(
+    before: Model, proto: onnx.ModelProto, inputs: Arrays | None = None, tolerance: float = EXACT
+) -> Verification:
+    """Runs the export on the onnx package's reference evaluator, against irkit's run of the original."""
+    import onnx  # optional, like the next module
+
+    from irkit.conversion.onnx.evaluation import evaluator, stand_ins_used
+
+    onnx.checker.check_model(_serialised(proto))
+
+    def run_export(feed: Arrays) -> Arrays:
+        typed = {tensor.name: np.asarray(feed[tensor.name], compute_dtype(tensor.dtype)) for tensor in before.inputs}
+        try:
+            with np.errstate(all="ignore"):
+                values = evaluator(proto).run(None, typed)
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:  # its coverage differs by release
+            raise UnsupportedError(f"onnx.reference cannot run the export: {str(error)[:200]}.") from error
+        return {port.name: np.asarray(value) for port, value in zip(proto.graph.output, values, strict=True)}
+
+    found = verify(before, run_export, inputs, tolerance=tolerance)
+    remark = "The export ran on onnx.reference, not on a production runtime."
+    if borrowed := stand_ins_used(proto.graph):
+        remark += f" irkit's own arithmetic stood in for its {', '.join(borrowed)}."
+    return replace(found, remark=remark)
+
+
+def save_onnx(proto: onnx.ModelProto, path: Path) -> None:
+    content = _serialised(proto)
+    write_file(path, lambda file: file.write(content))
+
+
+def _serialised(proto: onnx.ModelProto) -> bytes:
+    if sum(tensor.ByteSize() for tensor in proto.graph.initializer) > _LARGEST_FILE:
+        raise UnsupportedError(
+            "The weights exceed the 2 GiB that one ONNX file can hold. In Python, use "
+            "onnx.save(irkit.to_onnx(model), path, save_as_external_data=True)."
+        )
+    return bytes(proto.SerializeToString())

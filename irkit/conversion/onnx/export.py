@@ -1,0 +1,44 @@
+"""`irkit.to_onnx`."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from irkit.conversion.onnx.graph import Graph
+from irkit.conversion.onnx.translation import placeholder, translate
+from irkit.errors import ModelError, UnsupportedError
+from irkit.ir.graph import has_weights, require_sound_structure
+from irkit.ir.reader import ModelSource, as_model
+from irkit.legacy.upgrade import upgrade
+from irkit.ops.table import require_known_types
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def to_onnx(model: ModelSource) -> onnx.ModelProto:
+    """The model in standard ONNX ops, with the same input and output names. It needs the extra "onnx".
+
+    Every float is FP32, as in a run, and dynamic sizes stay dynamic.
+    """
+    if find_spec("onnx") is None:
+        raise UnsupportedError("Export to ONNX needs the onnx package: pip install onnx")
+    from irkit.conversion.onnx.writing import model_proto  # the one module of the export that imports onnx
+
+    model = as_model(model)
+    require_sound_structure(model)
+    if model.weights and not has_weights(model):
+        model.weights.content()  # says which file is missing
+    if not model.outputs:
+        raise ModelError("The model has no outputs. Give it some with `irkit cut --output`.")
+    modern, graph = upgrade(model).model, Graph()
+    require_known_types(modern)
+    inputs = [placeholder(graph, tensor.shape, tensor.dtype) for tensor in modern.inputs]
+    outputs = translate(graph, modern, inputs)
+    return model_proto(
+        model.name,
+        graph,
+        {tensor.name: operand for tensor, operand in zip(model.inputs, inputs, strict=True)},
+        {tensor.name: operand for tensor, operand in zip(model.outputs, outputs, strict=True)},
+    )

@@ -1,0 +1,94 @@
+"""The table of export rules, and the walk that applies them to a graph of IR v10 or v11 layers."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, TypeVar
+
+from irkit.conversion.onnx.graph import Graph, Operand, Value
+from irkit.errors import UnsupportedError
+from irkit.ir.graph import ancestors, running_order
+from irkit.ir.model import Layer, Model, Ref, blame
+from irkit.ops.base import Fact, Undetermined
+from irkit.ops.inference import infer_graph
+from irkit.ops.table import make_op
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+_RULES: dict[str, Callable[..., Any]] = {}
+_REMEDY = "Cut the model above it with `irkit cut`, and export that."
+
+
+def rule(*types: str) -> Callable[[Rule], Rule]:
+    """Enters a function in the table. What it returns is cast to the types of the layer's outputs."""
+
+    def enter(function: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(types, function))
+        return function
+
+    return enter
+
+
+@cache
+def rule_table() -> dict[str, Callable[..., Any]]:
+    package = import_module("irkit.conversion.onnx.rules")
+    for module in iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+    return _RULES
+
+
+def refuse(what: str) -> UnsupportedError:
+    return UnsupportedError(f"irkit cannot say {what} exactly in standard ONNX ops. {_REMEDY}")
+
+
+def translate(graph: Graph, model: Model, inputs: Sequence[Value]) -> list[Operand]:
+    """Adds a model, or the body of a layer, to the graph. Whatever is constant is folded."""
+    given = dict(zip((tensor.ref for tensor in model.inputs), inputs, strict=True))
+    facts = infer_graph(model, {ref: value for ref, value in given.items() if isinstance(value, Operand)})
+    operands = {ref: Operand(graph, facts[ref], value.cast(facts[ref].dtype)) for ref, value in given.items()}
+    outputs = [tensor.ref for tensor in model.outputs]
+    constants = {ref for ref, fact in facts.items() if fact.has_value}
+    needed = ancestors(model, outputs, stop_at=constants)
+    read = {*outputs, *(ref for each in needed for ref in model.layer(each).sources)}
+    outer_scope = graph.scope
+    for layer in running_order(model):
+        graph.scope = f"{layer.name}/step"
+        wanted = [ref for ref in layer.refs if ref in read and ref not in operands]
+        results = _applied(layer, operands, wanted) if set(wanted) - constants else []
+        for ref in wanted:
+            source = None if ref in constants else results[ref.port].cast(facts[ref].dtype)
+            operands[ref] = _named(Operand(graph, facts[ref], source), model.tensor_name(ref), layer)
+    graph.scope = outer_scope
+    return [operands[ref] for ref in outputs]
+
+
+def _named(operand: Operand, name: str, layer: Layer) -> Operand:
+    if operand.constant:
+        with blame(layer):
+            operand.constant()  # now, so that a fault in the weights names its layer
+    (operand.source or operand).hint = name
+    return operand
+
+
+def _applied(layer: Layer, operands: dict[Ref, Operand], wanted: Sequence[Ref]) -> list[Value]:
+    op = make_op(layer)
+    with blame(layer):
+        function = None if op.is_custom else rule_table().get(op.type)
+        if function is None:
+            raise refuse("this type of layer")
+        try:
+            found = function(op, *(operands[ref] for ref in layer.sources))
+        except Undetermined:
+            raise UnsupportedError(
+                "Its ONNX form needs a size or an operand that is known only at run time. "
+                "Give the model fixed input shapes with `irkit reshape`, or cut it above this layer."
+            ) from None
+        results = [found] if isinstance(found, Value) else list(found)
+        if wanted[-1].port >= len(results):
+            raise refuse(f"its output {wanted[-1].port}")
+        return results
+
+
+def placeholder(graph: Graph, shape: Sequence[int], dtype: Any) -> Operand:
+    """An input of the model or of a subgraph."""
+    return Operand(graph, Fact(shape, dtype))

@@ -1,0 +1,194 @@
+"""Moves an application's mean, scale and channel order into the model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.errors import InputError, UnsupportedError, unknown_name
+from irkit.ir.attributes import Attributes
+from irkit.ir.graph import consumers
+from irkit.ir.model import Layer, Model, Port, Ref, Shape, Tensor, find_element
+from irkit.ir.names import Names
+from irkit.ir.reader import ModelSource, as_model
+from irkit.media.layout import image_layout
+from irkit.ops.builder import Builder
+from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
+from irkit.surgery.boundaries import move_to_end
+from irkit.surgery.verification import EXACT, Arrays, Verification, inputs_for, run_model, verify
+from irkit.text import shape_text
+
+Numbers = float | Sequence[float]
+PerInput = Numbers | Mapping[str, Numbers] | None
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """For one input, in Model Optimizer's order: reverse the channels, subtract the mean, divide by the scale."""
+
+    input: Tensor
+    axis: int
+    reverse: bool
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """One value, or one for each channel, in the input's rank."""
+        return values.reshape([-1 if axis == self.axis else 1 for axis in range(len(self.input.shape))])
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return ((np.flip(x, self.axis) if self.reverse else x) - self.spread(self.mean)) / self.spread(self.scale)
+
+
+def fold_preprocessing(
+    model: ModelSource,
+    *,
+    mean_values: PerInput = None,
+    scale_values: PerInput = None,
+    reverse_input_channels: bool = False,
+) -> Model:
+    """A model that reverses the channels, subtracts the mean and divides by the scale itself, in that order.
+
+    Each value is one number, one for each channel, or a mapping of those by input name.
+    Without a name it applies to the inputs that can hold an image, or to all if none can.
+    """
+    model = as_model(model)
+    return fold(model, plan_preprocessing(model, mean_values, scale_values, reverse_input_channels))
+
+
+def plan_preprocessing(model: Model, means: PerInput, scales: PerInput, reverse: bool) -> list[Preprocessing]:
+    mean_of, scale_of = _by_input(model, means, "mean_values"), _by_input(model, scales, "scale_values")
+    steps = []
+    for tensor in model.inputs:
+        layout, rank = image_layout(tensor.shape), len(tensor.shape)
+        axis = rank + layout.channels if layout else min(1, rank - 1)
+        reverses = reverse and layout is not None and tensor.shape[axis] == 3
+        if reverses or tensor.ref in mean_of or tensor.ref in scale_of:
+            mean, scale = mean_of.get(tensor.ref, np.zeros(1)), scale_of.get(tensor.ref, np.ones(1))
+            steps.append(_checked(Preprocessing(tensor, axis, reverses, mean, scale)))
+    if reverse and not any(step.reverse for step in steps):
+        raise InputError("reverse_input_channels needs an input with three channels, and this model has none.")
+    if not steps:
+        raise InputError("Nothing to fold: give mean_values, scale_values or reverse_input_channels.")
+    return steps
+
+
+def unnamed_inputs(model: Model) -> list[Tensor]:
+    """The inputs that values without a name apply to."""
+    return [tensor for tensor in model.inputs if image_layout(tensor.shape)] or model.inputs
+
+
+def _by_input(model: Model, given: PerInput, label: str) -> dict[Ref, np.ndarray]:
+    if given is None:
+        return {}
+    names, inputs = Names(model), {tensor.ref: tensor.name for tensor in model.inputs}
+    named = given if isinstance(given, Mapping) else {tensor.name: given for tensor in unnamed_inputs(model)}
+    found = {}
+    for name, numbers in named.items():
+        if (ref := names.tensor(name)) not in inputs:
+            raise unknown_name("input", name, inputs.values())
+        try:
+            found[ref] = values = np.array(numbers, np.float64).reshape(-1)
+        except (TypeError, ValueError):
+            values = np.array([])
+        if not values.size or not np.isfinite(values).all():
+            raise InputError(f"{label} must be a number or a list of numbers, not {numbers!r}.")
+    return found
+
+
+def _checked(step: Preprocessing) -> Preprocessing:
+    name, shape = step.input.name, step.input.shape
+    for values in (step.mean, step.scale):
+        if len(values) != 1 and (not shape or len(values) != shape[step.axis]):
+            raise InputError(
+                f"{len(values)} values do not fit input {name!r}, which is {shape_text(shape)}. "
+                "Give one value, or one for each channel."
+            )
+    if not step.scale.all():
+        raise InputError("scale_values divides the input, so it cannot be 0.")
+    if step.input.dtype.kind != "f" and (step.mean.any() or (step.scale != 1).any()):
+        raise InputError(f"A mean or scale needs an input that holds fractions, and {name!r} is {step.input.dtype}.")
+    return step
+
+
+def fold(model: Model, steps: Sequence[Preprocessing]) -> Model:
+    made = model.copy()
+    builder, readers = Builder(made), consumers(made)
+    for step in steps:
+        builder.origin = step.input.name
+        ref = (_add_legacy if model.is_legacy else _add_modern)(builder, step)
+        for reader, position in readers[step.input.ref]:
+            reader.inputs[position].source = ref
+    move_to_end(made, [layer for layer in made.layers if layer.id in model and not layer.is_input])
+    return made
+
+
+def _add_modern(builder: Builder, step: Preprocessing) -> Ref:
+    ref, dtype = step.input.ref, step.input.dtype
+    if step.reverse:
+        ref = builder.add("Gather", ref, builder.const([2, 1, 0], np.int32), builder.const(step.axis, np.int32))
+    for type, values, neutral in (("Subtract", step.mean, 0), ("Divide", step.scale, 1)):
+        if (values != neutral).any():
+            ref = builder.add(type, ref, builder.const(step.spread(values), dtype), auto_broadcast="numpy")
+    return ref
+
+
+def _add_legacy(builder: Builder, step: Preprocessing) -> Ref:
+    """Power keeps its numbers in the XML, so nothing is rounded to FP16 and the .bin is not needed."""
+    source, shape = step.input.ref, step.input.shape
+    gains, shifts = np.broadcast_arrays(1 / step.scale, -step.mean / step.scale - _take_old_mean(builder.model, step))
+
+    def scaled(ref: Ref, gain: float, shift: float) -> Ref:
+        if gain == 1 and shift == 0:
+            return ref
+        return _legacy_layer(builder, "Power", [ref], [builder.shape(ref)], power=1, scale=gain, shift=shift)[0]
+
+    if not step.reverse and np.ptp(gains) == np.ptp(shifts) == 0:
+        return scaled(source, gains[0], shifts[0])
+    count, plane = shape[step.axis], (*shape[: step.axis], 1, *shape[step.axis + 1 :])
+    planes = _legacy_layer(builder, "Split", [source], [plane] * count, axis=step.axis)
+    ordered = planes[::-1] if step.reverse else planes
+    planes = list(map(scaled, ordered, np.resize(gains, count), np.resize(shifts, count)))
+    return _legacy_layer(builder, "Concat", planes, [shape], axis=step.axis)[0]
+
+
+def _take_old_mean(model: Model, step: Preprocessing) -> np.ndarray:
+    """The engine subtracts the mean of <pre-process> before any layer, but it must now come after the new ones."""
+    block = find_element(model.extras, "pre-process")
+    if block is None or preprocessed_input(model) != step.input.name:
+        return np.zeros(1)
+    channels = sorted(block.find_all("channel"), key=lambda channel: channel.attributes.integer("id", 0))
+    means = [channel.find("mean") for channel in channels]
+    if step.axis != 1 or len(means) not in (0, step.input.shape[1]) or any(mean and mean.blob for mean in means):
+        raise UnsupportedError(
+            f"The <pre-process> of {step.input.name!r} is not one mean for each channel, and no layer can come "
+            "before it. Run `irkit convert` first, which turns it into layers."
+        )
+    attach_preprocessing(model, None)
+    return np.array([mean.attributes.number("value", 0) if mean else 0 for mean in means] or [0.0])
+
+
+def _legacy_layer(
+    builder: Builder, type: str, sources: Sequence[Ref], shapes: Sequence[Shape], **attributes: object
+) -> list[Ref]:
+    model = builder.model
+    like = model.port(sources[0]).precision
+    inputs = [Port(position, builder.shape(ref), source=ref) for position, ref in enumerate(sources)]
+    outputs = [Port(len(inputs) + position, shape, like) for position, shape in enumerate(shapes)]
+    name = builder.unused_name(f"{builder.origin}/{type}")
+    layer = Layer(model.new_id(), name, type, None, Attributes.of(**attributes), inputs, outputs)
+    layer.precision = model.precision_of(sources[0])
+    return model.add(layer).refs
+
+
+def verify_folding(
+    before: Model, after: Model, steps: Sequence[Preprocessing], inputs: Arrays | None, *, tolerance: float = EXACT
+) -> Verification:
+    """The new model on raw data, against the old one on the same data preprocessed by NumPy."""
+    raw = inputs_for(before, inputs)
+    if inputs is None:  # around the mean and as wide as the scale, as real data would be
+        for step in steps:
+            spread = raw[step.input.name] * step.spread(step.scale) + step.spread(step.mean)
+            raw[step.input.name] = spread.astype(raw[step.input.name].dtype)
+    prepared = raw | {step.input.name: step(raw[step.input.name]) for step in steps}
+    return verify(before, lambda _: run_model(after, raw), prepared, tolerance=tolerance)

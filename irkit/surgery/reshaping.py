@@ -1,0 +1,280 @@
+"""Gives a model another batch or input size."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+
+from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
+from irkit.ir.graph import consumers, has_weights, require_sound_structure, running_order
+from irkit.ir.model import Layer, Model, Ref, Shape, blame, find_element
+from irkit.ir.names import Names
+from irkit.ir.reader import ModelSource, as_model
+from irkit.legacy.shapes import infer_layer
+from irkit.legacy.table import find_rule, make_rule
+from irkit.ops.base import Fact, Op, Undetermined
+from irkit.ops.builder import Builder
+from irkit.ops.inference import declared_fact
+from irkit.ops.port_maps import PortMap
+from irkit.ops.reference import infer_op, run_op
+from irkit.ops.rules import replaced
+from irkit.ops.table import find_op, make_op
+from irkit.surgery.annotations import preprocessed_input
+from irkit.surgery.dependence import fed_by_inputs
+from irkit.surgery.repairs import REPAIRS
+from irkit.surgery.site import Progress, Site
+from irkit.surgery.sizes import SizeChanges
+from irkit.text import shape_text
+
+Shapes = Mapping[str, Sequence[int]] | Sequence[int]
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A size that was written into a layer, and has been rewritten."""
+
+    layer: str
+    type: str
+    change: str
+
+    def __str__(self) -> str:
+        return f"{self.layer} ({self.type}): {self.change}"
+
+
+def reshape(model: ModelSource, shapes: Shapes, *, on_repair: Callable[[Repair], object] | None = None) -> Model:
+    """The model for other input shapes, given by input name, or alone if there is one input.
+
+    Layers that hold the old size are repaired: Reshape targets, resizes, whole-map and pyramid pooling, tiling and
+    prior boxes. `on_repair` is called for each, as in `on_repair=print`. The ports say what each layer was meant to do.
+    """
+    model = as_model(model)
+    require_sound_structure(model)
+    wanted = _by_input(model, shapes)
+    _require_fitting_mean(model, wanted)
+    if any(-1 in shape for shape in wanted.values()):
+        _require_no_fixed_sizes(model, wanted)
+    made, repairs = _reshaped(model, wanted)
+    if on_repair:
+        for repair in repairs:
+            on_repair(repair)
+    return made
+
+
+def with_batch(model: Model, batch: int) -> dict[str, Shape]:
+    """The input shapes with another first axis."""
+    return {tensor.name: (batch, *tensor.shape[1:]) for tensor in model.inputs if len(tensor.shape) > 1}
+
+
+def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Shape]:
+    inputs, names = {tensor.ref: tensor for tensor in model.inputs}, Names(model)
+    if not isinstance(shapes, Mapping):
+        if len(inputs) != 1:
+            raise InputError(f"The model has {len(inputs)} inputs. Give the shapes in a mapping by input name.")
+        shapes = {model.inputs[0].name: shapes}
+    wanted = {}
+    for name, shape in shapes.items():
+        ref = names.find(name) if isinstance(name, str) else None
+        if ref is None or ref not in inputs:
+            raise unknown_name("input", name, [tensor.name for tensor in inputs.values()])
+        sizes = list(shape) if isinstance(shape, (Sequence, np.ndarray)) else [None]
+        if not all(isinstance(size, Integral) and (0 < int(size) < 2**63 or size == -1) for size in sizes):
+            raise InputError(f"The shape for {name!r} must be a list of positive sizes, not {shape!r}.")
+        wanted[ref] = tuple(map(int, sizes))  # type: ignore[arg-type]
+        if len(sizes) != len(old := inputs[ref].shape):
+            raise InputError(f"Input {name!r} is {shape_text(old)}. {shape_text(wanted[ref])} has another rank.")
+    return wanted
+
+
+def _require_fitting_mean(model: Model, wanted: dict[Ref, Shape]) -> None:
+    block = find_element(model.extras, "pre-process")
+    means = [channel.find("mean") for channel in block.children] if block else []
+    for tensor in model.inputs:
+        kept = slice(1, None) if any(mean and mean.blob for mean in means) else slice(1, 2)
+        fits = wanted.get(tensor.ref, tensor.shape)[kept] == tensor.shape[kept]
+        if means and tensor.name == preprocessed_input(model) and not fits:
+            raise UnsupportedError(
+                f"The mean in <pre-process> fits {tensor.name!r} only as {shape_text(tensor.shape)}, in any batch."
+            )
+
+
+def _require_no_fixed_sizes(model: Model, wanted: dict[Ref, Shape]) -> None:
+    """Tries a size for each dynamic one. A layer that needs a repair there would be wrong at most sizes."""
+    if model.is_legacy:
+        raise UnsupportedError("Legacy IR has no dynamic sizes. Run `irkit convert --ir_version 11` first.")
+    trial = {
+        ref: tuple(2 * old if size < 0 < old else size for old, size in zip(model.port(ref).shape, shape, strict=True))
+        for ref, shape in wanted.items()
+    }
+    if repairs := _reshaped(model, trial)[1]:
+        raise UnsupportedError(
+            f"Layer {repairs[0].layer!r} ({repairs[0].type}) has a fixed size, so the model cannot be made dynamic. "
+            "Give fixed sizes, and it will be repaired."
+        )
+
+
+def _reshaped(model: Model, wanted: dict[Ref, Shape]) -> tuple[Model, list[Repair]]:
+    pairs = [(tensor.shape, wanted.get(tensor.ref, tensor.shape)) for tensor in model.inputs]
+    old, new = max(pairs, key=lambda pair: (pair[0][:1] != pair[1][:1], len(pair[0])), default=((), ()))
+    changes = SizeChanges(*((old[0], new[0]) if old else (1, 1)))
+    walk = _Walk(model, changes)
+    made = walk.run(wanted)
+    if "batch" in made.tag_attributes and changes.old_batch != changes.new_batch:
+        made.tag_attributes["batch"] = str(changes.new_batch)
+    return made, walk.repairs
+
+
+class _Walk:
+    """Visits the layers in running order: repairs each, then gives its ports the shapes that follow."""
+
+    def __init__(self, old: Model, changes: SizeChanges) -> None:
+        self.old, self.model = old, old.copy()
+        self.progress = Progress(old, Builder(self.model), changes, consumers(old), fed_by_inputs(old), {})
+        self.facts = self.progress.facts
+        self.repairs: list[Repair] = []
+        self.affected: set[int] = set()
+        """The layers below an input whose shape changes."""
+
+    def run(self, wanted: Mapping[Ref, Shape]) -> Model:
+        for tensor in self.old.inputs:
+            self._set_input(self.model.layer(tensor.ref.layer), wanted.get(tensor.ref, tensor.shape))
+        for layer in running_order(self.model):
+            if layer.is_constant:
+                self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs})
+            elif not layer.is_input:
+                self._visit(layer)
+        self._remove_replaced_constants()
+        return self.model
+
+    def _set_input(self, layer: Layer, shape: Shape) -> None:
+        if shape != layer.outputs[0].shape:
+            self.affected.add(layer.id)
+            if "shape" in layer.attributes:
+                layer.attributes["shape"] = shape_text(shape).strip("[]")
+        self._set_outputs(layer, [Fact(shape, declared_fact(self.model, Ref(layer.id)).dtype)])
+
+    def _visit(self, layer: Layer) -> None:
+        if any(ref.layer in self.affected for ref in layer.sources):
+            self.affected.add(layer.id)
+        try:
+            with blame(layer):
+                self._repair(layer)
+                outputs = self._outputs(layer)
+                for port in layer.inputs:
+                    port.shape = self.facts[port.source].shape if port.source else port.shape
+                self._set_outputs(layer, outputs)
+                self._check(layer)
+        except ModelError as error:
+            raise _explained(error, layer) from error
+
+    def _repair(self, layer: Layer) -> None:
+        repair = REPAIRS.get(layer.kind) if layer.inputs and layer.outputs else None
+        try:
+            change = repair and repair(Site(self.progress, layer))
+        except Undetermined:
+            return  # `_outputs` meets the same lack, and says what it is
+        if change:
+            self.repairs.append(Repair(layer.name, layer.type, change))
+
+    def _outputs(self, layer: Layer) -> list[Fact]:
+        declared = [declared_fact(self.model, ref) for ref in layer.refs]
+        operands = [self.facts[ref] for ref in layer.sources]
+        same = all(fact.shape == port.shape for fact, port in zip(operands, layer.inputs, strict=True))
+        if not declared or (same and self.model.is_legacy and self._unrepaired(layer)):
+            return declared
+        try:
+            if self.model.is_legacy:
+                shapes = infer_layer(self.model, layer, [each.shape for each in operands])
+                return [Fact(shape, fact.dtype) for shape, fact in zip(shapes, declared, strict=True)]
+            return self._modern_outputs(layer, operands)
+        except Undetermined:
+            if layer.id not in self.affected:
+                return declared
+            self._require_run_time_shapes(layer)
+            return [Fact([-1] * fact.rank, fact.dtype) for fact in declared]
+
+    def _unrepaired(self, layer: Layer) -> bool:
+        return layer.attributes == self.old.layer(layer.id).attributes
+
+    def _modern_outputs(self, layer: Layer, operands: list[Fact]) -> list[Fact]:
+        if find_op(layer) is None:
+            raise Undetermined
+        for tag in layer.bodies:
+            self._reshape_body(layer, tag, operands)
+        op = make_op(layer)
+        outputs = infer_op(op, operands)
+        if not all(each.has_value for each in operands):
+            return outputs
+        return [Fact(fact.shape, fact.dtype, partial(_folded, op, operands, port)) for port, fact in enumerate(outputs)]
+
+    def _reshape_body(self, layer: Layer, tag: str, operands: list[Fact]) -> None:
+        ports, wanted = PortMap(layer, tag.removesuffix("body")), {}
+        for outer, inner, slicing in ports.inputs:
+            parameter, shape = ports.body.inputs[inner], operands[outer].shape
+            if slicing:
+                shape = replaced(shape, slicing.axis % len(shape), abs(slicing.stride))
+            if len(shape) == len(parameter.shape):  # a carried value that may grow stays dynamic
+                wanted[parameter.ref] = tuple(
+                    -1 if old < 0 else new for old, new in zip(parameter.shape, shape, strict=True)
+                )
+        walk = _Walk(ports.body, self.progress.changes)
+        layer.bodies[tag] = walk.run(wanted)
+        self.repairs += walk.repairs
+
+    def _require_run_time_shapes(self, layer: Layer) -> None:
+        """A shape may be left open only where the data decides it."""
+        if (find_rule(layer) if self.model.is_legacy else find_op(layer)) is None:
+            raise UnsupportedError(
+                "irkit does not know how the shapes of this type follow its inputs. "
+                "Cut the model above it, or define it with irkit.register_layer."
+            )
+        if self.model.weights and not has_weights(self.old):
+            raise WeightsError(
+                f"Its new shape depends on a constant in {self.model.weights.path}, which is missing. "
+                "Put it beside the .xml, or name it with -w (weights= in Python)."
+            )
+        if self.model.is_legacy:
+            raise UnsupportedError("Only its ports give its shape, so irkit cannot tell what that becomes.")
+
+    def _set_outputs(self, layer: Layer, outputs: Sequence[Fact]) -> None:
+        for ref, port, fact in zip(layer.refs, layer.outputs, outputs, strict=False):
+            if layer.id in self.progress.computed:
+                self.progress.changes.record(port.shape, fact.shape)
+            port.shape, self.facts[ref] = fact.shape, fact
+
+    def _check(self, layer: Layer) -> None:
+        if layer.id not in self.affected:
+            return
+        for port, old in zip(layer.outputs, self.old.layer(layer.id).outputs, strict=True):
+            if min(port.shape, default=1) < (1 if self.model.is_legacy else -1) or 0 in set(port.shape) - set(
+                old.shape
+            ):
+                raise ModelError(f"Its output would be {list(port.shape)}.")
+        if self.model.is_legacy and find_rule(layer):
+            rule = make_rule(self.model, layer)
+            rule.check_sizes()
+            rule.check_window()
+
+    def _remove_replaced_constants(self) -> None:
+        was_read = {ref.layer for ref, readers in self.progress.readers.items() if readers}
+        read: set[int] = set()
+        for layer in reversed(running_order(self.model)):
+            if layer.id in was_read and layer.id not in read and layer.id not in self.progress.computed:
+                self.model.remove(layer)
+            else:
+                read.update(ref.layer for ref in layer.sources)
+
+
+def _folded(op: Op, operands: Sequence[Fact], port: int) -> np.ndarray:
+    return run_op(op, [each.value for each in operands])[port]
+
+
+def _explained(error: IrkitError, layer: Layer) -> IrkitError:
+    if layer.kind in ("fullyconnected", "innerproduct", "matmul", "gemm"):
+        advice = "Its weights fix the size of its input: change only the batch, or cut the model above it."
+    else:
+        advice = "Try a size that the network's strides divide, or cut the model above this layer."
+    explained = InputError(f"The model cannot take this shape. {error} {advice}")
+    explained.layer = error.layer
+    return explained
