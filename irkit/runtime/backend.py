@@ -80,4 +80,10 @@ class Interpreter:
 
 
 def open_backend(options: Options) -> Backend:
-    return Backend(options)
+    import os
+
+    if options.backend == "reference" or not os.environ.get("IRKIT_NATIVE"):
+        return Backend(options)
+    from irkit.runtime.native.backend import NativeBackend  # loads LLVM, which the reference does without
+
+    return NativeBackend(options)

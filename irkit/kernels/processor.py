@@ -1,0 +1,78 @@
+"""The processor that kernels are built for, and the register tiles that fit it."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+
+from llvmlite import binding
+
+
+@dataclass(frozen=True)
+class Processor:
+    triple: str
+    name: str
+    features: str
+    lanes: int
+    """Floats in a vector."""
+    registers: int
+    checked: bool
+    """Whether kernels check every access against the bounds of its buffer."""
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def converts_half(self) -> bool:
+        return "+f16c" in self.features.split(",") or self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def panel(self) -> int:
+        """The vectors of output channels in a full register tile."""
+        return 4 if self.registers == 32 else 2
+
+    def tile_heights(self, vectors: int) -> tuple[int, int]:
+        """The fewest and most pixels in a tile that is `vectors` wide. Eight sums hide the latency of a multiply-add."""
+        return (4, 6) if vectors == self.panel else (8, 8)
+
+    @property
+    def instructions(self) -> str:
+        if self.is_x86:
+            return {16: "AVX-512", 8: "AVX2" if "+avx2" in self.features else "AVX"}.get(self.lanes, "SSE")
+        return "NEON" if self.registers == 32 else "plain"
+
+
+def _host_features() -> str:
+    try:
+        return binding.get_host_cpu_features().flatten()
+    except RuntimeError:
+        return ""
+
+
+@cache
+def processor() -> Processor:
+    """Follows Numba's own settings: NUMBA_CPU_NAME, NUMBA_CPU_FEATURES and NUMBA_BOUNDSCHECK."""
+    triple = binding.get_process_triple()
+    name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name.lower() == "generic" else _host_features())
+    present = {each[1:] for each in features.split(",") if each.startswith("+")}
+    if "avx512f" in present:
+        lanes, registers = 16, 32
+    elif present & {"avx", "avx2"}:
+        lanes, registers = 8, 16
+    else:
+        lanes, registers = 4, 32 if triple.startswith(("aarch64", "arm64")) else 16
+    if shape := os.environ.get("IRKIT_TEST_VECTORS"):  # "16x32" runs AVX-512's tiles on any processor, slowly
+        lanes, registers = map(int, shape.split("x"))
+    checked = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
+    return Processor(triple, name, features, lanes, registers, checked)
+
+
+def new_target_machine() -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    cpu = processor()
+    target = binding.Target.from_triple(cpu.triple)
+    # The same choice as Numba's: what LLVM's in-memory linker can relocate.
+    relocation = "static" if target.name.startswith("x86") else "pic" if target.name.startswith("ppc") else "default"
+    return target.create_target_machine(cpu.name, cpu.features, 2, relocation, "jitdefault", jit=True)

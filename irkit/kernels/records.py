@@ -1,0 +1,264 @@
+"""What each kernel is given: one record of 64-bit words.
+
+A planner fills a field with a number, or with an array that holds one number for each task. Every buffer is followed
+by `SLACK` floats that a kernel may read but never uses, so loads need no masks. Stores are exact.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Annotated, Any, ClassVar
+
+from irkit.kernels.processor import processor
+
+Count = Annotated[Any, "count"]
+Real = Annotated[Any, "real"]
+Floats = Annotated[Any, "floats"]
+Integers = Annotated[Any, "integers"]
+Grid = Annotated[Any, "grid"]
+"""Floats with four steps: one for each of three loops, and one that the record explains."""
+
+SLACK = 16
+GRID_STEPS = 4
+SLOT_SHIFT = 48
+"""An address is a slot of the run's table of bases, shifted by this, plus bytes from that base."""
+FAULT_SLOT, SCRATCH_SLOT, ARENA_SLOT, WEIGHTS_SLOT, FIRST_ARRAY_SLOT = range(5)
+MOST_BLOCK = 256
+"""The most pixels whose addresses a convolution works out at a time."""
+
+HALF, SHIFT, RESIDUAL, SLOPE, FLOOR, CEILING = (1 << bit for bit in range(6))
+
+
+@dataclass(kw_only=True)
+class Record:
+    source: ClassVar[str]
+    """`module.function` in `irkit.kernels.source`. With a variant, the function builds the kernel from it."""
+    variant: Any = None
+
+
+@cache
+def layout(record: type[Record]) -> dict[str, tuple[str, int]]:
+    """The kind and the first word of each field. A checked buffer adds its offset and its size to its address."""
+    address = 3 if processor().checked else 1
+    widths = {"count": 1, "real": 1, "floats": address, "integers": address, "grid": address + GRID_STEPS}
+    found, word = {}, 0
+    for each in fields(record)[1:]:
+        kind = each.type.__metadata__[0]  # type: ignore[union-attr]
+        found[each.name] = kind, word
+        word += widths[kind]
+    return found
+
+
+@dataclass(kw_only=True)
+class Loops(Record):
+    """Three nested loops, outermost first."""
+
+    outer: Count
+    middle: Count
+    inner: Count
+
+
+@dataclass(kw_only=True)
+class Finishing(Loops):
+    """What follows the sums of a convolution, in this order, for each flag that is set in `tail`.
+
+    SHIFT adds a second bias, RESIDUAL adds a tensor, SLOPE scales what is negative, and FLOOR and CEILING clamp.
+    HALF rounds to binary16 before the first of these and after each.
+    """
+
+    channels: Count
+    y: Grid
+    residual: Grid
+    bias: Floats
+    shift: Floats
+    slope: Floats
+    tail: Count
+    low: Real
+    high: Real
+
+
+@dataclass(kw_only=True)
+class Convolve(Finishing):
+    """y[pixel, n] = sum of x[pixel + taps[t] + k] * w[t, k, n]. The loops are over pixels.
+
+    The variant is the width of a panel of `w`, in vectors. The fourth steps lead from one group to the next.
+    """
+
+    source = "convolution.convolve"
+    x: Grid
+    w: Floats
+    taps: Integers
+    tap_count: Count
+    depth: Count
+    block: Count
+    groups: Count
+    w_group: Count
+    bias_group: Count
+
+
+@dataclass(kw_only=True)
+class Depthwise(Finishing):
+    """y[pixel, c] = sum of x[pixel + taps[t] + c] * w[c // lanes, t, c % lanes]. The loops are over pixels."""
+
+    source = "convolution.depthwise"
+    x: Grid
+    w: Floats
+    taps: Integers
+    tap_count: Count
+
+
+@dataclass(kw_only=True)
+class WinogradIn(Loops):
+    """Turns each patch of x into one row in each plane of `planes`. The loops are over images and their patches.
+
+    The variant is (points, outputs) along one side of a patch.
+    """
+
+    source = "winograd.transform_input"
+    channels: Count
+    x: Grid
+    planes: Floats
+    plane_step: Count
+    patch_step: Count
+    dilation: Count
+
+
+@dataclass(kw_only=True)
+class WinogradOut(Finishing):
+    """The way back from `WinogradIn`, into a map of `height` by `width` pixels."""
+
+    source = "winograd.transform_output"
+    planes: Floats
+    plane_step: Count
+    patch_step: Count
+    dilation: Count
+    height: Count
+    width: Count
+
+
+@dataclass(kw_only=True)
+class Rows(Loops):
+    """Inside the three loops lies a run of values, along the fourth steps."""
+
+    run: Count
+    y: Grid
+    x: Grid
+
+
+@dataclass(kw_only=True)
+class Copy(Rows):
+    """Any steps. It reads nothing beyond x, so x may be the caller's own array."""
+
+    source = "copying.copy"
+
+
+@dataclass(kw_only=True)
+class Transpose(Rows):
+    """A copy where y is contiguous along the run and x along the inner loop."""
+
+    source = "copying.transpose"
+
+
+@dataclass(kw_only=True)
+class Interleave(Rows):
+    """A `Transpose` whose run is 2 and whose y has no gaps: a shuffle of two groups of channels."""
+
+    source = "copying.interleave"
+
+
+@dataclass(kw_only=True)
+class Map(Rows):
+    """y = f(x, a, b, c, d), where the variant names f. y is contiguous along the run; operands are too, or constant."""
+
+    source = "elementwise.map_values"
+    half: Count
+    a: Grid = None
+    b: Grid = None
+    c: Grid = None
+    d: Grid = None
+
+
+@dataclass(kw_only=True)
+class Blend(Rows):
+    """y[i] = sum or maximum over t of weights[i, t] * x[(indices[i, t] - origin) * x_step].
+
+    i counts along the loop numbered `along`, or along the run if that is 3. The variant is "sum" or "max".
+    """
+
+    source = "blending.blend"
+    along: Count
+    indices: Integers
+    weights: Floats
+    tap_count: Count
+    origin: Count
+    x_step: Count
+
+
+BLEND_TAPS = {"sum": 2, "max": 3}
+"""Taps are read this many at a time, so their count is a multiple of it."""
+
+
+@dataclass(kw_only=True)
+class Line(Rows):
+    """An op over whole lines of values. The variant is (name, contiguous).
+
+    A contiguous line is the run. Otherwise lines lie along the inner loop, and the run holds many side by side.
+    """
+
+    source = "lines.line_kernel"
+    first: Real = 0.0
+    second: Real = 0.0
+
+
+@dataclass(kw_only=True)
+class Suppress(Record):
+    """Greedy non-maximum suppression. Writes the number of kept boxes to `kept[0]`, and their indices after it."""
+
+    source = "boxes.suppress"
+    boxes: Floats
+    count: Count
+    limit: Count
+    threshold: Real
+    margin: Real
+    kept: Integers
+    corners: Floats
+    """Room for five rows of `count + SLACK` floats."""
+
+
+@dataclass(kw_only=True)
+class Saturate(Record):
+    """Does `rounds * SATURATING_SUMS` vector multiply-adds and nothing else, to measure the processor's peak."""
+
+    source = "convolution.saturate"
+    rounds: Count
+    y: Floats
+
+
+SATURATING_SUMS = 12
+
+
+@dataclass(kw_only=True)
+class Job(Record):
+    """Runs steps of a program on thread `thread`, which leads if that is 0 and else waits for a leader.
+
+    All but the counts are plain addresses. A step is three words: the address of its tasks, their number, and the
+    words in each. A task is a row of calls. A call is a kernel's address, its own length in words, and its record.
+    """
+
+    source = "scheduler.run_job"
+    thread: Count = 0
+    mailbox: Count = 0
+    give_way: Count = 0
+    """A C function that lets another thread have the core."""
+    steps: Count = 0
+    step_count: Count = 0
+    threads: Count = 1
+    counters: Count = 0
+    bases: Count = 0
+    """The tables of bases, one for each thread."""
+    base_count: Count = 0
+
+
+OPEN_JOB, GENERATION, STOPPING, HELPING = 0, 1, 2, 16
+"""The words of a mailbox."""
+COUNTER_GAP = 16
+"""Words between the counters of two threads, so that they share no cache line."""

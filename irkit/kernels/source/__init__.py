@@ -1,0 +1,1 @@
+"""The kernels themselves. Each takes one record of `irkit.kernels.records`."""

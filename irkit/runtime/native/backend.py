@@ -1,0 +1,48 @@
+"""The Numba back end, as the rest of the runtime sees it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from irkit.ir.model import Layer, Ref
+from irkit.ops.table import make_op
+from irkit.runtime.backend import Backend, Executor, Options
+from irkit.runtime.graph import Graph, Node
+from irkit.runtime.native import methods
+from irkit.runtime.native.executor import NativeExecutor, Recent
+from irkit.runtime.native.lowering import Settings
+from irkit.runtime.native.team import default_threads
+from irkit.runtime.native.works.linear import WeightStore
+
+_LEFT, _RIGHT, _PRODUCT = Ref(0), Ref(1), Ref(2)
+_MOST_WEIGHTS = 64
+
+
+class NativeBackend(Backend):
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.threads = int(options.threads or default_threads())
+        self._settings = Settings(WeightStore(), methods.by_cost)
+        self._constants: dict[int, np.ndarray] = {}
+        self._by_weights: Recent[Executor] = Recent(_MOST_WEIGHTS)
+        self._node = Node(make_op(Layer(_PRODUCT.layer, "product", "MatMul", "opset1")), (_LEFT, _RIGHT), (_PRODUCT,))
+        self._product = self.executor(Graph((self._node,), {}, (_LEFT, _RIGHT), (_PRODUCT,)))
+
+    def executor(self, graph: Graph) -> NativeExecutor:
+        self._constants.update((id(each), each) for value in graph.constants.values() for each in _with_bases(value))
+        return NativeExecutor(graph, self._settings, self.threads)
+
+    def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """A right side that is a view of the model's constants is packed only once."""
+        left, right = np.asarray(left, np.float32), np.asarray(right, np.float32)
+        if not any(id(each) in self._constants for each in _with_bases(right)):
+            return self._product([left, right])[0]
+        graph = Graph((self._node,), {_RIGHT: right}, (_LEFT,), (_PRODUCT,))
+        key = right.ctypes.data, right.shape, right.strides
+        return self._by_weights.get(key, lambda: NativeExecutor(graph, self._settings, self.threads))([left])[0]
+
+
+def _with_bases(array: object) -> Iterator[np.ndarray]:
+    while isinstance(array, np.ndarray):
+        yield array
+        array = array.base

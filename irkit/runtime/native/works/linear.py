@@ -1,0 +1,240 @@
+"""What convolutions and matrix products share: the tail that is fused into them, and packed weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from irkit.kernels import records
+from irkit.kernels.processor import processor
+from irkit.runtime.half import round_to_half
+from irkit.runtime.native.caches import cache_sizes
+from irkit.runtime.native.calls import Address, Bound, address, ceiling, largest, least, most
+from irkit.runtime.native.views import Buffer, View, constant, deferred_constant
+from irkit.runtime.native.works.base import Work
+
+_SUMS, _SHIFTED, _ADDED, _SLOPED, _CLAMPED = range(5)
+_BLOCK_GRAIN = 24
+"""A multiple of every tile's height."""
+
+
+@dataclass
+class Tail:
+    """The ops after a convolution that its kernel applies in registers. Each `take` says whether one more fits.
+
+    In FP32, scales and shifts fold into the weights and the bias. In FP16 the result of each must be rounded, so only
+    what the kernel can round in turn is taken.
+    """
+
+    channels: int
+    stage: int = _SUMS
+    half: bool = False
+    scale: np.ndarray | None = None
+    bias: np.ndarray | float = 0.0
+    shift: np.ndarray | None = None
+    has_residual: bool = False
+    slope: np.ndarray | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+    def _enter(self, stage: int, rounds: bool) -> bool:
+        if self.stage >= stage or rounds != self.half:
+            return False
+        self.stage = stage
+        return True
+
+    def take_scale(self, scale: np.ndarray, rounds: bool) -> bool:
+        if self.stage != _SUMS or self.half or not np.isfinite(scale).all():
+            return False
+        self.scale, self.bias, self.half = (
+            scale if self.scale is None else self.scale * scale,
+            self.bias * scale,
+            rounds,
+        )
+        return True
+
+    def take_shift(self, shift: np.ndarray, rounds: bool) -> bool:
+        if self.stage == _SUMS and not self.half:
+            self.bias, self.half = self.bias + shift, rounds
+        elif self._enter(_SHIFTED, rounds) and self.half:
+            self.shift = shift
+        else:
+            return False
+        return True
+
+    def take_residual(self, rounds: bool) -> bool:
+        if not self._enter(_ADDED, rounds):
+            return False
+        self.has_residual = True
+        return True
+
+    def take_slope(self, slope: np.ndarray, rounds: bool) -> bool:
+        if not self._enter(_SLOPED, rounds):
+            return False
+        self.slope = slope
+        return True
+
+    def take_clamp(self, low: float, high: float, rounds: bool) -> bool:
+        if rounds and not self.half:
+            return False
+        if rounds:  # rounding keeps order, so it can be done to the bounds
+            low, high = round_to_half(np.array([low, high])).tolist()
+        self.low, self.high = (min(max(bound, low), high) for bound in (self.low, self.high))
+        self.stage = _CLAMPED
+        return True
+
+    @property
+    def flags(self) -> int:
+        present = {
+            records.HALF: self.half,
+            records.SHIFT: self.shift is not None,
+            records.RESIDUAL: self.has_residual,
+            records.SLOPE: self.slope is not None,
+            records.FLOOR: self.low > -math.inf,
+            records.CEILING: self.high < math.inf,
+        }
+        return sum(flag for flag, is_set in present.items() if is_set)
+
+
+class Panels(NamedTuple):
+    """The output channels from `start` to `end`, in panels that are `vectors` wide."""
+
+    start: int
+    end: int
+    vectors: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * processor().lanes
+
+    @property
+    def count(self) -> int:
+        return ceiling(self.end - self.start, self.width)
+
+    def within(self, span: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
+        """The first channel and the number of channels that lie in `span`."""
+        first = least(most(span[0], self.start), self.start + (self.count - 1) * self.width)
+        return first, most(least(span[1], self.end) - first, 0) * (span[0] < self.end)
+
+
+def panel_width() -> int:
+    return processor().panel * processor().lanes
+
+
+def panels_for(channels: int) -> list[Panels]:
+    """Full panels, then a narrower one for the rest."""
+    full, rest = divmod(ceiling(channels, processor().lanes), processor().panel)
+    split = min(full * panel_width(), channels)
+    return [
+        each for each in (Panels(0, split, processor().panel), Panels(split, channels, rest)) if each.end > each.start
+    ]
+
+
+def write_panels(target: np.ndarray, weights: np.ndarray) -> None:
+    """From [groups, channels, depth] to [groups, panel, depth, width]. The target starts as zeros."""
+    groups, channels, depth = weights.shape
+    width = target.shape[-1]
+    full, rest = divmod(channels, width)
+    target[:, :full] = weights[:, : full * width].reshape(groups, full, width, depth).transpose(0, 1, 3, 2)
+    if rest:
+        target[:, full, :, :rest] = weights[:, full * width :].transpose(0, 2, 1)
+
+
+@dataclass(eq=False)
+class _Packed(Buffer):
+    source: object = None
+    """The weights that it was made from: while they live, their id means them."""
+
+
+class WeightStore:
+    """Lets the plans for different shapes share packed weights, for as long as any plan uses them."""
+
+    def __init__(self) -> None:
+        self._buffers: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
+
+    def packed(self, source: object, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]) -> View:
+        view = deferred_constant(shape, fill)
+        own = _Packed(view.buffer.size, view.buffer.slot, fill=view.buffer.fill, source=source)
+        view.buffer = self._buffers.setdefault((id(source), how, tuple(shape)), own)
+        return view
+
+
+def pixel_block(pixels: Bound, depth: int, channels: int) -> int:
+    """How many pixels meet each panel in turn. Their inputs should stay in cache until the last panel."""
+    sizes = cache_sizes()
+    if (
+        4 * depth * channels <= sizes.first // 2
+    ):  # the weights stay close, so rows of the output can be finished in order
+        return _BLOCK_GRAIN
+    roomy = min(max(sizes.second // 3 // (4 * depth), 64), records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN)
+    blocks = max(ceiling(largest(pixels), roomy), 1)
+    return min(ceiling(ceiling(largest(pixels), blocks), _BLOCK_GRAIN) * _BLOCK_GRAIN, records.MOST_BLOCK) or 1
+
+
+def product_cycles(pixels: float, depth: int, channels: int) -> float:
+    """Two vector multiply-adds a cycle, and the way in and out of each tile."""
+    return max(pixels, 4) * ceiling(channels, processor().lanes) * (depth / 2 + 4)
+
+
+@dataclass(eq=False, kw_only=True)
+class LinearWork(Work):
+    """`inputs` are the data, any packed operands, and last the residual, if the tail has one."""
+
+    channel_axis: int
+    store: WeightStore
+    tail: Tail = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tail = Tail(self.output.shape[self.channel_axis])
+
+    @property
+    def can_scale(self) -> bool:
+        """Whether the weights are constants, into which a scale can be folded."""
+        return True
+
+    @property
+    def overwritable(self) -> list[View]:
+        return self.inputs[-1:] if self.tail.has_residual else []
+
+    def pack(
+        self, source: np.ndarray, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
+    ) -> View:
+        """`arrange` gives the weights, with the tail's scale folded in, in the order of `shape`: [groups, channels, depth]."""
+        scale = None if self.tail.scale is None else self.tail.scale.tobytes()
+        packed_shape = (shape[0], panels.count, shape[2], panels.width)
+        return self.store.packed(
+            source,
+            (how, panels, scale),
+            packed_shape,
+            lambda to: write_panels(to, arrange().reshape(shape)[:, panels.start : panels.end]),
+        )
+
+    def scaled(self, weights: np.ndarray) -> np.ndarray:
+        """`weights` start with their axes of groups and of output channels."""
+        if self.tail.scale is None:
+            return weights
+        return weights * self.tail.scale.reshape(*weights.shape[:2], *[1] * (weights.ndim - 2))
+
+    @cached_property
+    def _tail_constants(self) -> dict[str, View]:
+        bias = constant(np.broadcast_to(np.asarray(self.tail.bias, np.float32), self.tail.channels))
+        others = {"shift": self.tail.shift, "slope": self.tail.slope}
+        return {"bias": bias, **{name: bias if each is None else constant(each) for name, each in others.items()}}
+
+    def finishing(self, channel: Bound, count: Bound, y: Address, residual: Address) -> dict[str, Any]:
+        """The fields of `records.Finishing`, for `count` channels from `channel` on."""
+        constants = {name: address(view, channel) for name, view in self._tail_constants.items()}
+        bounds = {"tail": self.tail.flags, "low": self.tail.low, "high": self.tail.high}
+        return {"channels": count, "y": y, "residual": residual, **constants, **bounds}
+
+
+def spans(channels: int, span: tuple[Bound, Bound]) -> Iterator[tuple[Panels, Bound, Bound]]:
+    """For each kind of panel: its first channel in `span`, and how many it has there."""
+    for panels in panels_for(channels):
+        yield panels, *panels.within(span)
