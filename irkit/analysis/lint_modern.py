@@ -51,7 +51,7 @@ def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
         yield finding("invalid-layer", "error", layer, "A constant needs one output port, with a static shape.")
     elif kind := find_element_type(graph.precision_of(Ref(layer.id))):
         count, size = size_of(layer.outputs[0].shape), sum(blob.size for blob in layer.blobs.values())
-        if size != kind.bytes_for(count):
+        if count and size != kind.bytes_for(count):  # OpenVINO gives an empty constant one byte
             message = (
                 f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."
             )

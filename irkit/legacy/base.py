@@ -148,3 +148,8 @@ def positive(attributes: Attributes, name: str, default: int | None = None) -> i
 def channels(shape: Shape) -> int:
     """The size of axis 1, or of the only axis."""
     return shape[1] if len(shape) > 1 else math.prod(shape)
+
+
+def differ_only_in_map(first: Shape, second: Shape) -> bool:
+    """Whether two shapes have the same rank, batch and channels."""
+    return len(first) == len(second) and first[:2] == second[:2]

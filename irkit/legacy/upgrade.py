@@ -123,7 +123,7 @@ class GraphUpgrade:
         if entry and not entry.is_custom:
             raise UnsupportedError(
                 "irkit knows this type only in IR v10 and v11, where it may mean something else. "
-                "Cut the model above it, or define it with irkit.register_layer."
+                "Cut the model above it, or give it another type in the .xml and define that with irkit.register_layer."
             )
         made = self.out.layer(layer.type, operands, 1, None, layer.attributes.copy())
         made.version = None

@@ -107,8 +107,8 @@ def _lists(attributes: Attributes) -> tuple[Shape, Shape, Shape, Shape, Shape]:
 
     def listed(name: str, default: Shape) -> Shape:
         values = attributes.integers(name, ()) or default
-        require(len(values) >= len(kernel), f"The attribute {name!r} has fewer values than the kernel has axes.")
-        return values[-len(kernel) :]  # the engine counts axes from the innermost
+        require(len(values) == len(kernel), f"The attribute {name!r} needs one value for each axis of the kernel.")
+        return values
 
     ones, begin = (1,) * len(kernel), listed("pads_begin", (0,) * len(kernel))
     return kernel, listed("strides", ones), listed("dilations", ones), begin, listed("pads_end", begin)

@@ -3,7 +3,7 @@
 import math
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Ref
+from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import KeepsShape, channels
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import effective_kind, legacy_layer
@@ -31,6 +31,14 @@ class Reciprocal(KeepsShape):
         return out.add("Power", data, out.scalar(-1, data))
 
 
+@legacy_layer("Not")
+class Not(KeepsShape):
+    """1 where the input is 0, else 0."""
+
+    def upgrade(self, out: Emitter, data: Ref) -> Ref:
+        return out.add("Equal", data, out.scalar(0, data))
+
+
 @legacy_layer("Softsign")
 class Softsign(KeepsShape):
     """x/(1+abs(x))."""
@@ -50,6 +58,11 @@ class ReLU(KeepsShape):
         return out.add("PRelu", data, out.const([self.slope])) if self.slope else out.add("Relu", data)
 
 
+def _counts(data: Shape, shared: bool) -> list[int]:
+    """How many values a blob may have. The engine goes by the blob where a shared one has a value per channel."""
+    return [1, channels(data)] if shared else [channels(data)]
+
+
 @legacy_layer("PReLU")
 class PReLU(KeepsShape):
     """Multiplies negative values by a learnt slope: one for each channel, or one in all."""
@@ -60,7 +73,7 @@ class PReLU(KeepsShape):
         self.shared = attributes.flag("channel_shared", False)
 
     def check_sizes(self) -> None:
-        counts = (1,) if self.shared else (channels(self.inputs[0]), 1)
+        counts = _counts(self.inputs[0], self.shared)
         self.expect_values("weights", *counts, position=1)
 
     def upgrade(self, out: Emitter, data: Ref, slopes: Ref | None = None) -> Ref:
@@ -141,7 +154,7 @@ class ScaleShift(KeepsShape):
         self.shared = attributes.integer("broadcast", 0) != 0
 
     def check_sizes(self) -> None:
-        counts = (1,) if self.shared else (channels(self.inputs[0]), 1)
+        counts = _counts(self.inputs[0], self.shared)
         self.expect_values("weights", *counts, position=1, optional="biases" in self.layer.blobs)
         self.expect_values("biases", *counts, position=2, optional=True)
 

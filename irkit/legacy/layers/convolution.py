@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import BlobSizeError, LegacyLayer, positive
+from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, positive
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, Window, end_pads
@@ -36,13 +36,12 @@ class Convolution(LegacyLayer):
         return [max(axis.slack // axis.stride + 1, 0) for axis in self.window.axes(data)]
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
-        return len(inferred) == len(declared) and inferred[:2] == declared[:2]
+        # The oldest files leave the end pads to the ports. From 2019 on, the engine refuses a port that disagrees.
+        return self.model.ir_version <= 2 and differ_only_in_map(inferred, declared)
 
     def check_window(self) -> str | None:
-        data, output = self.inputs[0], self.outputs[0]
-        # Written pads may put a window on zeros alone. That is meant; a port that asks for still more is not.
-        if any(declared > size for declared, size in zip(output[2:], self.output_sizes(data), strict=True)):
-            self.window.require_inside(data, output)
+        if self.infer(*self.inputs) != self.outputs[0]:  # written pads may put a window on zeros alone, on purpose
+            self.window.require_inside(self.inputs[0], self.outputs[0])
         return None
 
     @property
@@ -89,6 +88,9 @@ class Deconvolution(Convolution):
         if self.window.is_same:
             return [axis.size for axis in self.axes(data)]
         return [max(axis.size - axis.stride + axis.extent - axis.begin - axis.end, 0) for axis in self.axes(data)]
+
+    def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
+        return differ_only_in_map(inferred, declared)
 
     def check_window(self) -> str | None:
         return None

@@ -2,12 +2,15 @@
 
 import math
 
+import numpy as np
+
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import MANY, LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
+from irkit.ops.base import Undetermined
 from irkit.ops.rules import broadcast, require
 
 _ARITHMETIC = {"sum": "Add", "mul": "Multiply", "prod": "Multiply", "max": "Maximum", "min": "Minimum"}
@@ -90,6 +93,15 @@ class FakeQuantize(LegacyLayer):
         """A plain list of bounds is per channel."""
         return channel_shape(bound[0], len(data)) if bound == data[1:2] else bound
 
+    def _is_threshold(self) -> bool:
+        try:
+            return self.levels == 2 and np.array_equal(self.constant(1), self.constant(2))
+        except Undetermined:
+            return False
+
     def upgrade(self, out: Emitter, data: Ref, *bounds: Ref) -> Ref:
         aligned = [out.weights(self, "bounds", self._aligned(out.shape(ref), self.inputs[0]), ref) for ref in bounds]
+        if self._is_threshold():  # OpenVINO would pack such a FakeQuantize into bits, and crash on what follows
+            threshold, _, low, high = aligned
+            return out.add("Select", out.add("Greater", data, threshold), high, low)
         return out.add("FakeQuantize", data, *aligned, levels=self.levels, auto_broadcast="numpy")

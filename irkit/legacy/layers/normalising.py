@@ -37,12 +37,9 @@ class Norm(KeepsShape):
 
     def parse(self, attributes: Attributes) -> None:
         self.size = positive(attributes, "local_size" if "local_size" in attributes else "local-size")
-        self.alpha, self.beta, self.bias = (
-            attributes.number("alpha"),
-            attributes.number("beta"),
-            attributes.number("k", 1),
-        )
-        self.across = attributes.choice("region", ("across", "same"), "across") == "across"
+        self.alpha, self.beta = attributes.number("alpha"), attributes.number("beta")
+        self.bias = np.floor(attributes.number("k", 1))  # the engine reads it as an integer
+        self.across = attributes.choice("region", ("across", "same", "within"), "across") == "across"
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
         axes = out.sizes([1] if self.across else range(2, len(self.inputs[0])))

@@ -8,7 +8,7 @@ import numpy as np
 from irkit import limits
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import LegacyLayer
+from irkit.legacy.base import LegacyLayer, differ_only_in_map
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, Window, end_pads, sizes_text
@@ -35,7 +35,7 @@ class Pooling(LegacyLayer):
         return max(steps + 1 - starts_outside, 0)
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
-        return len(inferred) == len(declared) and inferred[:2] == declared[:2]
+        return differ_only_in_map(inferred, declared)
 
     def check_window(self) -> str | None:
         data, kernel = self.inputs[0], self.window.kernel
@@ -45,7 +45,9 @@ class Pooling(LegacyLayer):
         return None
 
     def attribute_scale(self) -> tuple[float, ...] | None:
-        if not self.obeys_port(self.inputs[0], self.outputs[0]) or len(self.window.kernel) + 2 != len(self.inputs[0]):
+        if not differ_only_in_map(self.inputs[0], self.outputs[0]) or len(self.window.kernel) + 2 != len(
+            self.inputs[0]
+        ):
             return None
         pairs = zip(self.window.axes(self.inputs[0]), self.outputs[0][2:], strict=True)
         return tuple(1 + (axis.end_for(count) - axis.end) / axis.size for axis, count in pairs)

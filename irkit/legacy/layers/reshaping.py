@@ -3,6 +3,7 @@
 import math
 
 from irkit.ir.attributes import Attributes
+from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter
@@ -113,6 +114,21 @@ class Copy(_View):
 
     def infer(self, data: Shape) -> Shape:
         return data
+
+
+@legacy_layer("Convert")
+class Convert(MovesData):
+    """Casts to its `precision`. As everywhere in legacy IR, FP16 is computed as float32."""
+
+    def parse(self, attributes: Attributes) -> None:
+        declared = self.model.precision_of(Ref(self.layer.id))
+        self.dtype = compute_dtype(element_type(attributes.text("precision", declared)).dtype)
+
+    def infer(self, data: Shape) -> Shape:
+        return data
+
+    def upgrade(self, out: Emitter, data: Ref) -> Ref:
+        return out.cast(data, self.dtype)
 
 
 @legacy_layer("Permute")

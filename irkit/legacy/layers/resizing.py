@@ -7,11 +7,11 @@ import numpy as np
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import LegacyLayer, require_rank
+from irkit.legacy.base import LegacyLayer, differ_only_in_map, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
-from irkit.ops.rules import require
+from irkit.ops.rules import require, require_room
 from irkit.text import shape_text
 
 _ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may fall just short of m
@@ -28,16 +28,16 @@ class _Resize(LegacyLayer):
         return tuple(fixed / size for fixed, size in zip(self.sizes[-2:], self.outputs[0][-2:], strict=False))
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
-        return len(inferred) == len(declared) and inferred[:2] == declared[:2]
+        return differ_only_in_map(inferred, declared)
 
     def check_sizes(self) -> None:
-        require(self.obeys_port(self.inputs[0], self.outputs[0]), "Its ports differ in rank, batch or channels.")
+        require(differ_only_in_map(self.inputs[0], self.outputs[0]), "Its ports differ in rank, batch or channels.")
 
     def scaled(self, size: int, factor: float) -> int:
         require(0 < factor < math.inf, f"Its factor {factor} is not a positive number.")
         return math.floor(size * factor + _ROUNDING_SLACK)
 
-    def interpolate(self, out: Emitter, data: Ref, mode: str, coordinates: str, antialias: bool = False) -> Ref:
+    def interpolate(self, out: Emitter, data: Ref, mode: str, coordinates: str) -> Ref:
         sizes = self.outputs[0][2:]
         scales = np.divide(sizes, out.shape(data)[2:])
         no_pads = [0] * len(self.outputs[0])
@@ -52,7 +52,7 @@ class _Resize(LegacyLayer):
             shape_calculation_mode="sizes",
             coordinate_transformation_mode=coordinates,
             nearest_mode="floor" if coordinates == "asymmetric" else "round_prefer_ceil",
-            antialias=antialias,
+            antialias=False,
             pads_begin=no_pads,
             pads_end=no_pads,
             cube_coeff=-0.75,
@@ -134,5 +134,15 @@ class Resample(_Resize):
             return self.interpolate(out, data, "nearest", "asymmetric" if repeats else "half_pixel")
         require_rank(self.inputs[0], 4)
         if self.antialias and any(after < before for before, after in pairs):
-            return self.interpolate(out, data, "linear", "half_pixel", antialias=True)
+            # Interpolate has the attribute, but OpenVINO's CPU plugin ignores it.
+            rows, columns = (out.const(_triangle_filter(*pair)) for pair in pairs)
+            return out.add("MatMul", rows, out.add("MatMul", data, columns, transpose_b=True))
         return self.interpolate(out, data, "linear_onnx", "half_pixel")
+
+
+def _triangle_filter(before: int, after: int) -> np.ndarray:
+    """[after, before]: the weight of each input in each output, under a triangle as wide as two outputs."""
+    require_room((after, before), np.dtype(np.float32), "Its filter")
+    centres = (np.arange(after) + 0.5) * before / after - 0.5
+    weights = np.maximum(1 - np.abs(centres[:, None] - np.arange(before)) * after / before, 0)
+    return weights / np.maximum(weights.sum(1, keepdims=True), np.finfo(np.float64).tiny)

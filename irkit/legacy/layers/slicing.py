@@ -1,5 +1,6 @@
 """Layers that join, divide, crop and pad tensors."""
 
+from itertools import zip_longest
 from typing import Any
 
 from irkit.errors import ModelError
@@ -8,6 +9,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import MANY, MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
+from irkit.ops.base import Undetermined
 from irkit.ops.rules import normal_axis, replaced, require
 from irkit.text import shape_text
 
@@ -129,7 +131,19 @@ class StridedSlice(MovesData):
     def _slice(self, out: Emitter, data: Ref, bounds: list[Ref]) -> Ref:
         if len(bounds) == 2:
             bounds = [*bounds, out.sizes([1] * out.shape(bounds[0])[0])]
-        return out.add_by_port(self.outputs[0], "StridedSlice", data, *bounds, **self.masks)
+        return out.add_by_port(self.outputs[0], "StridedSlice", data, *bounds, **self._masks())
+
+    def _masks(self) -> dict[str, Any]:
+        """The engine also reads an end of 0 as "to the end", where the slice would otherwise be empty."""
+        try:
+            ends = self.integers(2)
+            steps = self.integers(3) if len(self.inputs) > 3 else ()
+        except Undetermined:
+            return self.masks
+        places = zip_longest(self.masks["end_mask"], ends, steps)
+        return self.masks | {
+            "end_mask": [int(open_end or (end == 0 and (step or 1) > 0)) for open_end, end, step in places]
+        }
 
     def upgrade(self, out: Emitter, data: Ref, *bounds: Ref) -> Ref:
         return self._slice(out, data, [out.indices(self, position + 1, ref) for position, ref in enumerate(bounds)])
