@@ -84,7 +84,7 @@ class Window:
             full = (size - 1) * stride + span
             count = wanted[axis] if wanted else full + extra[axis] - begin - end
             if wanted and self.auto_pad.startswith("same"):
-                begin, _ = self._shared(full + extra[axis] - count)
+                _, begin = self._shared(full + extra[axis] - count)  # here, same_upper crops more at the start
             if count < 1 or size < 1:
                 raise ModelError(f"Its input {list(sizes)}, kernel {list(kernel)} and pads leave no output.")
             axes.append((begin, full - begin - count, count))

@@ -104,12 +104,14 @@ class AvgPool(Pool):
     def divisors(self, geometry: Geometry) -> list[np.ndarray]:
         """For each axis, the taps that count at each output place. The product over the axes divides the sum.
 
-        The overhang that rounding up adds never counts. A window with nothing to count has the divisor 1.
+        The overhang that rounding up adds counts only where there are pads and they count, as in OpenVINO, and never
+        with `ceil_torch`. A window with nothing to count has the divisor 1.
         """
-        found = []
+        window, found = self.window, []
+        counts_overhang = window.rounding == "ceil" and any(window.pads_begin + window.pads_end)
         for axis, (size, taps, stride, gap, begin, end, count) in enumerate(zip(*geometry, strict=True)):
-            if not self.window.auto_pad.startswith("same"):
-                end = self.window.pads_end[axis]
+            if not (counts_overhang or window.auto_pad.startswith("same")):
+                end = window.pads_end[axis]
             low, high = (0, size) if self.exclude_pad else (-begin, size + end)
             starts = np.arange(count) * stride - begin
             first, stop = (np.clip(-((starts - edge) // gap), 0, taps) for edge in (low, high))

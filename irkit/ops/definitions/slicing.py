@@ -20,6 +20,11 @@ class Selection(NamedTuple):
     shape: Shape
 
 
+def _part(start: int | None, stop: int | None, step: int, size: int) -> slice:
+    """Walking backwards from before the first item, OpenVINO starts at that item, where Python finds nothing."""
+    return slice(0 if start is not None and step < 0 <= size < -start else start, stop, step)
+
+
 def _length(part: slice, size: int) -> int:
     return len(range(*part.indices(size))) if size >= 0 else -1
 
@@ -66,9 +71,8 @@ class StridedSlice(Slicing):
                 slices.append(slice(index, index + 1 or None))
             else:
                 require(step, "Its strides hold a zero.")
-                part = slice(
-                    None if place in self.open_begin else start, None if place in self.open_end else stop, step
-                )
+                first, last = None if place in self.open_begin else start, None if place in self.open_end else stop
+                part = _part(first, last, step, x.shape[len(slices)])
                 shape.append(_length(part, x.shape[len(slices)]))
                 slices.append(part)
         rest = x.shape[len(slices) :]
@@ -84,8 +88,8 @@ def _sliced(x: Operand, start: Operand, stop: Operand, step: Operand, axes: Oper
     named: Sequence[int] = range(len(starts)) if axes is None else integers(axes, "axes", len(starts))
     require(all(steps), "Its steps hold a zero.")
     slices = [slice(None)] * len(x.shape)
-    for axis, *bounds in zip(normal_axes(named, len(x.shape)), starts, stops, steps, strict=True):
-        slices[axis] = slice(*bounds)
+    for axis, first, last, gap in zip(normal_axes(named, len(x.shape)), starts, stops, steps, strict=True):
+        slices[axis] = _part(first, last, gap, x.shape[axis])
     return Selection(tuple(slices), tuple(map(_length, slices, x.shape)))
 
 

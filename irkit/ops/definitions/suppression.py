@@ -64,7 +64,7 @@ class NonMaxSuppression(DataDependent):
             stays = overlaps < iou
             if sigma > 0:
                 scores = scores * np.exp(-0.5 / sigma * overlaps**2)
-                stays = (scores > least) & (True if self.version == 9 else overlaps <= iou)
+                stays = scores > least
             stays[best] = False
             alive, corners, scores = alive[stays], corners[stays], scores[stays]
         return kept

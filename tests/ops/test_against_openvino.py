@@ -1,0 +1,49 @@
+"""Every op and version beside today's OpenVINO, on both back ends. IRKIT_EXAMPLES=200 makes the run longer."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, note, settings
+from hypothesis import strategies as st
+
+from irkit.ops.table import op_table
+from tests.ops import peer
+from tests.ops.cases import MAKERS
+from tests.ops.drawing import Draw
+
+EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
+# These have the most forms, or kernels of their own.
+RICH = ("Convolution", "Pool", "Interpolate", "MatMul", "StridedSlice")
+TESTED_ELSEWHERE = {
+    *("TensorIterator", "Loop", "If"),  # test_control.py
+    "BinaryConvolution",  # test_definitions.py: OpenVINO no longer runs it
+    *("PriorBox", "PriorBoxClustered", "DetectionOutput", "Proposal"),  # tests/legacy
+    *("ROIPooling", "PSROIPooling", "RegionYolo", "ReorgYolo"),
+}
+
+
+def test_every_op_and_version_has_a_maker():
+    built_in = [entry for entry in op_table().values() if not entry.is_custom]
+    entries = {(entry.type, version) for entry in built_in for version in entry.versions}
+    assert {entry for entry in entries if entry[0] not in TESTED_ELSEWHERE} == set(MAKERS)
+
+
+@pytest.mark.parametrize(("name", "version"), sorted(MAKERS))
+def test_op_agrees_with_openvino(name, version, tmp_path):
+    @settings(
+        max_examples=EXAMPLES * (4 if any(word in name for word in RICH) else 1),
+        derandomize=True,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],  # a smaller seed is no simpler
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.integers(0, 2**32))
+    def compare(seed):
+        draw = Draw(name, version, seed)
+        case = MAKERS[name, version](draw)
+        note(repr(case))
+        model, feed = peer.one_layer_model(name, version, case, dynamic=draw.integer(0, 3) == 0)
+        peer.assert_agrees(model, feed, tmp_path, case.judge)
+
+    compare()
