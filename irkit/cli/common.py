@@ -75,11 +75,15 @@ def model_arguments(function: Function) -> Function:
     return click.argument("model_path", metavar="MODEL", type=PATH, required=False)(function)
 
 
-def load_model(model_path: Path | None, model_option: Path | None, weights: Path | None) -> Model:
+def model_path_of(model_path: Path | None, model_option: Path | None) -> Path:
     path = model_path or model_option
     if path is None or (model_path and model_option):
         raise click.UsageError("Name one model, as MODEL or with -m.")
-    return load(path, weights)
+    return path
+
+
+def load_model(model_path: Path | None, model_option: Path | None, weights: Path | None) -> Model:
+    return load(model_path_of(model_path, model_option), weights)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -11,13 +11,12 @@ from irkit.cli.common import (
     Command,
     force_option,
     json_option,
-    load_model,
     model_arguments,
+    model_path_of,
     print_json,
     refuse_overwrite,
 )
 from irkit.cli.feeding import Feeding, feeding_options
-from irkit.ir.names import Names
 
 
 @click.command("run", cls=Command)
@@ -73,31 +72,28 @@ def command(
       irkit run model.xml -i data=x.npy --output conv1,conv2 -o inner.npz
     """
     # Imported here, so that --help and completion need neither Pillow nor the runtime.
-    from irkit.cli.running import Folder, Runner
+    from irkit.cli.running import Folder, Runner, open_runnable
     from irkit.media.labels import read_labels
     from irkit.media.presenter import Style, check_result_path
-    from irkit.runtime.network import compile
 
-    model = load_model(model_path, model_option, weights)
-    names = [name for text in outputs for name in Names(model).split(text)]
-    style = Style(
-        read_labels(labels_path) if labels_path else {}, top, threshold, opacity, feeding.reverse_input_channels
-    )
+    path = model_path_of(model_path, model_option)
+    runnable = open_runnable(path, weights, outputs)
+    model, labels = runnable.model, read_labels(labels_path) if labels_path else {}
+    style = Style(labels, top, threshold, opacity, rgb=feeding.reverse_input_channels)
     folder = Folder.among(feeding, model)
     if suffix and not (folder and target):
         raise click.UsageError("--format is for a folder of inputs with -o. For one input, the name of -o decides.")
-    if target:
-        written = target / f"NAME.{suffix or 'npz'}" if folder else target
-        check_result_path(written, list(dict.fromkeys(names or [tensor.name for tensor in model.outputs])))
-        if folder:
-            folder.check_target(target)
-        else:
-            refuse_overwrite([target], force)
+    if target and folder:
+        check_result_path(target / f"NAME.{suffix or 'npz'}", runnable.output_names)
+        folder.check_target(target)
+    elif target:
+        check_result_path(target, runnable.output_names)
+        refuse_overwrite([target], force)
     fed = None if folder else feeding.feed(model)
-    network = compile(model, outputs=names or None, **options)
+    network = runnable.compile(**options)
     runner = Runner(network, style, force, quiet=as_json)
     runner.say(f"Note: {note}" for note in network.notes)
-    document: dict[str, Any] = {"model": str(model_path or model_option), "notes": list(network.notes)}
+    document: dict[str, Any] = {"model": str(path), "notes": list(network.notes)}
     failed = 0
     if folder:
         entries = document["results"] = runner.run_folder(folder, feeding, model, target, suffix)

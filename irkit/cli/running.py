@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,46 @@ from irkit.cli.common import print_error, refuse_overwrite
 from irkit.cli.feeding import Fed, Feeding, split_named_file
 from irkit.errors import FileError, InputError, IrkitError
 from irkit.ir.model import Model
+from irkit.ir.names import Names
+from irkit.ir.reader import load
 from irkit.media.images import has_image_suffix
 from irkit.media.layout import image_layout
 from irkit.media.presenter import Presenter, Style
 from irkit.media.summaries import summary_lines
 from irkit.media.tensor_files import holds_tensors
+from irkit.ops.builder import Builder
+from irkit.runtime.network import compile
 from irkit.text import printable
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A model or a plan, before it is compiled."""
+
+    model: Model
+    """For a plan, a model that has only its inputs."""
+    output_names: list[str]
+    compile: Callable[..., Any]
+
+
+def open_runnable(path: Path, weights: Path | None, outputs: Iterable[str]) -> Runnable:
+    if path.suffix.lower() == ".json" or os.path.isfile(path / "plan.json"):
+        if weights or outputs:
+            raise InputError("-w and --output apply to one model. Name the .xml of one part, not the whole plan.")
+        return _open_plan(path)
+    model = load(path, weights)
+    wanted = list(dict.fromkeys(name for text in outputs for name in Names(model).split(text)))
+    names = wanted or list(dict.fromkeys(tensor.name for tensor in model.outputs))
+    return Runnable(model, names, partial(compile, model, outputs=wanted or None))
+
+
+def _open_plan(path: Path) -> Runnable:
+    from irkit.fitting.storage import load_plan  # slow to import, and a model does not need it
+
+    plan, builder = load_plan(path), Builder(Model(11))
+    for tensor in plan.inputs:
+        builder.parameter(tensor.name, tensor.shape, tensor.dtype)
+    return Runnable(builder.model, [tensor.name for tensor in plan.outputs], plan.compile)
 
 
 @dataclass(frozen=True)

@@ -294,10 +294,10 @@ class Model:
             if len(layer.outputs) != 1 or min(layer.outputs[0].shape, default=0) < 0:
                 raise ModelError("A constant needs one output port, with a static shape.")
             shape = layer.outputs[0].shape
-            if not layer.blobs:
-                if math.prod(shape):
-                    raise ModelError("It has no data.")
+            if 0 in shape:  # OpenVINO still gives it a blob, of one byte
                 return np.zeros(shape, element_type(self.precision_of(Ref(layer.id))).dtype)
+            if not layer.blobs:
+                raise ModelError("It has no data.")
             name = "custom" if "custom" in layer.blobs else next(iter(layer.blobs))
             return layer.blobs[name].values(self.blob_type(layer, name), math.prod(shape)).reshape(shape)
 

@@ -10,12 +10,11 @@ from PIL import Image
 
 from irkit.media.drawing import class_colour
 from tests.cli.models import passing
-from tests.support import ROOT, SAMPLES
+from tests.project.segmenter import LABELS, MODEL, SCENE, assert_engine_labels
+from tests.support import SAMPLES
 
-MODEL, SCENE, CLASSES = SAMPLES / "segmenter.xml", SAMPLES / "scene.png", SAMPLES / "classes.txt"
+CLASSES = SAMPLES / "classes.txt"
 RUN = ("run", MODEL, "--backend", "reference")
-# What Inference Engine 2020.1 gives for the scene.
-LABELS = np.asarray(Image.open(ROOT / "tests/project/segmenter_labels.png"))
 
 
 @pytest.mark.parametrize(("options", "allowed"), [([], 1e-3), (["--precision", "f16", "--threads", "2"], 5e-3)])
@@ -45,6 +44,14 @@ def test_inner_values_come_back_by_name(cli):
         assert list(stored) == ["conv1", "relu1", "pool1"]
         assert stored["conv1"].min() < 0
         np.testing.assert_array_equal(stored["relu1"], np.maximum(stored["conv1"], 0))
+
+
+@pytest.mark.parametrize("given", ["out/plan.json", "out"])
+def test_a_plan_runs_as_the_model_does(given, cli):
+    assert cli("fit", MODEL, "-d", "MYRIAD", "--release", "2018R5", "-o", "out", "--no-verify").status == 0
+    assert cli("run", given, "-i", SCENE, "-o", "out.npy").status == 0
+    assert_engine_labels(np.load("out.npy"))
+    assert "one part" in cli("run", given, "--output", "conv1").err
 
 
 def test_top_classes_are_named_and_a_wrong_count_of_labels_is_noted(cli, tmp_path):
@@ -106,7 +113,7 @@ def test_one_bad_image_does_not_lose_the_rest(cli, photos):
 
 def test_a_folder_can_be_written_as_arrays(cli, photos):
     assert "Ran 3 of 4 files." in cli(*RUN, "-i", photos, "-o", "out", "--format", "npy").out
-    assert np.mean(np.load("out/a.npy")[0, 0] != LABELS) <= 1e-3
+    assert_engine_labels(np.load("out/a.npy"))
 
 
 def test_progress_goes_to_a_terminal_and_results_to_stdout(photos):

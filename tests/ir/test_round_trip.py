@@ -73,6 +73,14 @@ def test_a_loaded_model_can_take_a_new_blob(sample, tmp_path):
     assert irkit.load(tmp_path / "new.xml").layers[1].blobs["biases"].values("FP16").tolist() == [1, 2, 3]
 
 
+def test_an_empty_constant_may_have_a_blob_of_one_byte(sample):
+    data = '<data element_type="i64" shape="0" offset="0" size="1"/>'
+    layer = f'<layer id="0" name="c" type="Const">{data}<output><port id="0"><dim>0</dim></port></output></layer>'
+    sample.write_text(f'<net version="11"><layers>{layer}</layers></net>')
+    model = irkit.load(sample)
+    np.testing.assert_array_equal(model.constant(model.layers[0]), np.zeros(0, np.int64), strict=True)
+
+
 def test_a_pickle_carries_the_weights(sample, tmp_path):
     expected, pickled = content(sample), pickle.dumps(irkit.load(sample))
     sample.with_suffix(".bin").unlink()
