@@ -71,7 +71,7 @@ class Interpolate(Op):
     def resizes(self, x: Operand, *operands: Operand) -> list[Resize]:
         """One for each axis of the input. Takes the layer's operands."""
         rank = len(x.shape)
-        axes, target = self._axes_and_target(rank, operands)
+        axes, target = self.axes_and_target(rank, operands)
         found = []
         for axis, size in enumerate(x.shape):
             size += sum(self._pads(axis)) if size >= 0 and self.version > 1 else 0
@@ -89,7 +89,7 @@ class Interpolate(Op):
                 found[axis] = Resize(size, output, np.float32(output) / np.float32(max(size, 1)))
         return found
 
-    def _axes_and_target(self, rank: int, operands: tuple[Operand, ...]) -> tuple[tuple[int, ...], Operand]:
+    def axes_and_target(self, rank: int, operands: tuple[Operand, ...]) -> tuple[tuple[int, ...], Operand]:
         counts = {1: (1,), 4: (2, 3), 11: (1, 2)}[self.version]
         wanted = " or ".join(str(count + 1) for count in counts)
         require(len(operands) in counts, f"It has {len(operands) + 1} inputs, but takes {wanted}.")
