@@ -9,6 +9,7 @@ import click
 from irkit.cli.common import Command, load_model, model_arguments
 from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
+from irkit.cli.reports import html_option, write_report
 from irkit.conversion.exactness import tolerance
 from irkit.conversion.stripping import is_quantized
 from irkit.errors import FileError
@@ -27,6 +28,7 @@ from irkit.surgery.verification import Arrays, Verification, verify
 @strip_option
 @input_shape_option
 @editing_options("The folder for the parts, plan.json and snippet.py.")
+@html_option
 def command(
     model_path: Path | None,
     model_option: Path | None,
@@ -36,6 +38,7 @@ def command(
     strips: bool,
     input_shape: str | None,
     editing: Editing,
+    html_path: Path | None,
 ) -> None:
     """Make a model run on a device: convert it, rewrite refused layers, and leave the rest to the host.
 
@@ -49,7 +52,8 @@ def command(
         raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
     model, notes = reshaped(load_model(model_path, model_option, weights), input_shape)
     plan = fit(model, device, release, strip_quantization=strips)
-    editing.claim(paths := plan_files(plan, folder))
+    paths = [*plan_files(plan, folder), *filter(None, [html_path])]
+    editing.claim(paths)
 
     def check(given: Arrays | None, allowed: float) -> Verification:
         with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
@@ -58,6 +62,10 @@ def command(
 
     def write() -> list[Path]:
         plan.save(folder)
+        if html_path:
+            from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
+
+            write_report(html_path, plan_page(model, plan), quiet=True)
         return paths
 
     if not has_weights(model):

@@ -207,5 +207,5 @@ def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, 
     for layer in sorted(layers, key=lambda each: each.id not in reasons):
         name = layer.origin or layer.name
         reason = reasons.get(layer.id, "It is light, and running it on the device would need another part.")
-        moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason))
+        moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason, layer.id in reasons))
     yield from moves.values()

@@ -38,6 +38,8 @@ class Change:
     type: str
     action: Literal["rewritten", "host"]
     detail: str
+    refused: bool = False
+    """Whether the layer is on the host because the device cannot run it."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,11 @@ class Plan:
             more = f" and {len(changes) - _LISTED} more" if len(changes) > _LISTED else ""
             lines.append(f"{'On the host' if action == 'host' else 'Rewritten'}: {names}{more}. {detail}")
         return printable("\n".join([*lines, *self.notes]))
+
+    def _repr_html_(self) -> str:
+        from irkit.reporting.plan_page import plan_cell
+
+        return plan_cell(self)
 
     def __repr__(self) -> str:
         return f"<Plan: {self._headline()}>"

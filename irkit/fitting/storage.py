@@ -118,7 +118,10 @@ def _plan(document: object, folder: Path) -> Plan:
         remedy = "Upgrade irkit." if version > FORMAT_VERSION else "Make it again with `irkit fit`."
         raise FileError(f"It has format version {version}, and this irkit reads version {FORMAT_VERSION}. {remedy}")
     changes = [
-        Change(*(_field(each, key, str) for key in ("layer", "type", "action", "detail")))
+        Change(
+            *(_field(each, key, str) for key in ("layer", "type", "action", "detail")),
+            _field(each, "refused", bool, False),
+        )
         for each in _items(document, "changes", dict, [])
     ]
     return Plan(

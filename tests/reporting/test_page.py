@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import irkit
-from tests.diagnosis.models import chain, overflowing
+from tests.diagnosis.models import chain, finish, overflowing, start, times
 from tests.reporting.support import HOSTILE_NAMES, csv_rows, invoke
 from tests.support import SAMPLES
 
@@ -112,6 +112,18 @@ def test_tables_sort_filter_and_download(check_page):
 
     card.get_by_role("button", name="conv2").click()
     assert check_page.inner_text("#details h2") == "conv2"
+
+
+def test_a_plan_colours_its_parts(visit, tmp_path):
+    builder, x = start()
+    refused = builder.add("CumSum", times(builder, x, 2, "scale"), builder.const(1), name="sums")
+    finish(builder, refused).save(path := tmp_path / "model.xml")
+    invoke("fit", path, "-d", "MYRIAD", "--release", "2021.4", "-o", tmp_path, "--html", tmp_path / "fit.html")
+    page = visit(tmp_path / "fit.html")
+    assert names(page, ".node.host.error") == ["sums"]
+    assert names(page, ".node.device") == ["x", "scale"]
+    assert page.locator(".cut line").count() == 1
+    assert column(table(page, "Parts"), 2) == ["MYRIAD", "the host"]
 
 
 def test_a_comparison_marks_the_overflow_and_plots_the_error(visit, tmp_path):

@@ -29,6 +29,7 @@ VIEWS = {
     "model": lambda model: model,
     "lint": irkit.lint,
     "check": lambda model: irkit.check(model, "myriad", release="2021.4"),
+    "fit": lambda model: irkit.fit(model, "myriad", release="2021.4"),
     "compare": lambda model: irkit.compare(model, ramp()),
 }
 

@@ -8,8 +8,8 @@ const ZOOM_STEP = 1.4;
 const ARROW_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 class Camera {
-  constructor(bounds, onClick) {
-    Object.assign(this, { bounds, frame: byId("graph"), x: 0, y: 0, scale: 1 });
+  constructor(graph, onClick) {
+    Object.assign(this, { graph, bounds: graph.bounds, frame: byId("graph"), x: 0, y: 0, scale: 1 });
     this.followDrags(onClick);
     this.frame.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     this.frame.addEventListener("keydown", (event) => this.onKey(event));
@@ -96,11 +96,10 @@ class Camera {
 
   move(x, y, scale = this.scale) {
     Object.assign(this, { x, y, scale });
+    const [top, height] = [-y / scale, this.size.height / scale];
+    this.graph.showOnly(top, top + height);
     const share = (length) => `${(100 * length) / this.bounds.height}%`;
-    Object.assign(byId("window").style, {
-      top: share(-y / scale - this.bounds.top),
-      height: share(this.size.height / scale),
-    });
+    Object.assign(byId("window").style, { top: share(top - this.bounds.top), height: share(height) });
     byId("scene").setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
     this.frame.classList.toggle("far", scale < READABLE_SCALE);
   }

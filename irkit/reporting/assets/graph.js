@@ -2,6 +2,7 @@
 
 const LABEL_LENGTH = 27;
 const CUT_OVERHANG = 14;
+const BAND_ROWS = 8;
 
 // The end of a long name tells more than its start.
 const ending = (text, length) => (text.length > length ? "\u2026" + text.slice(1 - length) : text);
@@ -18,7 +19,9 @@ class Graph {
     this.boxes = nodes.map((node, index) => this.drawNode(node, index));
     const labelsAt = new Map();
     this.cutLines = cuts.map((cut, index) => this.drawCut(cut, index, labelsAt));
-    byId("scene").append(svg("g", {}, this.wires), svg("g", {}, this.cutLines), svg("g", {}, this.boxes));
+    this.bands = [];
+    nodes.forEach((node, index) => (this.bands[this.bandAt(node.y)] ??= svg("g")).append(this.boxes[index]));
+    byId("scene").append(svg("g", {}, this.wires), svg("g", {}, this.cutLines), svg("g", {}, this.bands));
 
     const [left, right] = nodes.length ? range(nodes.map((node) => node.x)) : [0, 0];
     const bottom = range([0, ...nodes.map((node) => node.y)])[1];
@@ -29,6 +32,16 @@ class Graph {
       height: bottom + 2 * box.pitch,
     };
     this.restyle();
+  }
+
+  bandAt(y) {
+    return Math.floor(y / this.box.pitch / BAND_ROWS);
+  }
+
+  // A browser lays out all text again at each step of a zoom, even what is out of sight.
+  showOnly(top, bottom) {
+    const [first, last] = [this.bandAt(top - this.box.pitch), this.bandAt(bottom + this.box.pitch)];
+    this.bands.forEach((band, index) => band.classList.toggle("unseen", index < first || index > last));
   }
 
   drawNode(node, index) {

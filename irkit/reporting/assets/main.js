@@ -2,7 +2,7 @@
 
 const report = JSON.parse(byId("data").textContent);
 const graph = new Graph(report.graph);
-const camera = new Camera(graph.bounds, (target) => {
+const camera = new Camera(graph, (target) => {
   const { node, cut } = target.closest("[data-node], [data-cut]")?.dataset ?? {};
   if (node) select(Number(node));
   if (cut) chooseCut(Number(cut));
@@ -61,7 +61,10 @@ cutButtons.forEach((button, index) =>
   }),
 );
 document.addEventListener("click", (event) => event.target.matches(".copy") && copyCommand(event.target));
-addEventListener("resize", () => graph.drawOverview());
+addEventListener("resize", () => {
+  graph.drawOverview();
+  camera.zoom(1);
+});
 
 if (graph.cuts.length) chooseCut(0);
 if (report.graph.focus !== null) reveal(report.graph.focus);

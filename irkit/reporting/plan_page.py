@@ -1,0 +1,78 @@
+"""A plan in a notebook and as a page."""
+
+from dataclasses import asdict, replace
+
+from irkit.checker.rules import release_title
+from irkit.fitting.plan import HOST, Plan
+from irkit.ir.model import Model, Tensor
+from irkit.reporting.diagram import CutLine, Diagram, Mark
+from irkit.reporting.html import notebook_html, page_html
+from irkit.reporting.model_view import layer_table, model_figures
+from irkit.reporting.tables import Column, Table, count
+from irkit.reporting.view import Advice, View, titled
+from irkit.text import shape_text
+
+_PART_COLUMNS = (
+    Column("number", "Part", count),
+    Column("device", "Runs on"),
+    Column("layers", "Layers", count),
+    Column("inputs", "Inputs"),
+    Column("outputs", "Outputs"),
+)
+_CHANGE_COLUMNS = (
+    Column("layer", "Layer"),
+    Column("type", "Type"),
+    Column("action", "Change"),
+    Column("detail", "Detail"),
+)
+_LEGEND = {"device": "Device", "host": "Host", "error": "Blocker", "warning": "Rewritten"}
+
+
+def plan_cell(plan: Plan) -> str:
+    return notebook_html(_view(plan, None))
+
+
+def plan_page(model: Model, plan: Plan) -> str:
+    """Draws the plan on the model that it was made from, whose layers the user knows."""
+    marks = {layer.name: Mark(place="device") for layer in model.layers}
+    for change in plan.changes:
+        mark = marks.setdefault(change.layer, Mark())
+        if change.action == "host":
+            mark.place = "host"
+            mark.findings.append(("error" if change.refused else "note", change.detail))
+        else:
+            mark.findings.append(("warning", f"Rewritten. {change.detail}"))
+    ends = [
+        CutLine(f"Part {number}", [port.name for port in part.model.outputs], f"ends here, on {_place(part.device)}.")
+        for number, part in enumerate(plan.parts[:-1], 1)
+    ]
+    changes = sorted(plan.changes, key=lambda change: not change.refused)
+    diagram = Diagram(model, marks, _LEGEND, ends, focus=changes[0].layer if changes else None)
+    view = _view(plan, model)
+    return page_html(replace(view, figures=model_figures(model), tables=[*view.tables, layer_table(model)]), diagram)
+
+
+def _place(device: str) -> str:
+    return "the host" if device == HOST else device.upper()
+
+
+def _view(plan: Plan, model: Model | None) -> View:
+    def listed(ports: list[Tensor]) -> list[str]:
+        return [f"{port.name} {shape_text(port.shape)}" for port in ports]
+
+    parts = [
+        {
+            "number": number,
+            "device": _place(part.device),
+            "layers": len(part.model.layers),
+            "inputs": listed(part.model.inputs),
+            "outputs": listed(part.model.outputs),
+        }
+        for number, part in enumerate(plan.parts, 1)
+    ]
+    tables = [
+        Table("Parts", _PART_COLUMNS, parts),
+        Table("Changes", _CHANGE_COLUMNS, [asdict(change) for change in plan.changes], layer_key="layer"),
+    ]
+    title = titled(f"fitted to {plan.device.upper()} on {release_title(plan.release)}", model)
+    return View(title, str(plan).splitlines()[0], "good", tables=tables, advice=[Advice(note) for note in plan.notes])
