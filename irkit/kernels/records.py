@@ -215,13 +215,14 @@ class Suppress(Record):
 
     source = "boxes.suppress"
     boxes: Floats
+    groups: Integers
     count: Count
     limit: Count
     threshold: Real
-    margin: Real
+    border: Real
     kept: Integers
-    corners: Floats
-    """Room for five rows of `count + SLACK` floats."""
+    notes: Floats
+    """Room for six rows of `limit + SLACK` floats."""
 
 
 @dataclass(kw_only=True)

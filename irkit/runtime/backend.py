@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.errors import InputError
-from irkit.ir.model import Model, Ref
+from irkit.ir.model import Model
+from irkit.ops.base import Fact, computable
 from irkit.runtime.graph import Graph, build_graph, evaluate, settle
 
 Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
@@ -41,20 +42,27 @@ class Backend:
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self._body_graphs: dict[Model, Graph] = {}
         self._bodies: dict[Model, Executor] = {}
 
-    def executor(self, graph: Graph) -> Executor:
+    def executor(self, graph: Graph, inputs: Sequence[Fact] | None = None) -> Executor:
+        """With the facts of the inputs, whatever can be done before the first run is done now."""
         return Interpreter(graph)
 
     def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.matmul(left, right)
 
-    def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if body not in self._bodies:
+    def body_graph(self, body: Model) -> Graph:
+        if body not in self._body_graphs:
             users_layers = [layer for layer in body.layers if layer.origin in (None, layer.name) or layer.is_constant]
             visible = {ref for layer in users_layers for ref in layer.refs} if self.options.precision == "fp16" else ()
-            self._bodies[body] = self.executor(build_graph(body, [port.ref for port in body.outputs], self, visible))
-        return self._bodies[body]([settle(np.asarray(each), Ref(-1), ()) for each in inputs])
+            self._body_graphs[body] = build_graph(body, [port.ref for port in body.outputs], self, visible)
+        return self._body_graphs[body]
+
+    def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if body not in self._bodies:
+            self._bodies[body] = self.executor(self.body_graph(body))
+        return self._bodies[body]([computable(np.asarray(each)) for each in inputs])
 
 
 class Interpreter:
@@ -80,9 +88,8 @@ class Interpreter:
 
 
 def open_backend(options: Options) -> Backend:
-    import os
 
-    if options.backend == "reference" or not os.environ.get("IRKIT_NATIVE"):
+    if options.backend == "reference":
         return Backend(options)
     from irkit.runtime.native.backend import NativeBackend  # loads LLVM, which the reference does without
 

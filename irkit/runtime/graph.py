@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from irkit.errors import ModelError
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.graph import ancestors, running_order
-from irkit.ir.model import Model, Ref, blame
+from irkit.ir.model import Model, Ref
 from irkit.ops.base import Engine, Op
 from irkit.ops.reference import run_op
 from irkit.ops.table import make_op
@@ -61,14 +60,7 @@ def settle(value: np.ndarray, ref: Ref, rounded: Collection[Ref]) -> np.ndarray:
 def evaluate(node: Node, operands: Sequence[np.ndarray], rounded: Collection[Ref]) -> dict[Ref, np.ndarray]:
     """Runs one node by its NumPy definition."""
     results = run_op(node.op, operands)
-    require_outputs(node, len(results))
     return {ref: settle(value, ref, rounded) for ref, value in zip(node.outputs, results, strict=False)}
-
-
-def require_outputs(node: Node, made: int) -> None:
-    if made < len(node.outputs):
-        with blame(node.op.layer):
-            raise ModelError(f"It has {len(node.outputs)} output ports, but the op makes {made}.")
 
 
 def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: Collection[Ref] = ()) -> Graph:

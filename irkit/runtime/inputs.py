@@ -22,6 +22,8 @@ class Inlet:
         """`optional` holds the positions of inputs that no wanted output depends on."""
         self.ports = model.inputs
         self.required = [index for index in range(len(self.ports)) if index not in optional]
+        for index in self.required:
+            _run_dtype(self.ports[index])
         self._positions = {port.name: index for index, port in enumerate(self.ports)}
         for index, port in enumerate(self.ports):
             for name in aliases(model, port.ref):

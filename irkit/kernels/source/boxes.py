@@ -1,28 +1,31 @@
 """Non-maximum suppression."""
 
 from irkit.kernels.records import SLACK, Suppress
-from irkit.kernels.source.functions import at_least, at_most, first_lanes, lane_sum, where_greater
+from irkit.kernels.source.functions import absolute, at_least, at_most, first_lanes, lane_sum, where_greater
 from irkit.kernels.source.llvm import LANES, first_lane, load, repeat
 
 
 def suppress(call: Suppress) -> None:
     """Each box, best first, meets the boxes kept so far, a vector of them at a time."""
-    pitch = call.count + SLACK
-    lefts, tops, rights = call.corners, call.corners + pitch, call.corners + 2 * pitch
-    bottoms, areas = call.corners + 3 * pitch, call.corners + 4 * pitch
+    pitch = call.limit + SLACK
+    lefts, tops, rights = call.notes, call.notes + pitch, call.notes + 2 * pitch
+    bottoms, areas, groups = call.notes + 3 * pitch, call.notes + 4 * pitch, call.notes + 5 * pitch
     kept = index = 0
     while index < call.count and kept < call.limit:
         box = call.boxes + 4 * index
-        area = (box[2] - box[0] + call.margin) * (box[3] - box[1] + call.margin)
+        area = (box[2] - box[0] + call.border) * (box[3] - box[1] + call.border)
         clashes = repeat(0, 1)
         for at in range(0, kept, LANES):
-            width = at_most(load(rights, at), box[2]) - at_least(load(lefts, at), box[0]) + call.margin
-            height = at_most(load(bottoms, at), box[3]) - at_least(load(tops, at), box[1]) + call.margin
-            shared = at_least(width, 0) * at_least(height, 0)
-            overlap = where_greater(shared, 0, shared / (load(areas, at) + area - shared), 0)
-            clashes = clashes + first_lanes(where_greater(overlap, call.threshold, 1, 0), kept - at, 0)
+            width = at_most(load(rights, at), box[2]) - at_least(load(lefts, at), box[0])
+            height = at_most(load(bottoms, at), box[3]) - at_least(load(tops, at), box[1])
+            shared = (width + call.border) * (height + call.border)
+            covers = where_greater(shared / (load(areas, at) + area - shared), call.threshold, 1, 0)
+            covers = where_greater(0, at_most(width, height), 0, covers)
+            covers = where_greater(absolute(load(groups, at) - call.groups[index]), 0, 0, covers)
+            clashes = clashes + first_lanes(covers, kept - at, 0)
         if first_lane(lane_sum(clashes)) == 0:
-            lefts[kept], tops[kept], rights[kept], bottoms[kept], areas[kept] = box[0], box[1], box[2], box[3], area
+            lefts[kept], tops[kept], rights[kept], bottoms[kept] = box[0], box[1], box[2], box[3]
+            areas[kept], groups[kept] = area, call.groups[index]
             kept += 1
             call.kept[kept] = index
         index += 1

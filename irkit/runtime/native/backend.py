@@ -1,14 +1,16 @@
 """The Numba back end, as the rest of the runtime sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from irkit.ir.model import Layer, Ref
+from irkit.ops.base import Fact
+from irkit.ops.boxes import SuppressingOp
 from irkit.ops.table import make_op
 from irkit.runtime.backend import Backend, Executor, Options
 from irkit.runtime.graph import Graph, Node
-from irkit.runtime.native import methods
+from irkit.runtime.native import direct, methods
 from irkit.runtime.native.executor import NativeExecutor, Recent
 from irkit.runtime.native.lowering import Settings
 from irkit.runtime.native.team import default_threads
@@ -22,15 +24,21 @@ class NativeBackend(Backend):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.threads = int(options.threads or default_threads())
-        self._settings = Settings(WeightStore(), methods.by_cost)
+        self._settings = Settings(WeightStore(), methods.by_timing if options.tune else methods.by_cost)
         self._constants: dict[int, np.ndarray] = {}
         self._by_weights: Recent[Executor] = Recent(_MOST_WEIGHTS)
         self._node = Node(make_op(Layer(_PRODUCT.layer, "product", "MatMul", "opset1")), (_LEFT, _RIGHT), (_PRODUCT,))
         self._product = self.executor(Graph((self._node,), {}, (_LEFT, _RIGHT), (_PRODUCT,)))
 
-    def executor(self, graph: Graph) -> NativeExecutor:
+    def executor(self, graph: Graph, inputs: Sequence[Fact] | None = None) -> NativeExecutor:
+        for node in graph.nodes:
+            if isinstance(node.op, SuppressingOp):
+                node.op.suppress = direct.suppress  # type: ignore[method-assign]
         self._constants.update((id(each), each) for value in graph.constants.values() for each in _with_bases(value))
-        return NativeExecutor(graph, self._settings, self.threads)
+        made = NativeExecutor(graph, self._settings, self.threads)
+        if inputs is not None:
+            made.get_ready(inputs)
+        return made
 
     def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """A right side that is a view of the model's constants is packed only once."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
@@ -9,12 +10,13 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from irkit.kernels import library
 from irkit.ops.base import Fact
 from irkit.runtime.backend import Executor, Interpreter
 from irkit.runtime.graph import Graph
 from irkit.runtime.native.binding import bind
 from irkit.runtime.native.lowering import Settings
-from irkit.runtime.native.planner import plan
+from irkit.runtime.native.planner import plan, possible_kernels
 from irkit.runtime.native.program import Program, Workspace
 
 T = TypeVar("T")
@@ -22,6 +24,9 @@ MOST_PLANS = 16
 _MOST_STAGES = 16
 _PLANNING = threading.RLock()
 """Plans share packed weights, and one must not see another's half made."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_PLANNING.acquire, after_in_parent=_PLANNING.release, after_in_child=_PLANNING.release)
 
 
 class Recent(Generic[T]):
@@ -50,8 +55,8 @@ class Recent(Generic[T]):
 
 class Plan(NamedTuple):
     program: Program
-    rest: Executor | None
-    """Takes the program's outputs, where the shapes after them depend on data."""
+    later: Sequence[Executor]
+    """These follow the program in turn, where the shapes after it depend on data."""
 
 
 class NativeExecutor:
@@ -65,7 +70,7 @@ class NativeExecutor:
         return self.plans.get(key, lambda: self._make_plan([Fact(*each) for each in key]))
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        program, rest = self.plan(arrays)
+        program, later = self.plan(arrays)
         try:
             workspace = self._idle.pop()
         except IndexError:
@@ -74,15 +79,23 @@ class NativeExecutor:
             results = program(arrays, workspace)
         finally:
             self._idle.append(workspace)
-        return results if rest is None else rest(results)
+        for executor in later:
+            results = executor(results)
+        return results
+
+    def get_ready(self, inputs: Sequence[Fact]) -> None:
+        """Plans now if the shapes are known. If they will vary, loads every kernel that any of them could need."""
+        if all(fact.is_static for fact in inputs):
+            self.plan(inputs)
+        else:
+            library.load(possible_kernels(self._graph))
 
     def _make_plan(self, inputs: Sequence[Fact]) -> Plan:
         bound = bind(self._graph, inputs)
-        return Plan(
-            plan(bound.graph, bound.facts, self._settings, self._threads), bound.rest and self._later(bound.rest)
-        )
+        program = plan(bound.graph, bound.facts, self._settings, self._threads)
+        return Plan(program, self._later(bound.rest) if bound.rest else [])
 
-    def _later(self, rest: Graph) -> Executor:
+    def _later(self, rest: Graph) -> list[Executor]:
         """The first nodes of `rest` run by their definitions, which tells their shapes; then planning can go on."""
         available = {*rest.inputs, *rest.constants}
         first = [node for node in rest.nodes if available.issuperset(node.inputs)]
@@ -90,7 +103,7 @@ class NativeExecutor:
         if self._stage >= _MOST_STAGES or not any(
             "Convolution" in node.op.type or node.op.type == "MatMul" for node in others
         ):
-            return Interpreter(rest)
+            return [Interpreter(rest)]
         known = {*rest.inputs, *(ref for node in first for ref in node.outputs)}
         handed = [
             ref
@@ -99,4 +112,5 @@ class NativeExecutor:
         ]
         opening = Interpreter(rest.between(rest.inputs, handed))
         closing = NativeExecutor(rest.between(handed, rest.outputs), self._settings, self._threads, self._stage + 1)
-        return lambda arrays: closing(opening(arrays))
+        library.load(possible_kernels(rest))
+        return [opening, closing]

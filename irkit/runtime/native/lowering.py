@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from irkit.ir.model import Ref, Shape
+from irkit.kernels.library import Kernel
 from irkit.ops.base import Fact
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.views import FLOAT, View, constant, matching_axes, new_view
@@ -22,19 +23,32 @@ Operand = View | np.ndarray | float
 Rule = Callable[["Lowering", Node, Any], View | Sequence[View] | None]
 """Takes the node and its op. Returns the outputs, or None to leave the node to its NumPy definition."""
 RuleT = TypeVar("RuleT", bound=Rule)
-RULES: dict[str, tuple[Rule, bool]] = {}
+Uses = Sequence[Kernel] | Callable[[Graph, Node], Sequence[Kernel]]
 _SHORT_RUN = 32
 _MOST_REPEATED = 1 << 14
 
 
-def rule(*types: str, any_type: bool = False) -> Callable[[RuleT], RuleT]:
-    """Enters the rule for some ops. It sees only float data, unless it takes `any_type`."""
+class Entry(NamedTuple):
+    function: Rule
+    uses: Uses
+    any_type: bool
+
+
+_RULES: dict[str, Entry] = {}
+
+
+def rule(*types: str, uses: Uses = (), any_type: bool = False) -> Callable[[RuleT], RuleT]:
+    """Enters the rule for some ops, with the kernels that it may use. It sees only floats, unless it takes `any_type`."""
 
     def enter(function: RuleT) -> RuleT:
-        RULES.update(dict.fromkeys(types, (function, any_type)))
+        _RULES.update(dict.fromkeys(types, Entry(function, uses, any_type)))
         return function
 
     return enter
+
+
+def rule_for(node: Node) -> Entry | None:
+    return None if node.op.is_custom else _RULES.get(node.op.type)
 
 
 @dataclass
@@ -51,12 +65,21 @@ class Lowering:
         self.readers = Counter([*(ref for node in graph.nodes for ref in node.inputs), *graph.outputs])
         self.layer: str | None = None
         """The user's layer that new items are a part of."""
+        self.enclosing_layer: str | None = None
         self.rounded: set[View] = set()
         """Views whose maker already rounds them to binary16."""
         self.as_floats: dict[View, View] = {}
         """For integer tensors that were made as floats, the floats."""
         self.names: Counter[View] = Counter()
         """How many tensors of the graph each view stands for."""
+
+    def for_body(self, graph: Graph, facts: dict[Ref, Fact]) -> Lowering:
+        """For one turn of a loop. Its inputs may have readers outside it."""
+        inner = Lowering(graph, facts, self.settings)
+        inner.layer = inner.enclosing_layer = self.layer
+        inner.rounded = self.rounded
+        inner.readers.update(graph.inputs)
+        return inner
 
     def operands(self, node: Node) -> list[Fact]:
         return [self.facts[ref] for ref in node.inputs]
@@ -79,7 +102,9 @@ class Lowering:
     def sole_maker(self, ref: Ref) -> Item | None:
         """The item that makes a tensor, if the node at hand is its only reader, and so may be merged into it."""
         view = self.views.get(ref)
-        if view is None or not view.is_private or view.members or self.readers[ref] != 1 or self.names[view] != 1:
+        if view is None or not view.is_private or view.members or view.is_read:
+            return None
+        if self.readers[ref] != 1 or self.names[view] != 1:
             return None
         return view.makers[0]
 
@@ -99,9 +124,16 @@ class Lowering:
     def add(self, work: Work) -> View:
         if not isinstance(work, CopyWork) or work.transposes:
             work.inputs = [self.readable(view) for view in work.inputs]
+        for view in work.inputs:
+            view.is_read = True
         work.output.makers.append(work)
         self.credit(work)
         return work.output
+
+    def feed(self, work: Work, view: View) -> None:
+        """Gives a work one more input."""
+        view.is_read = True
+        work.inputs.append(self.readable(view))
 
     def on_host(
         self,
@@ -112,6 +144,8 @@ class Lowering:
     ) -> list[View]:
         step = HostStep(inputs=inputs, outputs=outputs, compute=compute, label=label)
         self.credit(step)
+        for view in inputs:
+            view.is_read = True
         for view in outputs:
             view.makers.append(step)
         return outputs

@@ -1,10 +1,21 @@
 """Chooses between the methods for one convolution. The choice never depends on the number of threads."""
 
+import hashlib
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from irkit.runtime.native.works.linear import LinearWork
+from irkit.kernels.cache import recall, remember
+from irkit.runtime.native.assembly import assemble
+from irkit.runtime.native.fusion import fuse
+from irkit.runtime.native.memory import allocate
+from irkit.runtime.native.program import Program, Workspace
+from irkit.runtime.native.views import new_view
+from irkit.runtime.native.works.linear import LinearWork, WeightStore
 
 _COLD_BYTE_CYCLES = 0.2
+_TRIALS = 5
+_EVICTING_BYTES = 64 << 20
 
 
 def by_cost(methods: Sequence[LinearWork]) -> LinearWork:
@@ -16,3 +27,28 @@ def by_cost(methods: Sequence[LinearWork]) -> LinearWork:
         return max(arithmetic, fetching) + min(arithmetic, fetching) / 4
 
     return min(methods, key=cycles)
+
+
+def by_timing(methods: Sequence[LinearWork]) -> LinearWork:
+    """The winner is remembered on disk, by the convolution's sizes."""
+    sizes = [(work.label, work.inputs[0].shape, work.output.shape, list(work.grains)) for work in methods]
+    name = "method_" + hashlib.sha256(repr(sizes).encode()).hexdigest()[:24]
+    by_label = {work.label.encode(): work for work in methods}
+    winner = recall(name)
+    if winner not in by_label:
+        winner = min(methods, key=_seconds).label.encode()
+        remember(name, winner)
+    return by_label[winner or b""]
+
+
+def _seconds(work: LinearWork) -> float:
+    """Alone on one thread, with the weights pushed out of the cache as the rest of a network would."""
+    x, y = (new_view(view.shape, view.order) for view in (work.inputs[0], work.output))
+    program = Program(assemble(fuse([replace(work, inputs=[x], output=y, store=WeightStore())], 1)), 0, [], 1)
+    workspace, ballast, times = Workspace(), allocate(_EVICTING_BYTES), []
+    for _ in range(_TRIALS):
+        ballast += 1
+        start = time.perf_counter()
+        program([], workspace)
+        times.append(time.perf_counter() - start)
+    return min(times)

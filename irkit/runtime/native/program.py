@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from irkit.kernels.processor import processor
 from irkit.kernels.records import (
     ARENA_SLOT,
     COUNTER_GAP,
@@ -21,6 +20,7 @@ from irkit.kernels.records import (
     layout,
 )
 from irkit.runtime.native.assembly import Assembly, NativeStep
+from irkit.runtime.native.direct import require_in_bounds
 from irkit.runtime.native.encoding import record_words
 from irkit.runtime.native.memory import allocate
 from irkit.runtime.native.team import MAILBOX_WORDS, give_way, scheduler, team
@@ -51,6 +51,7 @@ class Stretch:
 
     def __init__(self, steps: Sequence[NativeStep], bases: np.ndarray) -> None:
         self._threads = min(len(bases), max(len(step.table) for step in steps))
+        self._tables = [step.table for step in steps]
         self._steps = np.array([(step.table.ctypes.data, *step.table.shape) for step in steps], np.int64)
         self._counters = np.zeros(COUNTER_GAP + self._threads * (len(steps) + COUNTER_GAP), np.int64)
         self._own_mailbox = np.zeros(MAILBOX_WORDS, np.int64)
@@ -155,6 +156,5 @@ class Program:
                 part(frame)
         finally:
             frame.point_at(())
-        if processor().checked and frame.faults[0]:
-            raise IndexError("A kernel went outside its buffer. This is a fault in irkit.")
+        require_in_bounds(frame.faults)
         return outputs

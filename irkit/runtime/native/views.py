@@ -50,6 +50,7 @@ class View:
     """What must run before the view is read."""
     is_private: bool = False
     """Nothing but this object refers to the memory. Only then may it move, or exist a tile at a time."""
+    is_read: bool = False
     members: list[tuple[View, int, int]] = field(default_factory=list)
     """The views that were moved into this one, each with its axis and start."""
 

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from irkit.kernels import records
+from irkit.kernels.library import Kernel
 from irkit.ops.windows import Geometry
-from irkit.runtime.graph import Node
+from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.lowering import Lowering, rule
+from irkit.runtime.native.repertoire import PRODUCTS, lines, maps
 from irkit.runtime.native.rules.lines import along_axis
 from irkit.runtime.native.views import View, channels_last, new_view
 from irkit.runtime.native.works.convolutions import ConvolutionWork, DepthwiseWork, spatial_axes
@@ -23,7 +26,22 @@ _WINOGRAD_POINTS = {3: (6, 4), 5: (6,)}
 _MOST_WINOGRAD_DILATION = 32
 
 
-@rule("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData")
+def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
+    kernels = [*PRODUCTS, (records.Depthwise, None)] if node.op.type.startswith("Group") else list(PRODUCTS)
+    if node.inputs[1] in graph.constants and graph.constants[node.inputs[1]].ndim:
+        size = graph.constants[node.inputs[1]].shape[-1]
+        variants = [(points, points - size + 1) for points in _WINOGRAD_POINTS.get(size, ())]
+        kernels += [(record, variant) for record in (records.WinogradIn, records.WinogradOut) for variant in variants]
+    return kernels
+
+
+@rule(
+    "Convolution",
+    "GroupConvolution",
+    "ConvolutionBackpropData",
+    "GroupConvolutionBackpropData",
+    uses=_convolution_kernels,
+)
 def convolution(lowering: Lowering, node: Node, op: Any) -> View | None:
     source, transposed = lowering.value(node.inputs[1]), "Backprop" in op.type
     geometry = op.geometry(*lowering.operands(node))
@@ -34,7 +52,7 @@ def convolution(lowering: Lowering, node: Node, op: Any) -> View | None:
     return _filter(lowering, node, lowering.view(node.inputs[0]), source, weights, geometry, transposed)
 
 
-@rule("BinaryConvolution")
+@rule("BinaryConvolution", uses=PRODUCTS + maps("threshold"))
 def binary_convolution(lowering: Lowering, node: Node, op: Any) -> View | None:
     """On signs less the pad value, padding is 0 again; a bias gives back what was taken."""
     bits = lowering.value(node.inputs[1])
@@ -97,7 +115,7 @@ def _added(lowering: Lowering, work: LinearWork, rounds: bool) -> View:
     return lowering.add(work)
 
 
-@rule("MatMul")
+@rule("MatMul", uses=PRODUCTS)
 def matrix_product(lowering: Lowering, node: Node, op: Any) -> View:
     left, right = lowering.view(node.inputs[0]), lowering.operand(node.inputs[1])
     if op.transpose_a and left.rank > 1:
@@ -154,7 +172,7 @@ def _packed(lowering: Lowering, right: View, panels: Panels) -> View:
     return packed
 
 
-@rule("ScaledDotProductAttention")
+@rule("ScaledDotProductAttention", uses=PRODUCTS + maps("multiply", "affine") + lines("softmax"))
 def attention(lowering: Lowering, node: Node, op: Any) -> View | None:
     facts = lowering.operands(node)
     scale = facts[0].shape[-1] ** -0.5 if len(facts) < 5 else lowering.value(node.inputs[4])

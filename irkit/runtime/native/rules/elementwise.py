@@ -8,6 +8,7 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, Operand, rule
+from irkit.runtime.native.repertoire import maps
 from irkit.runtime.native.views import FLOAT, View
 from irkit.runtime.native.works.linear import LinearWork
 from irkit.runtime.native.works.maps import MapWork
@@ -67,11 +68,12 @@ def _open_map(lowering: Lowering, node: Node, ref: Ref, function: str) -> MapWor
 
 def _extended(lowering: Lowering, node: Node, work: MapWork, function: str, *operands: Operand) -> View:
     work.function, work.half = function, lowering.rounds(node)
-    work.inputs += [lowering.map_operand(each, work.output) for each in operands]
+    for each in operands:
+        lowering.feed(work, lowering.map_operand(each, work.output))
     return lowering.absorbed(work, work.half)
 
 
-@rule("Add", "Multiply")
+@rule("Add", "Multiply", uses=maps("add", "multiply", "affine"))
 def add_or_multiply(lowering: Lowering, node: Node, op: Any) -> View:
     function, (a, b) = op.type.lower(), _aligned(lowering, node, op)
     for ref, x, other in ((node.inputs[0], a, b), (node.inputs[1], b, a)):
@@ -82,7 +84,7 @@ def add_or_multiply(lowering: Lowering, node: Node, op: Any) -> View:
         for ref, other in ((node.inputs[0], b), (node.inputs[1], a)):
             work = _linear_maker(lowering, node, ref)
             if work and other.shape == work.output.shape and work.tail.take_residual(lowering.rounds(node)):
-                work.inputs.append(lowering.readable(lowering.contiguous(other, work.channel_axis)))
+                lowering.feed(work, lowering.contiguous(other, work.channel_axis))
                 return lowering.absorbed(work, lowering.rounds(node))
         for ref, other in ((node.inputs[0], b), (node.inputs[1], a)):
             if scaling := _open_map(lowering, node, ref, "multiply"):
@@ -90,7 +92,7 @@ def add_or_multiply(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, function, a, b)
 
 
-@rule("Subtract")
+@rule("Subtract", uses=maps("subtract", "add", "affine"))
 def subtract(lowering: Lowering, node: Node, op: Any) -> View:
     a, b = _aligned(lowering, node, op)
     if isinstance(a, View) and isinstance(b, np.ndarray):
@@ -98,14 +100,14 @@ def subtract(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, "subtract", a, b)
 
 
-@rule("Negative")
+@rule("Negative", uses=maps("multiply"))
 def negative(lowering: Lowering, node: Node, _: Any) -> View:
     return _with_constant(
         lowering, node, node.inputs[0], lowering.view(node.inputs[0]), "multiply", np.array(-1, FLOAT)
     )
 
 
-@rule("PReLU")
+@rule("PReLU", uses=maps("leaky"))
 def leaky(lowering: Lowering, node: Node, op: Any) -> View:
     x, slope = _aligned(lowering, node, op)
     if isinstance(x, View) and isinstance(slope, np.ndarray):
@@ -113,7 +115,7 @@ def leaky(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, "leaky", x, slope)
 
 
-@rule("ReLU", "Clamp")
+@rule("ReLU", "Clamp", uses=maps("clamp", "affine_clamp"))
 def clamp(lowering: Lowering, node: Node, op: Any) -> View:
     low, high = (0.0, math.inf) if op.type == "ReLU" else (op.min, op.max)
     ref, rounds = node.inputs[0], lowering.rounds(node)
@@ -127,22 +129,22 @@ def clamp(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, "clamp", lowering.view(ref), low, high)
 
 
-@rule(*_PLAIN)
+@rule(*_PLAIN, uses=lambda _, node: maps(_PLAIN[node.op.type]))
 def plain_function(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, _PLAIN[op.type], lowering.view(node.inputs[0]))
 
 
-@rule(*_BINARY)
+@rule(*_BINARY, uses=lambda _, node: maps(_BINARY[node.op.type]))
 def binary_function(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, _BINARY[op.type], *_aligned(lowering, node, op))
 
 
-@rule("Elu")
+@rule("Elu", uses=maps("elu"))
 def elu(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, "elu", lowering.view(node.inputs[0]), op.alpha)
 
 
-@rule("Gelu")
+@rule("Gelu", uses=maps("gelu", "gelu_tanh"))
 def gelu(lowering: Lowering, node: Node, op: Any) -> View:
     return _applied(lowering, node, "gelu" if op.approximation == "erf" else "gelu_tanh", lowering.view(node.inputs[0]))
 
@@ -153,13 +155,13 @@ def _numbers(lowering: Lowering, refs: tuple[Ref, ...]) -> list[float] | None:
     return found if len(found) == len(refs) else None
 
 
-@rule("Swish")
+@rule("Swish", uses=maps("swish"))
 def swish(lowering: Lowering, node: Node, _: Any) -> View | None:
     beta = _numbers(lowering, node.inputs[1:])
     return None if beta is None else _applied(lowering, node, "swish", lowering.view(node.inputs[0]), *(beta or [1.0]))
 
 
-@rule("HardSigmoid")
+@rule("HardSigmoid", uses=maps("affine_clamp"))
 def hard_sigmoid(lowering: Lowering, node: Node, _: Any) -> View | None:
     line = _numbers(lowering, node.inputs[1:])
     return (
@@ -169,7 +171,7 @@ def hard_sigmoid(lowering: Lowering, node: Node, _: Any) -> View | None:
     )
 
 
-@rule("Power")
+@rule("Power", uses=maps("sqrt", "divide", "multiply"))
 def power(lowering: Lowering, node: Node, op: Any) -> View | None:
     exponent = _numbers(lowering, node.inputs[1:])
     if exponent not in ([1], [2], [0.5], [-1], [-0.5]):
@@ -188,7 +190,7 @@ def power(lowering: Lowering, node: Node, op: Any) -> View | None:
     )
 
 
-@rule("FakeQuantize")
+@rule("FakeQuantize", uses=maps("threshold", "quantize", "affine"))
 def quantize(lowering: Lowering, node: Node, op: Any) -> View | None:
     x, *others = _aligned(lowering, node, op)
     bounds = [each for each in others if isinstance(each, np.ndarray)]
@@ -209,7 +211,7 @@ def quantize(lowering: Lowering, node: Node, op: Any) -> View | None:
     return _applied(lowering, node, "affine", levels, steps.output_scale, steps.output_shift)
 
 
-@rule("BatchNormInference")
+@rule("BatchNormInference", uses=maps("subtract", "affine"))
 def batch_norm(lowering: Lowering, node: Node, op: Any) -> View | None:
     vectors = [each for each in map(lowering.value, node.inputs[1:]) if each is not None and each.ndim == 1]
     if len(vectors) < 4:

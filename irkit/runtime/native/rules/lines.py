@@ -7,6 +7,7 @@ from typing import Any
 from irkit.kernels.processor import processor
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, rule
+from irkit.runtime.native.repertoire import lines, maps
 from irkit.runtime.native.views import View, new_view
 from irkit.runtime.native.works.lines import LineWork
 
@@ -34,7 +35,7 @@ def along_axis(lowering: Lowering, operation: str, x: View, axis: int, first: fl
     )
 
 
-@rule("SoftMax")
+@rule("SoftMax", uses=lines("softmax"))
 def softmax(lowering: Lowering, node: Node, op: Any) -> View:
     x = lowering.view(node.inputs[0])
     return along_axis(lowering, "softmax", x, op.axis % x.rank)
@@ -47,7 +48,7 @@ def _normalised(lowering: Lowering, x: View, axes: Sequence[int], inside: float,
     return lowering.reshaped(made, x.shape)
 
 
-@rule("MVN")
+@rule("MVN", uses=lines("normalise"))
 def mean_and_variance(lowering: Lowering, node: Node, op: Any) -> View | None:
     facts = lowering.operands(node)
     if not op.normalize_variance or not all(each.has_value for each in facts[1:]):
@@ -59,7 +60,7 @@ def mean_and_variance(lowering: Lowering, node: Node, op: Any) -> View | None:
     return _normalised(lowering, lowering.view(node.inputs[0]), axes, inside, outside)
 
 
-@rule("GroupNormalization")
+@rule("GroupNormalization", uses=lines("normalise") + maps("affine"))
 def group_norm(lowering: Lowering, node: Node, op: Any) -> View | None:
     x, scale, bias = lowering.view(node.inputs[0]), *map(lowering.value, node.inputs[1:])
     if scale is None or bias is None:
@@ -69,7 +70,7 @@ def group_norm(lowering: Lowering, node: Node, op: Any) -> View | None:
     return lowering.map("affine", normal, *(each.reshape(1, -1, *[1] * (x.rank - 2)) for each in (scale, bias)))
 
 
-@rule("NormalizeL2")
+@rule("NormalizeL2", uses=lines("sum") + maps("multiply", "add", "maximum", "divide", "sqrt"))
 def unit_length(lowering: Lowering, node: Node, op: Any) -> View | None:
     facts = lowering.operands(node)
     if not facts[1].has_value or not (axes := op.axes(*facts)):
@@ -82,7 +83,7 @@ def unit_length(lowering: Lowering, node: Node, op: Any) -> View | None:
     return lowering.map("divide", x, lowering.map("sqrt", guarded))
 
 
-@rule("TopK")
+@rule("TopK", uses=lines("argmax")[:1] + lines("max"))
 def best_one(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     x = lowering.view(node.inputs[0])
     axis = op.axis % x.rank

@@ -8,6 +8,7 @@ import numpy as np
 from irkit.ops.rules import require_room
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, rule
+from irkit.runtime.native.repertoire import MAXIMA, SUMS, lines
 from irkit.runtime.native.rules.lines import along_axis
 from irkit.runtime.native.views import FLOAT, View, new_view
 from irkit.runtime.native.works.blends import BlendWork
@@ -41,13 +42,14 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str)
     return x
 
 
-@rule("Interpolate")
+@rule("Interpolate", uses=SUMS)
 def interpolate(lowering: Lowering, node: Node, op: Any) -> View | None:
     facts = lowering.operands(node)
     return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize")
 
 
-@rule("MaxPool", "AvgPool")
+@rule("MaxPool", uses=MAXIMA)
+@rule("AvgPool", uses=SUMS)
 def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     x = lowering.view(node.inputs[0])
     geometry = op.geometry(x)
@@ -75,7 +77,7 @@ def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     return [blended(lowering, x, tables, "max pool" if divisors is None else "average pool")]
 
 
-@rule("AdaptiveAvgPool")
+@rule("AdaptiveAvgPool", uses=SUMS)
 def adaptive_pool(lowering: Lowering, node: Node, op: Any) -> View | None:
     x, tables = lowering.view(node.inputs[0]), {}
     for axis, count in enumerate(lowering.shape(node)[2:], 2):
@@ -88,7 +90,8 @@ def adaptive_pool(lowering: Lowering, node: Node, op: Any) -> View | None:
     return blended(lowering, x, tables, "average pool")
 
 
-@rule("ReduceSum", "ReduceMean", "ReduceMax")
+@rule("ReduceSum", "ReduceMean", uses=SUMS + lines("sum"))
+@rule("ReduceMax", uses=MAXIMA + lines("max"))
 def reduction(lowering: Lowering, node: Node, op: Any) -> View:
     x = lowering.view(node.inputs[0])
     axes = op.axes(*lowering.operands(node))
@@ -103,7 +106,7 @@ def reduction(lowering: Lowering, node: Node, op: Any) -> View:
     return lowering.reshaped(x, lowering.shape(node))
 
 
-@rule("Gather")
+@rule("Gather", uses=MAXIMA)
 def gather(lowering: Lowering, node: Node, op: Any) -> View | None:
     """With constant indices: one place is a view, and a list of them a pass of one tap."""
     indices, facts = lowering.value(node.inputs[1]), lowering.operands(node)

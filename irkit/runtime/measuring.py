@@ -1,0 +1,107 @@
+"""Times a network's steps, and the machine that it runs on."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irkit.kernels import records
+from irkit.kernels.processor import processor
+from irkit.runtime.backend import Executor, Interpreter
+from irkit.runtime.graph import evaluate
+from irkit.runtime.native import direct
+from irkit.runtime.native.executor import NativeExecutor
+from irkit.runtime.native.program import Workspace
+from irkit.runtime.native.timing import time_program
+from irkit.runtime.network import Network
+
+_PEAK_ROUNDS = 2_000_000
+_STREAMED_BYTES = 96 << 20
+_TRIALS = 5
+
+
+class StepTime(NamedTuple):
+    kernel: str
+    layers: tuple[str, ...]
+    """The user's layers that the step computes or is a part of, the main one first. A change of layout may have none."""
+    seconds: float
+    bytes_read: int
+    bytes_written: int
+
+
+@dataclass
+class Measurement:
+    steps: list[StepTime] = field(default_factory=list)
+    """In running order. A layer may take several steps, or none if it is only another view of its input."""
+    working_bytes: int = 0
+    weight_bytes: int = 0
+    threads: int = 1
+
+
+def measure(network: Network, x: Any, repeats: int) -> Measurement:
+    """Medians over `repeats` runs."""
+    found = Measurement()
+    _measure(network._executor, network._inlet.arrays(x), repeats, found)
+    return found
+
+
+def _measure(executor: Executor, arrays: Sequence[np.ndarray], repeats: int, found: Measurement) -> list[np.ndarray]:
+    if isinstance(executor, Interpreter):
+        found.steps += _definitions(executor, arrays, repeats)
+        return executor(arrays)
+    assert isinstance(executor, NativeExecutor)
+    program, later = executor.plan(arrays)
+    for share, seconds in time_program(program, arrays, repeats):
+        found.steps.append(StepTime(share.label, tuple(share.layers), seconds, share.bytes_read, share.bytes_written))
+    found.working_bytes += program.memory_bytes
+    found.weight_bytes += sum(buffer.size for buffer in program.assembly.constants)
+    found.threads = program.threads
+    results = program(arrays, Workspace())
+    for each in later:
+        results = _measure(each, results, repeats, found)
+    return results
+
+
+def _definitions(interpreter: Interpreter, arrays: Sequence[np.ndarray], repeats: int) -> Iterator[StepTime]:
+    graph = interpreter.graph
+    values = {**graph.constants, **dict(zip(graph.inputs, arrays, strict=True))}
+    for node in graph.nodes:
+        operands, times = [values[ref] for ref in node.inputs], []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            values.update(evaluate(node, operands, graph.rounded))
+            times.append(time.perf_counter() - start)
+        read, written = (sum(values[ref].nbytes for ref in refs) for refs in (node.inputs, node.outputs))
+        yield StepTime(f"numpy {node.op.type}", (node.origin,), float(np.median(times)), read, written)
+
+
+def _best_seconds(work: Callable[[int], object], threads: int) -> float:
+    times = []
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(_TRIALS):
+            start = time.perf_counter()
+            list(pool.map(work, range(threads)))
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@cache
+def peak_flops(threads: int) -> float:
+    """Operations a second in multiply-adds that never leave the registers."""
+    lanes = processor().lanes
+
+    def saturate(_: int) -> None:
+        direct.call(records.Saturate, rounds=_PEAK_ROUNDS, y=np.zeros(records.SATURATING_SUMS * lanes, np.float32))
+
+    return threads * 2 * lanes * records.SATURATING_SUMS * _PEAK_ROUNDS / _best_seconds(saturate, threads)
+
+
+@cache
+def memory_bandwidth(threads: int) -> float:
+    """Bytes read and written a second, in a copy that is larger than the caches."""
+    source, target = np.ones((2, threads, _STREAMED_BYTES // threads), np.uint8)
+    return 2 * source.size / _best_seconds(lambda thread: np.copyto(target[thread], source[thread]), threads)

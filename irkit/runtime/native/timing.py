@@ -1,0 +1,61 @@
+"""Times a program step by step."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from irkit.runtime.native.assembly import NativeStep, Share
+from irkit.runtime.native.program import Frame, HostCall, Program, Stretch, Workspace
+from irkit.runtime.native.works.base import HostStep
+
+_SAMPLED_TASKS = 6
+
+
+def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -> Iterator[tuple[Share, float]]:
+    """Each step is timed within whole runs, so caches hold what they would. Its works then share its time."""
+    frame, _outputs = program.start(arrays, Workspace())
+    steps = program.assembly.steps
+    parts = [HostCall(step) if isinstance(step, HostStep) else Stretch([step], frame.bases) for step in steps]
+    idle = Stretch([NativeStep(np.zeros((1, 0), np.int64), [])], frame.bases)
+    runs = [[_seconds(part, frame) for part in (*parts, idle)] for _ in range(repeats + 1)]
+    *times, overhead = np.median(runs[1:], 0)
+    for step, seconds in zip(steps, times, strict=True):
+        if isinstance(step, HostStep):
+            read, written = (
+                sum(view.size * view.dtype.itemsize for view in views) for views in (step.inputs, step.outputs)
+            )
+            yield Share(step.label, step.layers, read, written), float(seconds)
+        else:
+            for share, fraction in _fractions(step, frame, overhead):
+                yield share, float(max(seconds - overhead, seconds / 10) * fraction)
+
+
+def _seconds(part: Callable[[Frame], None], frame: Frame) -> float:
+    start = time.perf_counter()
+    part(frame)
+    return time.perf_counter() - start
+
+
+def _fractions(step: NativeStep, frame: Frame, overhead: float) -> list[tuple[Share, float]]:
+    """From a few tasks, whose works run one at a time on one thread."""
+    shares, bounds = [], [0]
+    for _, calls in groupby(step.shares, id):
+        same, end = list(calls), bounds[-1]
+        for _ in same:
+            end += int(step.table[0, end + 1])
+        shares.append(same[0])
+        bounds.append(end)
+    if len(shares) == 1:
+        return [(shares[0], 1.0)]
+    samples = []
+    for task in np.linspace(0, len(step.table) - 1, _SAMPLED_TASKS).astype(int):
+        pieces = [
+            NativeStep(step.table[task : task + 1, start:end].copy(), [])
+            for start, end in zip(bounds, bounds[1:], strict=False)
+        ]
+        parts = [Stretch([piece], frame.bases) for piece in pieces]
+        samples.append([max(_seconds(part, frame) - overhead, overhead / 100) for part in parts])
+    typical = np.median(samples, 0)
+    return list(zip(shares, typical / typical.sum(), strict=True))
