@@ -61,7 +61,8 @@ def any_true(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
 @equivalent(*_LOGICAL)
 def bitwise(g: Patch, op: Op, *inputs: Ref) -> Ref:
     only_if(g.dtype(inputs[0]).kind == "b", "it works on the bits of integers")
-    return g.apply(_LOGICAL[op.type], *inputs, **op.layer.attributes)
+    only_if(op.layer.attributes.get("auto_broadcast", "").lower() != "pdpd", "it broadcasts from an axis")
+    return g.apply(_LOGICAL[op.type], *inputs)
 
 
 @equivalent("IsNaN")

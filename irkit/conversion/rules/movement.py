@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from irkit.conversion.patch import Patch, only_if, unused_masks
+from irkit.conversion.rules.activations import negated
 from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
@@ -38,7 +39,7 @@ def _never_negative(g: Patch, indices: Ref) -> bool:
     return g.dtype(indices).kind == "u" or (layer.kind in _NEVER_NEGATIVE and (layer.kind, indices.port) != ("topk", 0))
 
 
-def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int]) -> Ref:
+def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_outside: bool = False) -> Ref:
     """Old ops do not count from the end. With several axes, the indices are tuples along their last axis."""
     if _never_negative(g, indices):
         return indices
@@ -47,15 +48,20 @@ def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int]) -> Ref:
         length = g.convert(g.gather(g.apply("ShapeOf", x), np.squeeze(axes), 0), g.dtype(indices))
     else:
         length = g.const(sizes.squeeze(), g.dtype(indices))
-    minus_one_or_zero = g.apply("Maximum", g.apply("Minimum", indices, 0), -1)
-    return g.apply("Subtract", indices, g.apply("Multiply", minus_one_or_zero, length))
+
+    def length_where_negative(values: Ref) -> Ref:  # without comparisons, which Myriad lacks for integers
+        return g.apply("Multiply", g.apply("Minimum", g.apply("Maximum", negated(g, values), 0), 1), length)
+
+    counted = g.apply("Add", indices, length_where_negative(indices))
+    # An index that is still negative was out of range, and must not become one that counts from the end.
+    return g.apply("Subtract", counted, length_where_negative(counted)) if keep_outside else counted
 
 
 @older("Gather")
 def gather_1(g: Patch, op: Gather, x: Ref, indices: Ref, axis: Ref) -> list[Ref] | Ref:
     along, batch = op.axes(*map(g.fact, (x, indices, axis)))
     if op.version == 8:
-        indices, size = _from_start(g, indices, x, [along]), g.shape(x)[along]
+        indices, size = _from_start(g, indices, x, [along], keep_outside=True), g.shape(x)[along]
         if g.fact(indices).has_value and size >= 0:
             only_if(((g.fact(indices).value >= 0) & (g.fact(indices).value < size)).all(), "an index is out of range")
     if not batch:

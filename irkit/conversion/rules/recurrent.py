@@ -71,6 +71,19 @@ def cell(g: Patch, op: Cell, x: Ref, *operands: Ref) -> list[Ref]:
     return _Step(g, op, weights, recurrent, rest[0] if rest else None)(x, states)
 
 
+@equivalent("LSTMSequence")
+def every_output_read(g: Patch, op: Unrolled, x: Ref, *operands: Ref) -> list[Ref]:
+    """Myriad's compiler fails on an output that nothing reads. Joining and parting them again gives each a reader."""
+    only_if(g.highest_opset >= op.version and not all(g.is_read(op, port) for port in range(3)))
+    batch, steps, _ = g.static_shape(x)
+    states = (batch, len(op.backwards), op.hidden_size)
+    sequence, *last = g.restate(op, op.version, [x, *operands])
+    only_if(len(last) == 2)
+    joined = g.concat([sequence, *(g.reshape(each, (*states[:2], 1, op.hidden_size)) for each in last)], 2)
+    parted = (g.reshape(g.slice(joined, 2, place, place + 1), states) for place in (steps, steps + 1))
+    return [g.slice(joined, 2, 0, steps), *parted]
+
+
 @equivalent("RNNSequence", "GRUSequence", "LSTMSequence")
 def sequence(g: Patch, op: Unrolled, x: Ref, *operands: Ref) -> list[Ref]:
     *first_states, lengths, weights, recurrent, biases = operands
