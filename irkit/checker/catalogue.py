@@ -6,6 +6,7 @@ from typing import Any
 from irkit.checker.profiles import Target
 from irkit.checker.rules import LEGACY, LayerType, Profile, Support
 from irkit.errors import unknown_name
+from irkit.ir.model import FIRST_MODERN_VERSION
 
 _SUPPORTS: tuple[Support, ...] = ("accepted", "extension", "refused", "unknown")
 
@@ -40,8 +41,8 @@ def layer_entries(name: str, targets: list[Target], only_release: bool) -> list[
 def _reading(profile: Profile, layer_type: LayerType) -> list[str]:
     """The releases that can read a file with this type."""
     if layer_type.version == LEGACY:
-        return [name for name, each in profile.releases.items() if min(each.ir_versions) < 10]
-    modern = ((name, each) for name, each in profile.releases.items() if max(each.ir_versions) >= 10)
+        return [name for name, each in profile.releases.items() if min(each.ir_versions) < FIRST_MODERN_VERSION]
+    modern = ((name, each) for name, each in profile.releases.items() if max(each.ir_versions) >= FIRST_MODERN_VERSION)
     return [name for name, each in modern if each.opset is None or each.opset >= layer_type.version]
 
 

@@ -12,7 +12,6 @@ from irkit.errors import InputError, unknown_name
 
 Scope = Mapping[str, Any]
 """The variables of the enclosing `for` clauses."""
-Condition = Callable[[Any], bool]
 Evaluate = Callable[[Any, Scope], Any]
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -33,18 +32,25 @@ _UNARY: dict[type, Callable[[Any], Any]] = {ast.Not: operator.not_, ast.USub: op
 _LONGEST_CONDITION = 1000
 
 
-def parse_condition(
-    text: str, names: Collection[str], fields: Collection[str], terms: Mapping[str, Condition]
-) -> Condition:
+class Condition:
     """A test of one subject. A bare name is one of its `names` or of `terms`; after a dot, `fields` are allowed too."""
-    if len(text) > _LONGEST_CONDITION:
-        raise InputError(f"The condition is longer than {_LONGEST_CONDITION} characters. Split the limit in two.")
-    try:
-        tree = ast.parse(f"({text}\n)", mode="eval")
-        evaluate = _Translator(names, fields, terms).translate(tree.body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f"The condition {text!r} is not a well-formed expression.") from None
-    return lambda subject: bool(evaluate(subject, {}))
+
+    def __init__(
+        self, text: str, names: Collection[str], fields: Collection[str], terms: Mapping[str, Condition]
+    ) -> None:
+        if len(text) > _LONGEST_CONDITION:
+            raise InputError(f"The condition is longer than {_LONGEST_CONDITION} characters. Move a part to [terms].")
+        self._arguments = (text, names, fields, dict(terms))
+        try:
+            self._evaluate = _Translator(names, fields, terms).translate(ast.parse(f"({text}\n)", mode="eval").body)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise InputError(f"The condition {text!r} is not a well-formed expression.") from None
+
+    def __call__(self, subject: object) -> bool:
+        return bool(self._evaluate(subject, {}))
+
+    def __reduce__(self) -> tuple[type[Condition], tuple[Any, ...]]:
+        return Condition, self._arguments  # the translation is made of closures, which do not pickle
 
 
 class _Translator:

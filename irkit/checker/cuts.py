@@ -11,6 +11,7 @@ from typing import Any
 
 from irkit.analysis.cost import layer_flops, tensor_bytes
 from irkit.checker.profiles import Target
+from irkit.checker.subjects import TensorFacts
 from irkit.checker.survey import Survey, connected
 from irkit.checker.verdicts import blockers, device_findings
 from irkit.checker.yolo import head_tensors
@@ -96,7 +97,7 @@ class CutFinder:
         if not self.refused:
             return None
         lost = set(self.refused)
-        for _ in range(_ROUNDS):
+        for attempt in range(_ROUNDS):
             lost = self._with_descendants(lost)
             refs = self._frontier(lost)
             if not refs:
@@ -105,6 +106,9 @@ class CutFinder:
             if not again:
                 return self._describe("latest", refs, again)
             lost |= again
+            if attempt == _ROUNDS // 2:  # a long run of logic, none of which may be an output: give it all to the host
+                tensors = (ref for layer in self.working for ref in layer.refs)
+                lost.update(ref.layer for ref in tensors if TensorFacts(self.survey, ref).type == "boolean")
         return None
 
     def _with_descendants(self, layer_ids: set[int]) -> set[int]:

@@ -10,7 +10,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from irkit.checker.conditions import parse_condition
+from irkit.checker.conditions import Condition
 from irkit.checker.rules import (
     EVERY_VERSION,
     LEGACY,
@@ -168,7 +168,7 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], Profile]) -> P
             profile.unsupported_messages.update(dict.fromkeys(releases, str(text)))
     for name, text in top.optional("terms", dict, {}).items():
         with _inside(f"the term {name!r}"):
-            profile.terms[name] = parse_condition(str(text), LAYER_FACTS, TENSOR_FACTS, profile.terms)
+            profile.terms[name] = Condition(str(text), LAYER_FACTS, TENSOR_FACTS, profile.terms)
     for section, read in (("variant", _variant), ("precision", _precision), ("layers", _layers), ("limit", _limit)):
         for number, entry in enumerate(top.optional(section, list, []), 1):
             with _inside(f"[[{section}]] number {number}"):
@@ -226,14 +226,16 @@ def _precision(entry: object, profile: Profile) -> None:
 
 
 def _layers(entry: object, profile: Profile) -> None:
-    table = _Table(entry, ("types", "accepted", "extension", "refused", "reason", "advice", "vendor_type", "evidence"))
+    texts = ("reason", "advice", "vendor", "vendor_type")
+    table = _Table(entry, ("types", "accepted", "extension", "refused", "evidence", *texts))
     accepted, extension, refused = (table.releases(key, profile) for key in ("accepted", "extension", "refused"))
     if not accepted | extension | refused:
         raise InputError("It names no release. Give 'accepted', 'extension' or 'refused'.")
     if doubled := accepted & extension | accepted & refused | extension & refused:
         raise InputError(f"It gives two answers for {profile.span_text(doubled)}.")
-    reason, advice, vendor_type = (table.optional(key, str) for key in ("reason", "advice", "vendor_type"))
-    rule = LayerRule(accepted, extension, refused, table.evidence(profile), reason, advice, vendor_type)
+    rule = LayerRule(
+        accepted, extension, refused, table.evidence(profile), *(table.optional(key, str) for key in texts)
+    )
     for layer_type in table.types(profile):
         profile.layers.setdefault(layer_type, []).append(rule)
 
@@ -250,7 +252,7 @@ def _limit(entry: object, profile: Profile) -> None:
         table.required("id", str),
         frozenset(types),
         table.releases("releases", profile, ".."),
-        parse_condition(table.optional("when", str, "True"), LAYER_FACTS, TENSOR_FACTS, profile.terms),
+        Condition(table.optional("when", str, "True"), LAYER_FACTS, TENSOR_FACTS, profile.terms),
         table.choice("outcome", ("refused", "unknown", "warning"), "refused"),
         table.optional("on_constants", bool, False),
         table.required("reason", str),

@@ -12,7 +12,7 @@ from irkit.analysis.facts import producer
 from irkit.checker.profile_format import read_profile
 from irkit.checker.rules import Profile, Release, Releases, release_title
 from irkit.errors import InputError, unknown_name
-from irkit.ir.model import Model
+from irkit.ir.model import FIRST_MODERN_VERSION, Model
 
 Device = str | os.PathLike[str]
 _NUMBERED = re.compile(r"(?:OPENVINO)?[ _-]*(20\d\d)[ _.-]*R?(\d+)(?:\.\d+)*(?:[ _-]*LTS|-.*)?")
@@ -47,6 +47,10 @@ class Target:
     @property
     def ir_versions(self) -> tuple[int, ...]:
         return self.facts.ir_versions
+
+    @property
+    def reads_modern_ir(self) -> bool:
+        return max(self.ir_versions) >= FIRST_MODERN_VERSION
 
     @property
     def opset(self) -> int | None:

@@ -90,7 +90,7 @@ def _is_a_sound_graph(model: Model) -> bool:
 
 def _fit_would_help(model: Model, target: Target, errors: list[DeviceFinding]) -> bool:
     # Nothing turns IR v10 into a legacy file, or one legacy version into another.
-    writable = model.ir_version in target.ir_versions or max(target.ir_versions) >= 10
+    writable = model.ir_version in target.ir_versions or target.reads_modern_ir
     return writable and not any(each.rule in _BEYOND_FIT for each in errors)
 
 

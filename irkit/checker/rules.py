@@ -56,6 +56,8 @@ class LayerRule:
     evidence: tuple[Evidence, ...]
     reason: str | None
     advice: str | None
+    vendor: str | None
+    """The vendor's message, where it is not the usual one for a missing type."""
     vendor_type: str | None
     """The type that the vendor's message names, where the compiler has rewritten the layer first."""
 

@@ -11,7 +11,7 @@ from irkit.checker.rules import LEGACY, Evidence, LayerType, Limit, release_titl
 from irkit.checker.subjects import LayerFacts, TensorFacts
 from irkit.checker.survey import Survey
 from irkit.errors import IrkitError
-from irkit.ir.model import Layer, Model
+from irkit.ir.model import FIRST_MODERN_VERSION, Layer, Model
 from irkit.ops.base import Undetermined
 from irkit.ops.table import find_op
 
@@ -49,8 +49,14 @@ class _Judge:
     def __init__(self, target: Target, model: Model) -> None:
         self.target, self.profile, self.release, self.model = target, target.profile, target.release, model
         self.family = "legacy" if model.is_legacy else "modern"
-        self.reads_family = any((version < 10) == model.is_legacy for version in target.ir_versions)
+        self.reads_family = any((version < FIRST_MODERN_VERSION) == model.is_legacy for version in target.ir_versions)
+        self.knows_family = self.release in self.releases_with_evidence()
         self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[Limit]]] = {}
+
+    def releases_with_evidence(self) -> set[str]:
+        """Those that are known to take some layer of this model's kind of IR."""
+        rules = (rules for key, rules in self.profile.layers.items() if (key.version == LEGACY) == self.model.is_legacy)
+        return set().union(*(rule.accepted for each in rules for rule in each))
 
     def cite(self, evidence: Iterable[Evidence]) -> tuple[str, ...]:
         relevant = (each for each in evidence if self.release in each.releases and each.ir in (None, self.family))
@@ -63,9 +69,21 @@ class _Judge:
             yield DeviceFinding("release", "error", None, message, "Choose one of those releases.")
         if self.model.ir_version not in target.ir_versions:
             yield self.ir_version_finding()
-        used = {TensorFacts(survey, ref).type for layer in survey.layers for ref in layer.refs}
-        for rule in self.profile.precisions:
-            if rule.type in used and self.release in rule.refused | rule.unknown:
+        if self.reads_family and not self.knows_family:
+            message = f"It is unknown which layers of IR v{self.model.ir_version} {target} takes: there is no evidence."
+            known = self.profile.span_text(self.releases_with_evidence())
+            step = f"Check for a release that has evidence: {known}." if known else None
+            yield DeviceFinding("unknown-release", "warning", None, message, step, unknown=True)
+        yield from self.precision_findings(survey)
+
+    def precision_findings(self, survey: Survey) -> Iterator[DeviceFinding]:
+        target = self.target
+        doubted = [rule for rule in self.profile.precisions if self.release in rule.refused | rule.unknown]
+        # The model's precision is that of its inputs and weights: an FP16 model may hold FP32 indices or boxes.
+        sources = (layer for layer in survey.layers if doubted and (layer.is_input or "weights" in layer.blobs))
+        used = {TensorFacts(survey, ref).type for layer in sources for ref in layer.refs}
+        for rule in doubted:
+            if rule.type in used:
                 name, refused = _PRECISION_NAMES[rule.type], self.release in rule.refused
                 other = next(each for each in _PRECISION_NAMES.values() if each != name)
                 yield DeviceFinding(
@@ -87,14 +105,13 @@ class _Judge:
         message += ", ".join(f"v{each}" for each in known) + "."
         if readers:
             message += f" It is read by {self.profile.span_text(readers)}."
-        removed = self.model.is_legacy and not self.reads_family
         return DeviceFinding(
             "ir-version",
             "error",
             None,
             message,
-            self.conversion_step() if max(known) >= 10 else "Use a release that reads the file.",
-            f"The support of IR v{version} has been removed from the product" if removed else None,
+            self.conversion_step() if self.target.reads_modern_ir else "Use a release that reads the file.",
+            _unread_version_message(version, self.target),
             convertible=True,
             evidence=self.cite(self.target.facts.evidence),
         )
@@ -166,15 +183,18 @@ class _Judge:
         accepting = set(self.profile.releases_with(layer_type, "accepted", "extension")) & self.target.hardware_releases
         elsewhere = f"Accepted by {self.profile.span_text(accepting)}." if accepting else "No known release accepts it."
         if rule is None:
-            message = f"It is unknown whether {self.target} takes {shown}: there is no evidence. {elsewhere}"
+            if not self.knows_family:
+                return None
+            message = f"It is unknown whether {self.target} takes {shown}: there is no evidence."
+            message += f" {elsewhere}" if accepting else ""
             return DeviceFinding("unknown-layer", "warning", None, message, "Try it on the device.", unknown=True)
         evidence = self.cite(rule.evidence)
         if self.release in rule.extension:
             message = f"{shown} runs on {self.target} only with the CPU extension library."
             step = rule.advice or "Load the cpu_extension library first: -l in the samples, add_extension in Python."
             return DeviceFinding("needs-extension", "warning", None, message, step, evidence=evidence)
-        message = " ".join(filter(None, [f"{self.target} has no {shown} layer.", rule.reason, elsewhere]))
-        vendor = self.profile.unsupported_messages.get(self.release)
+        message = " ".join(filter(None, [f"{self.target} does not support {shown}.", rule.reason, elsewhere]))
+        vendor = rule.vendor or self.profile.unsupported_messages.get(self.release)
         vendor = vendor and vendor.replace("{type}", rule.vendor_type or name)
         step = rule.advice or _MOVE_TO_HOST
         return DeviceFinding("unsupported-layer", "error", None, message, step, vendor, evidence=evidence)
@@ -188,6 +208,8 @@ class _Judge:
                 outcome, message = limit.outcome, f"{layer.type}: {limit.reason}"
             # A condition meets layers that lint has not passed, and a user's condition may itself be wrong.
             except (Undetermined, IrkitError, LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
+                if limit.outcome == "warning":
+                    continue
                 outcome = "undecided"
                 message = f"{layer.type}: it is unknown whether this limit applies, as a value or an operand "
                 message += f"that it needs is not at hand: {limit.reason}"
@@ -210,3 +232,12 @@ def _about(layer: Layer, finding: DeviceFinding) -> DeviceFinding:
     vendor = finding.vendor_message
     vendor = vendor and vendor.replace("{id}", str(layer.id)).replace("{layer}", layer.name)
     return replace(finding, layer=layer.name, layer_id=layer.id, vendor_message=vendor)
+
+
+def _unread_version_message(version: int, target: Target) -> str | None:
+    """The reader's text, which is the same for every device. That of the oldest readers is not known."""
+    if min(target.ir_versions) < FIRST_MODERN_VERSION:
+        return None
+    if version < FIRST_MODERN_VERSION:
+        return f"The support of IR v{version} has been removed from the product"
+    return "Unknown model format! Cannot find reader for model format: xml"

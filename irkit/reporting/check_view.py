@@ -28,6 +28,8 @@ def report_text(report: DeviceReport) -> str:
         findings_text(others),
         *(_cut_text(number, cut) for number, cut in enumerate(report.cuts, 1)),
     ]
+    if report.cuts and any(each.severity == "error" and each.layer is None for each in judged):
+        sections.append("A cut removes layers. It does not cure an error of the file as a whole.")
     if report.fit_command:
         offer = "To keep every output, let irkit convert the model, rewrite layers and move the rest to the host:"
         sections.append(f"{offer}\n  {_line(report.fit_command)}")
