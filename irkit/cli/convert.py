@@ -17,7 +17,9 @@ from irkit.surgery.verification import verify
 @model_arguments
 @click.option(*spellings("ir_version"), "ir_version", type=int, help="10 or 11; for a legacy file also 3 to 7.")
 @click.option("--release", help="The OpenVINO release that must read the result, such as 2021.4.")
-@click.option("--precision", "--data_type", metavar="FP16|FP32", help="The precision of the weights.")
+@click.option(
+    "--precision", *spellings("data_type"), "precision", metavar="FP16|FP32", help="The precision of the weights."
+)
 @strip_option
 @input_shape_option
 @editing_options("The .xml or .onnx to write.")

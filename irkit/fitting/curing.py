@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from irkit.checker.profiles import Target
-from irkit.checker.verdicts import DeviceFinding, device_findings
+from irkit.checker.verdicts import device_findings
 from irkit.conversion.legacy_patch import rewrite_legacy
-from irkit.conversion.rewriting import Rewritten, rewrite
+from irkit.conversion.rewriting import Rewritten, Rule, rewrite
 from irkit.conversion.rules.table import device_rules, lowering_rules
 from irkit.fitting.legacy_rules import legacy_rule
 from irkit.ir.model import Layer, Model
@@ -38,36 +38,25 @@ def cure(model: Model, target: Target) -> Cured:
     spared: set[int] = set()
     while True:
         cured, doubts = _rewritten(model, target, first, spared)
-        # A layer that was only in doubt is not traded for others that are; a refused one is.
-        failed = {
-            cured.roots[layer_id]
-            for layer_id, refused in doubts.items()
-            if layer_id in cured.roots and (refused or not first.get(cured.roots[layer_id], True))
-        }
+        failed = {cured.roots[layer_id] for layer_id in doubts if layer_id in cured.roots}
         if not failed:
             return cured
         spared |= failed
 
 
-def _doubts(model: Model, target: Target) -> dict[int, bool]:
-    """The layers that the device refuses (True), or may refuse or compute wrongly (False)."""
-    found: dict[int, bool] = {}
-    for finding in device_findings(model, target):
-        if finding.layer_id is not None and is_doubt(finding):
-            found[finding.layer_id] = found.get(finding.layer_id, False) or finding.severity == "error"
-    return found
+def _doubts(model: Model, target: Target) -> set[int]:
+    """The layers that the device refuses, may refuse, or may compute wrongly."""
+    return {
+        finding.layer_id
+        for finding in device_findings(model, target)
+        if finding.layer_id is not None and finding.severity != "note" and finding.rule != "needs-extension"
+    }
 
 
-def is_doubt(finding: DeviceFinding) -> bool:
-    return finding.severity != "note" and finding.rule != "needs-extension"
-
-
-def _rewritten(
-    model: Model, target: Target, doubts: dict[int, bool], spared: Collection[int]
-) -> tuple[Cured, dict[int, bool]]:
-    cured, settled = Cured(model), set(spared)
+def _rewritten(model: Model, target: Target, doubts: set[int], spared: set[int]) -> tuple[Cured, set[int]]:
+    cured = Cured(model)
     for _ in range(_MOST_ROUNDS):
-        if not (chosen := doubts.keys() - settled):
+        if not (chosen := doubts - spared):
             break
         step = _step(cured.model, chosen, target)
         if not step.replaced:
@@ -84,7 +73,7 @@ def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
         return rewrite_legacy(model, lambda layer: legacy_rule(layer) if layer.id in chosen else None)
     opset = target.opset or 1
 
-    def rules(_: object, layer: Layer) -> list:
+    def rules(_: object, layer: Layer) -> list[Rule]:
         if layer.id not in chosen or layer.is_input:
             return []
         return lowering_rules(layer) if (layer.opset or 0) > opset else device_rules(layer)

@@ -16,7 +16,7 @@ from irkit.conversion.versions import require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Dataflow, Stage, device_flops, partition
-from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices
+from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
 from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import has_weights, remove_unused
@@ -105,7 +105,9 @@ def _split(flow: Dataflow, target: Target, version: int) -> tuple[list[Stage], l
     """What a device takes can depend on where a part ends, so each part is judged again until all pass."""
     reasons = dict(rounded_indices(flow, target))
     reasons.update(data_dependent_layers(flow, target))
-    reasons.update(_refusals(device_findings(flow.model, target)))
+    findings = device_findings(flow.model, target)
+    reasons.update(unknown_layers(flow, findings))
+    reasons.update(_refusals(findings))
     while True:
         host = flow.with_dependants(reasons)
         stages = partition(flow, host)

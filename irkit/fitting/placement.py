@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from irkit.checker.profiles import Target
 from irkit.checker.survey import Survey
+from irkit.checker.verdicts import DeviceFinding
 from irkit.conversion.precision import EXACT_HALF_INTEGERS
 from irkit.fitting.partition import Dataflow, Stage
 from irkit.ir.element_types import find_element_type
@@ -23,6 +24,13 @@ def data_dependent_layers(flow: Dataflow, target: Target) -> Reasons:
     if max(target.ir_versions) <= 10:
         for layer_id in Survey(flow.model).varying:
             yield layer_id, "Its shape depends on the data."
+
+
+def unknown_layers(flow: Dataflow, findings: list[DeviceFinding]) -> Reasons:
+    """The host surely runs them. Where even a convolution is in doubt, the evidence is too thin to plan by."""
+    unknown = {each.layer_id: each.message for each in findings if each.rule == "unknown-layer"}
+    if not any(layer.kind == "convolution" and layer.id in unknown for layer in flow.layers):
+        yield from ((layer.id, unknown[layer.id]) for layer in flow.layers if layer.id in unknown)
 
 
 def rounded_indices(flow: Dataflow, target: Target) -> Reasons:

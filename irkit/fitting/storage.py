@@ -117,24 +117,22 @@ def _plan(document: object, folder: Path) -> Plan:
     if version != FORMAT_VERSION:
         remedy = "Upgrade irkit." if version > FORMAT_VERSION else "Make it again with `irkit fit`."
         raise FileError(f"It has format version {version}, and this irkit reads version {FORMAT_VERSION}. {remedy}")
-    changes = [
-        Change(
-            *(_field(each, key, str) for key in ("layer", "type", "action", "detail")),
-            _field(each, "refused", bool, False),
-        )
-        for each in _items(document, "changes", dict, [])
-    ]
     return Plan(
         _field(document, "device", str),
         _field(document, "release", str),
         tuple(_part(each, folder) for each in _items(document, "parts", dict)),
         tuple(map(_edge, _items(document, "inputs", dict))),
         tuple(map(_edge, _items(document, "outputs", dict))),
-        changes=tuple(changes),
+        changes=tuple(map(_change, _items(document, "changes", dict, []))),
         notes=tuple(_items(document, "notes", str, [])),
         exact=_field(document, "exact", bool, True),
         device_share=_field(document, "device_share", (int, float), 0),
     )
+
+
+def _change(record: object) -> Change:
+    layer, type, action, detail = (_field(record, key, str) for key in ("layer", "type", "action", "detail"))
+    return Change(layer, type, action, detail, _field(record, "refused", bool, False))
 
 
 def _edge(record: object) -> Edge:
