@@ -73,6 +73,8 @@ class _Walk:
         self.folds: dict[int, _Fold] = {}
         self.stale = {ref.layer for ref, fact in given.items() if not _refines(fact.shape, model.port(ref).shape)}
         """The layers whose ports were written for other input shapes."""
+        self.vague: set[Ref] = set()
+        """Tensors whose rank or type is open. No rule can be held against them."""
 
     def visit(self, layer: Layer) -> None:
         if layer.is_result or Ref(layer.id) in self.facts:
@@ -82,6 +84,8 @@ class _Walk:
         if layer.is_input or layer.is_constant or find_op(layer) is None:
             return self.fall_back(layer)
         op, sources = make_op(layer), layer.sources
+        if not self.vague.isdisjoint(sources):
+            return self.fall_back(layer)
         inputs = [self.facts[source] for source in sources]
         try:
             outputs = infer_op(op, inputs)
@@ -101,7 +105,14 @@ class _Walk:
     def fall_back(self, layer: Layer) -> None:
         for ref in layer.refs:
             fact = declared_fact(self.model, ref)
+            if fact.dtype == object or (not fact.rank and _may_lack_rank(layer)):
+                self.vague.add(ref)
             self.facts[ref] = Fact([-1] * fact.rank, fact.dtype) if layer.id in self.stale else fact
+
+
+def _may_lack_rank(layer: Layer) -> bool:
+    """A port with no dimensions stands for a scalar and for an unknown rank alike. Only a source says which."""
+    return "..." in layer.attributes.get("shape", "") if layer.is_input or layer.is_constant else True
 
 
 def _refines(shape: Sequence[int], declared: Sequence[int]) -> bool:

@@ -131,3 +131,7 @@ def padded(
     result = np.full(shape, fill, x.dtype)
     result[tuple(target)] = x[tuple(source)]
     return result
+
+
+def cropped(x: np.ndarray, begin: Sequence[int], end: Sequence[int], first_axis: int = 2) -> np.ndarray:
+    return padded(x, [-each for each in begin], [-each for each in end], first_axis=first_axis)

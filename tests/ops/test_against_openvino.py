@@ -17,8 +17,6 @@ RICH = ("Convolution", "Pool", "Interpolate", "MatMul", "StridedSlice")
 TESTED_ELSEWHERE = {
     *("TensorIterator", "Loop", "If"),  # test_control.py
     "BinaryConvolution",  # test_definitions.py: OpenVINO no longer runs it
-    *("PriorBox", "PriorBoxClustered", "DetectionOutput", "Proposal"),  # tests/legacy
-    *("ROIPooling", "PSROIPooling", "RegionYolo", "ReorgYolo"),
 }
 
 

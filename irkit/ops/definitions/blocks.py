@@ -6,11 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from irkit.ir.attributes import Attributes
-from irkit.ops.base import Fact
+from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import Operand, divided, normal_axis, replaced, require, require_rank, size_of, sizes
+from irkit.ops.rules import (
+    Operand,
+    divided,
+    normal_axis,
+    replaced,
+    require,
+    require_rank,
+    require_shape,
+    size_of,
+    sizes,
+)
 from irkit.ops.table import op
-from irkit.ops.windows import Geometry, Window, padded
+from irkit.ops.windows import Geometry, Window, cropped, padded
 
 
 def _interleaved(first: Sequence[int], second: Sequence[int]) -> list[int]:
@@ -115,7 +125,7 @@ class BatchToSpace(BatchAndSpace):
         batch, space = len(x) // math.prod(factors), x.shape[1:]
         moved = x.reshape(*factors, batch, *space).transpose(np.argsort(self.batch_order(len(space))))
         whole = moved.reshape(batch, *(size * block for size, block in zip(space, factors, strict=True)))
-        return padded(whole, [-each for each in befores], [-each for each in afters], first_axis=1)
+        return cropped(whole, befores, afters, first_axis=1)
 
 
 @op("ExtractImagePatches", 3)
@@ -137,3 +147,32 @@ class ExtractImagePatches(Movement):
         geometry = self.geometry(x)
         source = padded(x, geometry.pads_begin, geometry.pads_end)
         return np.concatenate([source[places] for places in geometry.taps(geometry.output)], 1)
+
+
+@op("Col2Im", 15)
+class Col2Im(Op):
+    """Lays patches back on a map, and adds them where they overlap."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.window = Window(Attributes({"strides": "1,1", **attributes}))
+
+    def geometry(self, size: Operand, kernel: Operand) -> Geometry:
+        return self.window.geometry(tuple(sizes(size, "output size", 2)), tuple(sizes(kernel, "kernel", 2)))
+
+    def infer(self, x: Fact, size: Fact, kernel: Fact) -> Fact:
+        require_rank(x, "input", 2, 3)
+        geometry = self.geometry(size, kernel)
+        require_shape(x, "input", (*x.shape[:-1], math.prod(geometry.output)))
+        channels = divided(x.shape[-2], math.prod(geometry.kernel), "patch axis")
+        return Fact((*x.shape[:-2], channels, *geometry.input), x.dtype)
+
+    def run(self, x: np.ndarray, size: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        geometry = self.geometry(size, kernel)
+        taps = math.prod(geometry.kernel)
+        leading = math.prod(x.shape[:-2]), x.shape[-2] // taps
+        patches = x.reshape(*leading, taps, *geometry.output)
+        total = padded(np.zeros(leading + geometry.input, x.dtype), geometry.pads_begin, geometry.pads_end)
+        for tap, places in enumerate(geometry.taps(geometry.output)):
+            total[places] += patches[:, :, tap]
+        result = cropped(total, geometry.pads_begin, geometry.pads_end)
+        return result if x.ndim == 3 else result[0]

@@ -11,7 +11,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.rules import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
 from irkit.ops.table import op
-from irkit.ops.windows import Geometry, Window, padded
+from irkit.ops.windows import Geometry, Window, cropped, padded
 
 
 class Filter(Op):
@@ -137,7 +137,7 @@ class ConvolutionBackpropData(Filter):
         source, total = _by_group(x, groups), np.zeros(shape, x.dtype)
         for tap, places in zip(taps, geometry.taps(geometry.input), strict=True):
             total[places] += self.mixed(source, tap)
-        return _channels_first(padded(total, [-n for n in geometry.pads_begin], [-n for n in geometry.pads_end]))
+        return _channels_first(cropped(total, geometry.pads_begin, geometry.pads_end))
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
         return 2 * math.prod(inputs[0]) * math.prod(self.grouped_shape(inputs[1])[2:])

@@ -20,6 +20,7 @@ from irkit.ops.rules import (
     require_float,
     require_rank,
     require_room,
+    require_shape,
     size_of,
 )
 from irkit.ops.table import op
@@ -107,13 +108,33 @@ class ScaledDotProductAttention(Op):
         if self.causal:
             mask = np.tri(*scores.shape[-2:], dtype=bool)
         if mask is not None and mask.dtype == bool:
-            scores = np.where(mask, scores, np.finfo(np.float32).min)
+            scores = np.where(mask, scores, -np.inf)
         elif mask is not None:
             scores = scores + mask
-        if sink is None:
-            return self.matmul(softmax(scores, -1), value)
-        scores = np.concatenate([scores, np.broadcast_to(sink, (*scores.shape[:-1], 1))], -1)
-        return self.matmul(softmax(scores, -1)[..., :-1], value)
+        if sink is not None:
+            scores = np.concatenate([scores, np.broadcast_to(sink, (*scores.shape[:-1], 1))], -1)
+        shares = softmax(scores, -1)[..., : key.shape[-2]]
+        if mask is not None:  # a query that may see no key gives zeros
+            shares[scores.max(-1, initial=-np.inf) == -np.inf] = 0
+        return self.matmul(shares, value)
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
         return 2 * math.prod(outputs[0][:-1]) * inputs[1][-2] * (inputs[0][-1] + inputs[2][-1])
+
+
+@op("Inverse", 14)
+class Inverse(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.adjoint = attributes.flag("adjoint", False)
+
+    def infer(self, x: Fact) -> Fact:
+        require_float(x)
+        require_rank(x, "input", 2, math.inf)
+        require_shape(x, "input", _transposed(x.shape))
+        return Fact(x.shape, x.dtype)
+
+    def run(self, x: np.ndarray) -> np.ndarray:
+        try:
+            return np.linalg.inv((x.swapaxes(-1, -2) if self.adjoint else x).astype(np.float64))
+        except np.linalg.LinAlgError:
+            raise ModelError("Its input is a singular matrix.") from None
