@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.model import Model, Ref, Shape
 from irkit.legacy.base import LegacyLayer
-from irkit.ops.base import Fact, Undetermined
+from irkit.ops.base import Undetermined
 from irkit.ops.builder import Builder
 
 
@@ -73,12 +73,6 @@ class Emitter(Builder):
             return self.sizes(rule.integers(position))
         except Undetermined:
             return self.reshaped(self.cast(ref, np.int64), (math.prod(self.shape(ref)),))
-
-    def add_by_port(self, shape: Shape, type: str, /, data: Ref, *others: Ref, **attributes: object) -> Ref:
-        """An op whose output shape rests on the values of `others`. `shape` stands in where these are not at hand."""
-        known = all(self.fact(ref).has_value for ref in others)
-        output = None if known else Fact(shape, self.dtype(data))
-        return self.add(type, data, *others, output=output, **attributes)  # type: ignore[arg-type]
 
     def blob(self, rule: LegacyLayer, name: str, shape: Shape) -> Ref:
         """A blob as a constant in its stored type. Its bytes stay in the .bin."""

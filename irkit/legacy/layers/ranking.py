@@ -10,6 +10,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import effective_kind, legacy_layer
+from irkit.ops.base import Fact
 from irkit.ops.rules import normal_axis, replaced, require
 from irkit.text import shape_text
 
@@ -103,9 +104,13 @@ class Reduce(LegacyLayer):
 
     def upgrade(self, out: Emitter, data: Ref, axes: Ref) -> Ref:
         axes = out.indices(self, 1, axes)
+        # OpenVINO needs a fixed rank, so with axes that come at run time it is the port that drops them.
+        is_known = out.fact(axes).has_value
+        keep_dims, unknown = self.keep_dims or not is_known, (-1,) * len(self.inputs[0])
 
         def reduce(name: str, values: Ref) -> Ref:
-            return out.add_by_port(self.outputs[0], f"Reduce{name}", values, axes, keep_dims=self.keep_dims)
+            output = None if is_known else Fact(unknown, out.dtype(values))
+            return out.add(f"Reduce{name}", values, axes, output=output, keep_dims=keep_dims)
 
         if self.name in ("And", "Or"):
             return reduce(f"Logical{self.name}", out.truth(data))

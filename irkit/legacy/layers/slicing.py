@@ -1,5 +1,6 @@
 """Layers that join, divide, crop and pad tensors."""
 
+import math
 from itertools import zip_longest
 from typing import Any
 
@@ -9,9 +10,11 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import MANY, MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
-from irkit.ops.base import Undetermined
+from irkit.ops.base import Fact, Undetermined
 from irkit.ops.rules import normal_axis, replaced, require
 from irkit.text import shape_text
+
+_HIGHEST_RANK = 32
 
 
 @legacy_layer("Concat")
@@ -117,12 +120,12 @@ class StridedSlice(MovesData):
     operands = (3, 4)
 
     def parse(self, attributes: Attributes) -> None:
-        self.masks: dict[str, Any] = {
-            name: attributes.integers(name, ()) or [0]
-            for name in ("new_axis_mask", "shrink_axis_mask", "ellipsis_mask")
-        }
-        for name in ("begin_mask", "end_mask"):
-            self.masks[name] = [int(not used) for used in attributes.integers(name, ())] or [0]
+        names = ("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask", "ellipsis_mask")
+        count = min(math.prod(self.inputs[1]), 2 * _HIGHEST_RANK)
+        self.masks: dict[str, Any] = {}
+        for name in names:
+            written = [bool(each) != (name in names[:2]) for each in attributes.integers(name, ())]
+            self.masks[name] = [int(each) for each in (written + [False] * count)[:count]]
 
     def infer(self, data: Shape, *bounds: Shape) -> Shape:
         values = [self.integers(position + 1) for position in range(len(bounds))]
@@ -131,7 +134,9 @@ class StridedSlice(MovesData):
     def _slice(self, out: Emitter, data: Ref, bounds: list[Ref]) -> Ref:
         if len(bounds) == 2:
             bounds = [*bounds, out.sizes([1] * out.shape(bounds[0])[0])]
-        return out.add_by_port(self.outputs[0], "StridedSlice", data, *bounds, **self._masks())
+        is_known = all(out.fact(ref).has_value for ref in bounds)
+        output = None if is_known else Fact(self.outputs[0], out.dtype(data))
+        return out.add("StridedSlice", data, *bounds, output=output, **self._masks())
 
     def _masks(self) -> dict[str, Any]:
         """The engine also reads an end of 0 as "to the end", where the slice would otherwise be empty."""

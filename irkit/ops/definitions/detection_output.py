@@ -122,9 +122,9 @@ class DetectionOutput(SuppressingOp):
     ) -> np.ndarray:
         """The boxes of the priors `indices`, moved by the offsets in `rows`."""
         boxes = priors[0].reshape(-1, self.prior_length).take(indices, 0)[:, -4:]
-        if not self.normalized:
-            boxes = boxes / np.array(self.image_size * 2, np.float32)
         for stage in stages:
+            if not self.normalized:  # OpenVINO divides at each stage
+                boxes = boxes / np.array(self.image_size * 2, np.float32)
             offsets = stage.reshape(-1, 4).take(rows, 0)
             if self.has_variances:
                 offsets *= priors[1, : priors.shape[1] // self.prior_length * 4].reshape(-1, 4).take(indices, 0)
