@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from irkit.conversion.converting import convert as convert
     from irkit.conversion.onnx.export import to_onnx as to_onnx
     from irkit.diagnosis.comparing import compare as compare
+    from irkit.diagnosis.profiling import profile as profile
     from irkit.errors import IrkitError as IrkitError
     from irkit.fitting.fitting import fit as fit
     from irkit.fitting.plan import Plan as Plan
@@ -40,6 +41,7 @@ _HOMES = {
     "load_plan": "fitting.storage",
     "check": "checker.report",
     "compare": "diagnosis.comparing",
+    "profile": "diagnosis.profiling",
     "cut": "surgery.cutting",
     "drop": "surgery.dropping",
     "fold_preprocessing": "surgery.preprocessing",

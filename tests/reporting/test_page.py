@@ -14,7 +14,7 @@ from tests.support import SAMPLES
 @pytest.fixture
 def check_page(visit, tmp_path):
     target = tmp_path / "check.html"
-    invoke("check", SAMPLES / "segmenter.xml", "--release", "2018R4", "--html", target, status=1)
+    invoke("check", SAMPLES / "segmenter.xml", "--release", "2018R5", "--html", target, status=1)
     return visit(target)
 
 
@@ -47,7 +47,7 @@ def downloaded(page, card):
 
 
 def test_blockers_cuts_and_parts_are_drawn(check_page):
-    report = irkit.check(SAMPLES / "segmenter.xml", "myriad", release="2018R4")
+    report = irkit.check(SAMPLES / "segmenter.xml", "myriad", release="2018R5")
     assert names(check_page, ".node.error") == names(check_page, ".node.host") == ["argmax"]
     assert check_page.locator(".node.device").count() == 15
     assert check_page.locator(".cut").count() == len(report.cuts)
@@ -135,7 +135,18 @@ def test_a_comparison_marks_the_overflow_and_plots_the_error(visit, tmp_path):
     assert page.inner_text("#details h2") == "out"
 
 
-@pytest.mark.parametrize("command", ["check", "compare"])
+def test_a_profile_has_a_roofline(visit, tmp_path):
+    invoke("profile", SAMPLES / "segmenter.xml", "--repeats", 1, "--html", tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    dot = page.locator(".chart circle").filter(has_text="conv2")
+    dot.dispatch_event("click")
+    assert page.inner_text("#details h2") == "conv2"
+    assert "relu2" in page.inner_text("#details")
+    assert page.locator(".guide polyline").count() == 1
+    assert dot.bounding_box()["x"] > page.locator(".chart circle").filter(has_text="pool1").bounding_box()["x"]
+
+
+@pytest.mark.parametrize("command", ["check", "compare", "profile"])
 def test_hostile_names_stay_text(visit, tmp_path, command):
     model = chain(dict.fromkeys(HOSTILE_NAMES, 1.1))
     model.name = HOSTILE_NAMES[0]

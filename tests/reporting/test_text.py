@@ -30,6 +30,7 @@ VIEWS = {
     "lint": irkit.lint,
     "check": lambda model: irkit.check(model, "myriad", release="2021.4"),
     "fit": lambda model: irkit.fit(model, "myriad", release="2021.4"),
+    "profile": lambda model: irkit.profile(model, repeats=1),
     "compare": lambda model: irkit.compare(model, ramp()),
 }
 
@@ -50,7 +51,7 @@ def test_a_name_stays_text_in_print_and_in_a_notebook(view, name):
 
 
 def test_a_check_shows_its_cut_in_print_and_in_a_notebook():
-    report = irkit.check(SAMPLE, "myriad", release="2018R4")
+    report = irkit.check(SAMPLE, "myriad", release="2018R5")
     assert report.cuts[0].command in str(report)
     assert report.cuts[0].command in html.fromstring(report._repr_html_()).xpath("//pre/text()")
 
@@ -86,7 +87,7 @@ def test_compare_takes_a_model_or_tensors(tmp_path, monkeypatch):
     assert "missing.npz" in invoke("compare", "one.xml", "missing.npz", status=2)
 
 
-@pytest.mark.parametrize("command", ["check", "compare"])
+@pytest.mark.parametrize("command", ["check", "compare", "profile"])
 def test_a_page_is_not_overwritten_without_force(command, tmp_path):
     target = tmp_path / "page.html"
     target.write_text("mine")
