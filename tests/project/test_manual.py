@@ -1,0 +1,66 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+import irkit
+from irkit import limits
+from irkit.cli import COMMANDS, main
+from tests.project.examples import blocks, check_command
+from tests.support import ROOT, SAMPLES
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if {"python", "console"} & {language for language, _ in blocks(page)}]
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
+    for folder in (SAMPLES, ROOT / "devices"):
+        shutil.copytree(folder, tmp_path / folder.name)
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT), "COLUMNS": "120"}
+    command = [sys.executable, "-m", "tests.project.examples", page]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("command", "shown"), [("irkit info missing.xml", ""), ("irkit --version", "other words")])
+def test_a_wrong_example_is_noticed(command, shown):
+    with pytest.raises(AssertionError):
+        check_command(command, shown)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in text_of("README.md")] == []
+
+
+def test_every_public_name_is_documented():
+    assert [name for name in irkit.__all__ if not re.search(rf"`(irkit\.)?{name}\b", text_of("docs/python.md"))] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_flag_is_documented(name):
+    words = set(re.findall(r"[\w-]+", text_of("docs/cli.md")))
+    options = [each.opts for each in main.get_command(None, name).params if each.param_type_name == "option"]
+    assert name in words
+    assert [spellings for spellings in options if not words & set(spellings)] == []
+
+
+def test_every_limit_is_documented_with_its_value():
+    for limit in (each for each in vars(limits).values() if isinstance(each, limits.Limit)):
+        assert re.search(rf"`{limit.variable}` \| {limit.default:,}", text_of("docs/limits.md")), limit
