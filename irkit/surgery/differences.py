@@ -26,18 +26,25 @@ class Difference:
 
     def __str__(self) -> str:
         if self.error == float("inf"):
-            return f"{self.output!r} differs in shape, in its boxes, or in where it is finite"
+            return f"unbounded in {self.output!r} (another shape, other boxes, or values that are not finite)"
         if self.kind == "labels":
             return f"{self.error:.3%} of the labels in {self.output!r}"
         return f"{self.error:.2g} of the largest value in {self.output!r}"
 
 
-def output_kind(model: Model, ref: Ref) -> Kind:
-    """What a tensor holds, judged by the layer that computes it."""
+def computed_tensor(model: Model, ref: Ref) -> Ref:
+    """The tensor of which this one is only a rearranged or converted copy."""
     seen = set()
     while (layer := model.layer(ref.layer)).kind in _MOVES_DATA and layer.inputs and ref not in seen:
         seen.add(ref)
         ref = layer.sources[0]
+    return ref
+
+
+def output_kind(model: Model, ref: Ref) -> Kind:
+    """What a tensor holds, judged by the layer that computes it."""
+    ref = computed_tensor(model, ref)
+    layer = model.layer(ref.layer)
     if layer.kind == "detectionoutput":
         return "detections"
     if layer.kind == "argmax" and not layer.attributes.flag("out_max_val", False):

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from irkit.errors import InputError, ModelError
 from irkit.ir.model import Layer, Shape
+from irkit.legacy.shapes import infer_layer
 from irkit.legacy.window import Window, sizes_text
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate
@@ -18,16 +18,21 @@ from irkit.surgery.site import Site
 from irkit.surgery.sizes import bin_window, reshape_target
 from irkit.text import shape_text
 
-_POOLS, _RESIZES = ("pooling", "avgpool", "maxpool"), ("interp", "resample", "interpolate")
+_POOLS, RESIZES = ("pooling", "avgpool", "maxpool"), ("interp", "resample", "interpolate")
 _MOST_BINS = 8
 _V2_WINDOW = [f"{name}-{axis}" for name in ("kernel", "stride", "pad") for axis in "xy"] + ["pad-r", "pad-b", "stride"]
 
 
 def _as_written(site: Site) -> Shape | None:
     """What the layer gives without a repair, if it gives anything."""
-    with suppress(ModelError, Undetermined):
+    try:
         return site.inferred()
-    return None
+    except ModelError:
+        return None
+    except Undetermined:
+        if site.model.is_legacy:  # its repair is an attribute, so it needs no constant, old or new
+            return None
+        raise
 
 
 def _reshape(site: Site) -> str | None:
@@ -46,14 +51,23 @@ def _reshape(site: Site) -> str | None:
             f"It turned {shape_text(site.old_in)} into {shape_text(site.old_out)}, "
             f"and {shape_text(site.new_in)} cannot be divided in the same way."
         )
-    if target is None or target == written or (site.new_in == site.old_in and written is None and not pattern):
+    # Among axes of size 1, the ports cannot say which is the batch; a written target that fits can.
+    if target is None or (written is not None and _same_but_for_ones(target, written)):
+        return None
+    if site.new_in == site.old_in and written is None and not pattern:
         return None
     if site.model.is_legacy:
         site.keep_one_operand()
         site.write(dim=target, axis=0, num_axes=-1)
     else:
         site.set_operand(1, target, site.operands[1].dtype)
-    return f"target {shape_text(pattern or site.old_out)} is now {shape_text(target)}"
+    return f"target {list(pattern or site.old_out)} is now {list(target)}"
+
+
+def _same_but_for_ones(target: Shape, written: Shape) -> bool:
+    return len(target) == len(written) and [size for size in target if size > 1] == [
+        size for size in written if size > 1
+    ]
 
 
 def _pooling(site: Site) -> str | None:
@@ -99,7 +113,7 @@ def _is_pyramid(site: Site, window: Window) -> bool:
     pools = [each for each, _ in readers if each.kind in _POOLS and each.outputs]
     if len({each.outputs[0].shape for each in pools}) > 1:
         return True
-    resizes = [each for each in islice(site.followers(), 8) if each.kind in _RESIZES and each.outputs]
+    resizes = [each for each in islice(site.followers(), 8) if each.kind in RESIZES and each.outputs]
     undone = bool(resizes) and resizes[0].outputs[0].shape[2:] == site.old_in[2:] and not _zooms(resizes[0])
     return undone and min(window.kernel) > 3
 
@@ -112,10 +126,10 @@ def _zooms(resize: Layer) -> bool:
 
 def _rounding(site: Site, window: Window) -> str | None:
     """Some converters rounded down without saying so, where the default is to round up."""
+    if not site.model.is_legacy or {"rounding_type", "rounding-type"} & site.layer.attributes.keys():
+        return None
     floors = tuple(axis.slack // axis.stride + 1 for axis in window.axes(site.old_in))
-    ceilings = tuple(-(-axis.slack // axis.stride) + 1 for axis in window.axes(site.old_in))
-    stated = "rounding_type" in site.layer.attributes or "rounding-type" in site.layer.attributes
-    if not site.model.is_legacy or stated or not window.has_written_pads or not ceilings != site.old_out[2:] == floors:
+    if site.old_out[2:] != floors or infer_layer(site.model, site.layer, [site.old_in])[0] == site.old_out:
         return None
     site.write(rounding_type="floor")
     return "rounding_type is now floor, as its ports had it"
@@ -128,7 +142,7 @@ def _resize(site: Site) -> str | None:
         return None
     channels_last = site.old_in[1] != site.old_out[1]
     space = slice(1, -1) if channels_last else slice(2, None)
-    written, size = _as_written(site), _new_size(site, site.old_in[space], site.old_out[space], site.new_in[space])
+    written, size = _as_written(site), _new_size(site, space)
     target = (site.new_in[0], *size, site.new_in[-1]) if channels_last else (*site.new_in[:2], *size)
     if target == written:
         return None
@@ -146,20 +160,27 @@ def _size_position(site: Site) -> int:
     return 2 if isinstance(op, Interpolate) and op.version == 4 and op.by_scales else 1
 
 
-def _new_size(site: Site, old_in: Shape, old_out: Shape, new_in: Shape) -> Shape:
+def _new_size(site: Site, space: slice) -> Shape:
     """A resize that led to the size of another map still does. One by a whole factor keeps it, if nothing objects."""
+    old_in, old_out, new_in = site.old_in[space], site.old_out[space], site.new_in[space]
     scaled = tuple(max(round(new * out / old), 1) for old, out, new in zip(old_in, old_out, new_in, strict=True))
     by_factor = _zooms(site.layer) or float(site.layer.attributes.number("factor", 0.5)).is_integer()
-    if old_in == old_out and by_factor:
-        return new_in
-    known = site.changes.new_map(old_out)
-    return scaled if known is None or (by_factor and new_in != old_in and not _merges(site)) else known
+    if partner := _partner(site, space):
+        return partner
+    return scaled if by_factor and math.prod(old_in) > 1 else site.changes.new_map(old_out) or scaled
 
 
-def _merges(site: Site) -> bool:
-    """Whether the resized map meets another one, and so must have its size."""
-    computed = site.progress.computed
-    return any(sum(ref.layer in computed for ref in layer.sources) > 1 for layer in site.followers())
+def _partner(site: Site, space: slice) -> Shape | None:
+    """The new size of a map that the resized one is joined with, and so must match."""
+    progress = site.progress
+    for layer in site.followers():
+        for port, ref in zip(layer.inputs, layer.sources, strict=True):
+            alike = port.shape[space] == site.old_out[space]
+            if alike and ref.layer in progress.computed and ref in progress.facts:
+                return progress.facts[ref].shape[space]
+        if not layer.outputs or layer.outputs[0].shape[space] != site.old_out[space]:
+            break
+    return None
 
 
 def _write_legacy_size(site: Site, size: Shape) -> None:
@@ -235,7 +256,7 @@ def _image_attributes(site: Site, *names: str) -> list[str]:
 REPAIRS: dict[str, Callable[[Site], str | None]] = {
     "reshape": _reshape,
     **dict.fromkeys(_POOLS, _pooling),
-    **dict.fromkeys(_RESIZES, _resize),
+    **dict.fromkeys(RESIZES, _resize),
     **dict.fromkeys(("tile", "broadcast"), _spreading),
     **dict.fromkeys(("priorbox", "priorboxclustered"), _priors),
     "detectionoutput": _detections,

@@ -23,7 +23,7 @@ from irkit.ops.rules import replaced
 from irkit.ops.table import find_op, make_op
 from irkit.surgery.annotations import preprocessed_input
 from irkit.surgery.dependence import fed_by_inputs
-from irkit.surgery.repairs import REPAIRS
+from irkit.surgery.repairs import REPAIRS, RESIZES
 from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
 from irkit.text import shape_text
@@ -139,7 +139,8 @@ class _Walk:
     def run(self, wanted: Mapping[Ref, Shape]) -> Model:
         for tensor in self.old.inputs:
             self._set_input(self.model.layer(tensor.ref.layer), wanted.get(tensor.ref, tensor.shape))
-        for layer in running_order(self.model):
+        resizes_last = sorted(self.model.layers, key=lambda layer: layer.kind in RESIZES)  # after the maps they meet
+        for layer in running_order(Model(self.model.ir_version, layers=resizes_last)):
             if layer.is_constant:
                 self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs})
             elif not layer.is_input:
@@ -181,7 +182,7 @@ class _Walk:
         declared = [declared_fact(self.model, ref) for ref in layer.refs]
         operands = [self.facts[ref] for ref in layer.sources]
         same = all(fact.shape == port.shape for fact, port in zip(operands, layer.inputs, strict=True))
-        if not declared or (same and self.model.is_legacy and self._unrepaired(layer)):
+        if not declared or (same and self.model.is_legacy and self._runs_by_ports(layer)):
             return declared
         try:
             if self.model.is_legacy:
@@ -194,8 +195,9 @@ class _Walk:
             self._require_run_time_shapes(layer)
             return [Fact([-1] * fact.rank, fact.dtype) for fact in declared]
 
-    def _unrepaired(self, layer: Layer) -> bool:
-        return layer.attributes == self.old.layer(layer.id).attributes
+    def _runs_by_ports(self, layer: Layer) -> bool:
+        """With the same inputs, a legacy layer keeps its ports. A resize follows other maps than its input."""
+        return layer.kind not in RESIZES and layer.attributes == self.old.layer(layer.id).attributes
 
     def _modern_outputs(self, layer: Layer, operands: list[Fact]) -> list[Fact]:
         if find_op(layer) is None:
@@ -274,7 +276,7 @@ def _explained(error: IrkitError, layer: Layer) -> IrkitError:
     if layer.kind in ("fullyconnected", "innerproduct", "matmul", "gemm"):
         advice = "Its weights fix the size of its input: change only the batch, or cut the model above it."
     else:
-        advice = "Try a size that the network's strides divide, or cut the model above this layer."
+        advice = "Cut the model above this layer, or try a shape that its strides and constants allow."
     explained = InputError(f"The model cannot take this shape. {error} {advice}")
     explained.layer = error.layer
     return explained

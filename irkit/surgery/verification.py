@@ -12,7 +12,7 @@ from irkit.errors import IrkitError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
-from irkit.surgery.differences import Difference, difference, output_kind
+from irkit.surgery.differences import Difference, computed_tensor, difference, output_kind
 
 Arrays = Mapping[str, np.ndarray]
 Runnable = Model | Callable[[Arrays], Arrays]
@@ -68,9 +68,29 @@ def verify(
 ) -> Verification:
     """Every output of `before` against the one of that name from `after`, on `inputs` or on seeded random ones."""
     feed = inputs_for(before, inputs)
-    expected = run_model(before, feed, backend=backend)
-    actual = run_model(after, feed, backend=backend) if isinstance(after, Model) else after(feed)
-    return compare_outputs(before, [tensor.name for tensor in before.outputs], expected, actual, tolerance)
+    outputs = [tensor.name for tensor in before.outputs]
+    if isinstance(after, Model):
+        outputs += [name for name in _scores_in_both(before, after) if name not in outputs]
+        actual = run_model(after, feed, outputs=outputs, backend=backend)
+    else:
+        actual = after(feed)
+    return compare_outputs(
+        before, outputs, run_model(before, feed, outputs=outputs, backend=backend), actual, tolerance
+    )
+
+
+def _scores_in_both(before: Model, after: Model) -> list[str]:
+    """Random input may give one label everywhere, or no box at all, so what they are chosen from is compared too."""
+    chosen = [each.ref for each in before.outputs if output_kind(before, each.ref) != "tensor"]
+    heads = [before.layer(computed_tensor(before, ref).layer) for ref in chosen]
+    scores = [ref for layer in heads for ref in layer.sources[: 2 if layer.kind == "detectionoutput" else 1]]
+    names = Names(after)
+    twins = {ref: names.find(before.tensor_name(ref)) for ref in scores if before.layer(ref.layer).inputs}
+    return [
+        before.tensor_name(ref)
+        for ref, twin in twins.items()
+        if twin and after.port(twin).shape == before.port(ref).shape
+    ]
 
 
 def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tolerance: float = EXACT) -> Verification:

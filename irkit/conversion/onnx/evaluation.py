@@ -1,8 +1,8 @@
 """onnx.reference, made fit for whole networks.
 
-Its window ops take minutes on one image, its recurrent ops ignore some attributes, its Loop joins scan outputs along
-the wrong axis, and it has no MaxRoiPool. Each stand-in here reads a node as the ONNX specification has it, for the
-attributes that the export writes, and leaves the arithmetic to an op of irkit's table.
+Its window and sampling ops take minutes on one image, its recurrent ops ignore some attributes, its Loop joins
+scan outputs along the wrong axis, and it has no MaxRoiPool. Each stand-in here reads a node as the ONNX specification
+has it, for the attributes that the export writes, and leaves the arithmetic to an op of irkit's table.
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def _by_table(type: str, opset: int, *operands: Any, **attributes: object) -> Ou
 def _window(x: np.ndarray, node: dict[str, Any]) -> dict[str, Any]:
     count = x.ndim - 2
     pads = node["pads"] or [0] * 2 * count
-    steps = {"strides": node["strides"], "dilations": node.get("dilations")}
+    steps = {"strides": node["strides"] or [1] * count, "dilations": node.get("dilations")}
     return {**steps, "kernel": node["kernel_shape"], "pads_begin": pads[:count], "pads_end": pads[count:]}
 
 
@@ -91,6 +91,11 @@ class MaxRoiPool(StandIn):
         return _by_table("ROIPooling", 2, x, regions, pooled_h=height, pooled_w=width, spatial_scale=spatial_scale)
 
 
+class GridSample(StandIn):
+    def _run(self, x: np.ndarray, grid: np.ndarray, **node: Any) -> Outputs:
+        return _by_table("GridSample", 9, x, grid, **node)
+
+
 class RNN(StandIn):
     gates: tuple[int, ...] = (0,)
     """Where ONNX has each of IR's gates."""
@@ -139,7 +144,19 @@ class Loop(StandIn):
         return *carried, *map(np.stack, zip(*scanned, strict=True))
 
 
-_ARITHMETIC = [Conv, ConvTranspose, MaxPool, AveragePool, Resize, NonMaxSuppression, MaxRoiPool, RNN, GRU, LSTM]
+_ARITHMETIC = [
+    Conv,
+    ConvTranspose,
+    MaxPool,
+    AveragePool,
+    Resize,
+    NonMaxSuppression,
+    MaxRoiPool,
+    GridSample,
+    RNN,
+    GRU,
+    LSTM,
+]
 
 
 def evaluator(proto: onnx.ModelProto) -> ReferenceEvaluator:

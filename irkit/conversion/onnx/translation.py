@@ -38,7 +38,7 @@ def rule_table() -> dict[str, Callable[..., Any]]:
 
 
 def refuse(what: str) -> UnsupportedError:
-    return UnsupportedError(f"irkit cannot say {what} exactly in standard ONNX ops. {_REMEDY}")
+    return UnsupportedError(f"irkit has no exact ONNX form for {what}. {_REMEDY}")
 
 
 def translate(graph: Graph, model: Model, inputs: Sequence[Value]) -> list[Operand]:

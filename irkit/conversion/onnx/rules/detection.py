@@ -93,9 +93,9 @@ def _candidates(
 def _decoded(op: detection_output.DetectionOutput, stages: list[Operand], priors: Operand, count: Value) -> Value:
     """The boxes, as [image, prior, class or 1, 4]."""
     boxes = priors.take(0, 1).reshape(0, -1, 1, op.prior_length)
-    if not op.normalized:
-        boxes = boxes.slice(3, 1, 5) / (op.image_size * 2)
+    boxes = boxes if op.normalized else boxes.slice(3, 1, 5)
     for stage in stages:
+        boxes = boxes if op.normalized else boxes / (op.image_size * 2)
         offsets = stage.reshape(0, count, -1, 4)
         if op.has_variances:
             offsets = offsets * priors.take(1, 1).slice(1, 0, count * 4).reshape(0, -1, 1, 4)

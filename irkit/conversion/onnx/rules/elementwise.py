@@ -111,6 +111,7 @@ def divide(op: elementwise.Divide, a: Operand, b: Operand) -> Value:
 def modulo(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     if a.type.kind != "f":
+        right = right.where(~right.equals(0), 1)  # the rest is then 0, as in a run, and no runtime traps
         return left % right if op.type == "FloorMod" else left - left / right * right
     rest = left.then("Mod", right, fmod=True)
     return rest if op.type == "Mod" else (rest + right).where(rest.then("Sign") * right < 0, rest)

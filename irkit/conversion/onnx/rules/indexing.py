@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
+from irkit.conversion.onnx.graph import LAST, Operand, Value
 from irkit.conversion.onnx.rules.elementwise import widened
 from irkit.conversion.onnx.rules.shapes import along
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.conversion.onnx.translation import rule
 from irkit.ops.base import Op
-from irkit.ops.definitions import gathering, scattering
+from irkit.ops.definitions import embeddings, gathering, scattering
 from irkit.ops.rules import integer, normal_axis
 
 _REDUCTIONS = {"none": "none", "sum": "add", "sub": "add", "mean": "add", "prod": "mul", "min": "min", "max": "max"}
@@ -86,12 +86,54 @@ def scatter_nd(op: scattering.ScatterNDUpdate, x: Operand, indices: Operand, upd
     return data.then("ScatterND", indices.cast(np.int64), values, reduction=_REDUCTIONS[op.reduction])
 
 
+def _bags(
+    op: embeddings.Embedding, table: Operand, rows: Value, bags: Value, count: Value, default: Operand | None = None
+) -> Value:
+    """Sums each row into its bag. An empty bag gets the default row, or zeros."""
+
+    def summed(values: Value, *shape: Value) -> Value:
+        return values.like(0).expand(count, *shape).then("ScatterND", bags.unsqueeze(1), values, reduction="add")
+
+    found, members = summed(rows, table.sizes(1)), along(summed(bags.like(1).expand(bags.sizes())), 0, table.rank)
+    if default is not None:
+        index = default.cast(np.int64).reshape()
+        found = found.where((members > 0) | (index < 0), table.take(index))
+    return found / members.maximum(1) if op.reduction == "mean" else found
+
+
+def _rows(table: Operand, indices: Value, weights: Value | None) -> Value:
+    rows = widened(table).take(indices.reshape(-1))
+    return rows if weights is None else rows * along(weights.reshape(-1), 0, table.rank)
+
+
 @rule("EmbeddingBagPacked", "EmbeddingBagPackedSum")
-def packed_bags(op: Op, table: Operand, indices: Operand, weights: Operand | None = None) -> Value:
-    rows = (
-        table.take(indices) if weights is None else table.take(indices) * weights.unsqueeze(*range(2, table.rank + 1))
-    )
-    how = op.layer.attributes.choice("reduction", ("sum", "mean"), "sum")
-    if how == "mean" and table.type.kind != "f":
-        raise refuse("a mean of integer embeddings")
-    return rows.reduce(how.title(), [1], keep=False)
+def packed_bags(op: embeddings.Embedding, table: Operand, indices: Operand, weights: Operand | None = None) -> Value:
+    bags = table.graph.arange(indices.size(0) * indices.size(1)) / indices.size(1)
+    return _bags(op, table, _rows(table, indices, weights), bags, indices.size(0))
+
+
+@rule("EmbeddingBagOffsets", "EmbeddingBagOffsetsSum")
+def offset_bags(
+    op: embeddings.Embedding,
+    table: Operand,
+    indices: Operand,
+    offsets: Operand,
+    default: Operand | None = None,
+    weights: Operand | None = None,
+) -> Value:
+    used = table.graph.arange(indices.size(0)).slice(0, offsets.take(0), LAST)
+    bags = (used.unsqueeze(1) >= offsets).cast(np.int64).reduce("Sum", [1], keep=False) - 1
+    return _bags(op, table, _rows(table, indices, weights).take(used), bags, offsets.size(0), default)
+
+
+@rule("EmbeddingSegmentsSum")
+def segment_sums(
+    op: embeddings.Embedding,
+    table: Operand,
+    indices: Operand,
+    segments: Operand,
+    count: Operand,
+    default: Operand | None = None,
+    weights: Operand | None = None,
+) -> Value:
+    return _bags(op, table, _rows(table, indices, weights), segments.cast(np.int64), count, default)

@@ -1,11 +1,15 @@
 """Ops that read a map at places which come with the data."""
 
+import math
+
 import numpy as np
 
 from irkit.conversion.onnx.graph import Operand, Value
 from irkit.conversion.onnx.rules.elementwise import round_half_away
 from irkit.conversion.onnx.translation import refuse, rule
+from irkit.ops.base import Fact
 from irkit.ops.definitions import roi_pooling, sampling
+from irkit.ops.rules import static_shape
 
 
 def _regions(regions: Operand) -> tuple[Value, Value, Value]:
@@ -126,3 +130,33 @@ def region_align(op: sampling.ROIAlign, x: Operand, boxes: Operand, images: Oper
 @rule("GridSample")
 def grid_sample(op: sampling.GridSample, x: Operand, grid: Operand) -> Value:
     return x.then("GridSample", grid, align_corners=op.align_corners, mode=op.mode, padding_mode=op.padding_mode)
+
+
+@rule("DeformableConvolution")
+def deformable_convolution(
+    op: sampling.DeformableConvolution, x: Operand, offsets: Operand, weights: Operand, mask: Operand | None = None
+) -> Value:
+    """Gathers the samples of every tap as channels, and mixes them with a 1x1 convolution."""
+    static_shape(Fact(x.shape[1:] + weights.shape, x.dtype))
+    geometry, groups, (height, width) = op.geometry(x, weights), op.deformable_group, x.shape[2:]
+    grid = np.indices((*geometry.kernel, *geometry.output))
+    shifts = offsets.reshape(0, groups, -1, 2, math.prod(geometry.output))
+
+    def taps(axis: int, size: int) -> list[tuple[Value, Value]]:
+        start = grid[axis] * geometry.dilations[axis] + grid[axis + 2] * geometry.strides[axis]
+        places = shifts.take(axis, 3).reshape(0, 0, 1, -1) + (start.ravel() - geometry.pads_begin[axis])
+        scale = x.like(1 if op.zero_padded else (places >= 0) & (places < size))
+        places = places if op.zero_padded else places.minimum(size - 1)
+        low = places.then("Floor")
+        pairs = [(low, 1 - (places - low)), (low + 1, places - low)]
+        return [(at.clip(0, size - 1).cast(np.int64), share * scale * ((at >= 0) & (at < size))) for at, share in pairs]
+
+    planes = x.reshape(0, groups, -1, height * width)
+    terms = [
+        planes.take_along((y * width + u).expand(x.shape[1] // groups, 1), 3) * (y_share * u_share)
+        for y, y_share in taps(0, height)
+        for u, u_share in taps(1, width)
+    ]
+    samples = sum(terms[1:], terms[0])
+    samples = samples if mask is None else samples * mask.reshape(0, groups, 1, -1)
+    return samples.reshape(0, -1, geometry.output).then("Conv", weights.reshape(0, -1, 1, 1), group=op.group)

@@ -111,7 +111,7 @@ def _cropped_to(op: convolutions.ConvolutionBackpropData, full: Value, size: Ope
     begin = excess.like(op.window.pads_begin)
     if op.window.auto_pad.startswith("same"):
         total = (excess + op.output_padding).maximum(0)
-        begin = total / 2 if op.window.auto_pad == "same_upper" else total - total / 2
+        begin = total - total / 2 if op.window.auto_pad == "same_upper" else total / 2
     return full.pad(full.graph.vector(0, 0, -begin, 0, 0, begin - excess))
 
 
@@ -136,7 +136,9 @@ def average_pool(op: pooling.AvgPool, x: Operand) -> Value:
     if max(geometry.dilations) > 1:
         raise refuse("a dilated AvgPool")
     pads, limit = window_pads(x, window, geometry), min(geometry.kernel)
-    written = pads if window.auto_pad.startswith("same") else _pads(x, window.pads_begin, window.pads_end)
+    counts_overhang = window.rounding == "ceil" and any(window.pads_begin + window.pads_end)
+    written = _pads(x, window.pads_begin, window.pads_end)
+    written = pads if counts_overhang or window.auto_pad.startswith("same") else written
     steps: dict[str, Any] = {"kernel_shape": op.kernel, "strides": geometry.strides}
     skips_pads = op.exclude_pad or (written.written is not None and not any(written.written))
     if skips_pads and pads.fit_attribute(limit):
@@ -171,7 +173,7 @@ def image_patches(op: blocks.ExtractImagePatches, x: Operand) -> Value:
     geometry = op.geometry(x)
     source = x.pad(window_pads(x, op.window, geometry).vector)
     taps = [
-        zip(*((part.start, part.stop, part.step) for part in tap), strict=True)
+        zip(*((part.start, part.stop, part.step) for part in tap[2:]), strict=True)
         for tap in geometry.taps(geometry.output)
     ]
     return x.graph.concat([source.slice((2, 3), *bounds) for bounds in taps], 1)
