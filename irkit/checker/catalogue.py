@@ -50,7 +50,9 @@ def _layer_entry(target: Target, layer_type: LayerType, only_release: bool) -> d
     profile = target.profile
     wanted = {target.release} if only_release else target.hardware_releases
     releases = [name for name in _reading(profile, layer_type) if name in wanted]
-    by_support = {each: [name for name in releases if profile.support(layer_type, name) == each] for each in _SUPPORTS}
+    by_support: dict[str, list[str]] = {
+        each: [name for name in releases if profile.support(layer_type, name) == each] for each in _SUPPORTS
+    }
     rules = [rule for name in releases if (rule := profile.rule(layer_type, name))]
     evidence = [each for rule in rules for each in rule.evidence if not each.releases.isdisjoint(releases)]
     limits = [

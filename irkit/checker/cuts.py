@@ -160,7 +160,7 @@ class CutFinder:
         import networkx as nx  # slow to import, and a model that passes does not need it
 
         movable, budget = self._cheap_tail(latest), latest.transfer_bytes // 2
-        graph = nx.DiGraph()
+        graph: nx.DiGraph = nx.DiGraph()
         graph.add_nodes_from(("device", "host"))
         needed = [(ref, layer.id) for layer in map(self.model.layer, movable) for ref in connected(layer)]
         for ref, reader in [*needed, *((ref, "host") for ref in latest.refs)]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -169,11 +170,20 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], Profile]) -> P
     for name, text in top.optional("terms", dict, {}).items():
         with _inside(f"the term {name!r}"):
             profile.terms[name] = Condition(str(text), LAYER_FACTS, TENSOR_FACTS, profile.terms)
+    _refuse_repeated_ids(top.optional("limit", list, []))
     for section, read in (("variant", _variant), ("precision", _precision), ("layers", _layers), ("limit", _limit)):
         for number, entry in enumerate(top.optional(section, list, []), 1):
             with _inside(f"[[{section}]] number {number}"):
                 read(entry, profile)
     return profile
+
+
+def _refuse_repeated_ids(limits: list[object]) -> None:
+    """A limit replaces the one with its id. Within one file, that can only be a slip."""
+    ids = Counter(str(each["id"]) for each in limits if isinstance(each, dict) and "id" in each)
+    for name, count in ids.items():
+        if count > 1:
+            raise InputError(f"{count} limits have the id {name!r}.")
 
 
 def _read_releases(top: _Table, profile: Profile) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from irkit.analysis.findings import Finding, Severity
+from irkit.analysis.findings import Finding
 from irkit.checker.profiles import Target
 from irkit.checker.rules import LEGACY, Evidence, LayerType, Limit, release_title
 from irkit.checker.subjects import LayerFacts, TensorFacts
 from irkit.checker.survey import Survey
-from irkit.errors import IrkitError
+from irkit.errors import InputError, IrkitError
 from irkit.ir.model import FIRST_MODERN_VERSION, Layer, Model
 from irkit.ops.base import Undetermined
 from irkit.ops.table import find_op
@@ -202,30 +202,36 @@ class _Judge:
     def broken_limits(self, survey: Survey, layer: Layer, limits: list[Limit]) -> Iterator[DeviceFinding]:
         facts = LayerFacts(survey, layer)
         for limit in limits:
-            try:
-                if not limit.applies(facts):
-                    continue
-                outcome, message = limit.outcome, f"{layer.type}: {limit.reason}"
-            # A condition meets layers that lint has not passed, and a user's condition may itself be wrong.
-            except (Undetermined, IrkitError, LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
-                if limit.outcome == "warning":
-                    continue
-                outcome = "undecided"
-                message = f"{layer.type}: it is unknown whether this limit applies, as a value or an operand "
-                message += f"that it needs is not at hand: {limit.reason}"
-            severity: Severity = "error" if outcome == "refused" else "warning"
-            step = "Check again with a sound .xml and its .bin." if outcome == "undecided" else limit.advice
-            finding = DeviceFinding(
-                limit.id,
-                severity,
-                None,
-                message,
-                step or (_MOVE_TO_HOST if outcome == "refused" else "Compare the device's results with `irkit run`."),
-                limit.vendor and limit.vendor.replace("{type}", layer.type),
-                unknown=outcome in ("unknown", "undecided"),
-                evidence=self.cite(limit.evidence),
-            )
-            yield _about(layer, finding)
+            applies = _applies(limit, facts)
+            if applies:
+                yield _about(layer, self.limit_finding(limit, layer))
+            elif applies is None and limit.outcome == "refused":
+                message = f"{layer.type}: a value or an operand is missing, so this limit is untested: {limit.reason}"
+                step = "Check again with a sound .xml and its .bin."
+                yield _about(layer, DeviceFinding(limit.id, "warning", None, message, step, unknown=True))
+
+    def limit_finding(self, limit: Limit, layer: Layer) -> DeviceFinding:
+        refused = limit.outcome == "refused"
+        return DeviceFinding(
+            limit.id,
+            "error" if refused else "warning",
+            None,
+            f"{layer.type}: {limit.reason}",
+            limit.advice or (_MOVE_TO_HOST if refused else "Try it on the device, and compare with `irkit run`."),
+            limit.vendor and limit.vendor.replace("{type}", layer.type),
+            unknown=limit.outcome == "unknown",
+            evidence=self.cite(limit.evidence),
+        )
+
+
+def _applies(limit: Limit, facts: LayerFacts) -> bool | None:
+    """None if the condition needs what the layer lacks: the .bin may be absent, and lint has not passed the layer."""
+    try:
+        return limit.applies(facts)
+    except (Undetermined, IrkitError, LookupError, ValueError, ArithmeticError):
+        return None
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"The profile has a mistake in the condition of the limit {limit.id!r}: {error}.") from None
 
 
 def _about(layer: Layer, finding: DeviceFinding) -> DeviceFinding:

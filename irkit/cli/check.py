@@ -74,7 +74,7 @@ def command(
             raise click.UsageError("--html shows one model on one device.")
         raise SystemExit(_show_matrix(paths, weights, names, release, as_json))
     refuse_overwrite(filter(None, [html_path]), force)
-    report = check(load(paths[0], weights), names[0], release)
+    report = check(load(paths[0], weights), names[0], release=release)
     if as_json:
         print_json(report.to_dict())
     else:

@@ -39,16 +39,17 @@ def command(
     """
     layer_type = layer_type or layer_option
     if layer_type and not devices and layer_type.lower() in built_in_devices():
-        layer_type, devices = None, (layer_type,)
+        devices = (layer_type,)
+        layer_type = None
     targets = [resolve_target(name, release) for name in device_names(devices or ("all",), release)]
-    if layer_type is None:
+    if not layer_type:
         entries = [device_entry(target, release is not None) for target in targets]
         text = "\n\n".join(map(_device_text, entries))
     else:
         entries = layer_entries(layer_type, targets, release is not None)
         text = "\n\n".join(_layer_text(target, entries) for target in targets)
     if as_json:
-        print_json({"devices" if layer_type is None else "layers": entries})
+        print_json({"layers" if layer_type else "devices": entries})
     else:
         click.echo(text)
 
