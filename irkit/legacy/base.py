@@ -134,6 +134,13 @@ class WindowError(ModelError):
     """The output port asks for a window that lies wholly outside the input."""
 
 
+def operands_text(operands: tuple[int, int]) -> str:
+    fewest, most = operands
+    if most == MANY:
+        return f"{fewest} or more"
+    return str(fewest) if fewest == most else f"{fewest} to {most}"
+
+
 def require_rank(shape: Shape, *ranks: int, what: str = "Its input") -> None:
     if len(shape) not in ranks:
         raise ModelError(f"{what} must have rank {' or '.join(map(str, ranks))}, but is {shape_text(shape)}.")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.model import Layer, Model
-from irkit.legacy.base import MANY, LegacyLayer
+from irkit.legacy.base import LegacyLayer, operands_text
 from irkit.ops.rules import require
 
 RuleClass = TypeVar("RuleClass", bound=type[LegacyLayer])
@@ -51,8 +51,7 @@ def make_rule(model: Model, layer: Layer) -> LegacyLayer:
         raise UnsupportedError(f"irkit has no rule for the legacy type {effective_kind(layer)!r}.")
     fewest, most = entry.operands
     if not fewest <= len(layer.inputs) <= most:
-        wanted = str(fewest) if fewest == most else f"at least {fewest}" if most == MANY else f"{fewest} to {most}"
-        raise ModelError(f"It has {len(layer.inputs)} input ports, but takes {wanted}.")
+        raise ModelError(f"It has {len(layer.inputs)} input ports, but takes {operands_text(entry.operands)}.")
     require(layer.outputs, "It has no output port.")
     for port in (*layer.inputs, *layer.outputs):
         if min(port.shape, default=1) < 1:

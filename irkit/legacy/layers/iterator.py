@@ -85,6 +85,10 @@ class TensorIterator(LegacyLayer):
         target = self._inner_port(edge.integer("to-layer"), edge.integer("to-port"), "inputs")
         fed = [(link.layer, link.position) for link in self.feeds]
         require(target in fed, f"A back edge ends at {target[0].name!r}, which has no first value in the port map.")
+        require(
+            source.outputs[position].shape == target[0].inputs[target[1]].shape,
+            f"The back edge from {source.name!r} to {target[0].name!r} joins ports of different shapes.",
+        )
         return Ref(source.id, position), fed.index(target)
 
     def steps(self, inputs: Sequence[Shape]) -> int:

@@ -112,6 +112,7 @@ class Resample(_Resize):
     """Nearest or linear resizing between pixel centres."""
 
     def parse(self, attributes: Attributes) -> None:
+        attributes.text("type")  # required. An unknown one leaves the shapes as they are, so only a run refuses it
         self.antialias, self.factor = attributes.flag("antialias", False), attributes.number("factor", 0)
         self.sizes = tuple(attributes.integer(name, 0) for name in ("depth", "height", "width"))
 

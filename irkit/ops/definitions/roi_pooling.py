@@ -39,6 +39,10 @@ def _sampled(maps: np.ndarray, corners: np.ndarray, rows: int, columns: int) -> 
 
 
 class _RegionPooling(Op):
+    def parse(self, attributes: Attributes) -> None:
+        self.scale = np.float32(attributes.number("spatial_scale"))
+        require(np.isfinite(self.scale), "Its spatial_scale is not finite.")
+
     def require_operands(self, features: Fact, regions: Fact) -> None:
         require_float(features)
         require_rank(features, "feature map", 4)
@@ -50,7 +54,7 @@ class _RegionPooling(Op):
 class ROIPooling(_RegionPooling):
     def parse(self, attributes: Attributes) -> None:
         self.grid = attributes.integer("pooled_h"), attributes.integer("pooled_w")
-        self.scale = attributes.number("spatial_scale")
+        super().parse(attributes)
         self.method = attributes.choice("method", ("max", "bilinear"), "max")
         require(min(self.grid) > 0, "Its pooled_h and pooled_w must be positive.")
 
@@ -68,7 +72,7 @@ class ROIPooling(_RegionPooling):
         return result
 
     def _fill_with_maxima(self, bins: np.ndarray, maps: np.ndarray, corners: np.ndarray) -> None:
-        x0, y0, x1, y1 = map(int, _rounded((corners * np.float32(self.scale)).clip(-(2**31), 2**31)))
+        x0, y0, x1, y1 = map(int, _rounded((corners * self.scale).clip(-(2**31), 2**31)))
         columns = _bins(x0, x1, self.grid[1], maps.shape[2])
         for row, rows in _bins(y0, y1, self.grid[0], maps.shape[1]):
             strip = maps[:, rows].max(1)
@@ -90,7 +94,7 @@ class PSROIPooling(_RegionPooling):
 
     def parse(self, attributes: Attributes) -> None:
         self.depth, self.grid = attributes.integer("output_dim"), attributes.integer("group_size", 1)
-        self.scale = np.float32(attributes.number("spatial_scale"))
+        super().parse(attributes)
         self.averages = attributes.choice("mode", ("average", "bilinear"), "average") == "average"
         self.bins = self.grid, self.grid
         if not self.averages:
