@@ -9,7 +9,7 @@ from irkit.conversion.rules.activations import magnitude
 from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
-from irkit.ops.definitions.normalization import MVN, BatchNormInference, GroupNormalization
+from irkit.ops.definitions.normalization import MVN, BatchNormInference, GroupNormalization, NormalizeL2
 
 
 def _per_channel(g: Patch, vector: Ref, like: Ref) -> Ref:
@@ -56,9 +56,19 @@ def mvn(g: Patch, op: MVN, x: Ref, *rest: Ref) -> Ref:
     if not op.normalize_variance:
         return centred
     variance = g.reduce("ReduceMean", g.apply("Multiply", centred, centred), axes)
+    # Written with Divide, compilers would fuse it back into the MVN that they refuse.
     if op.eps_inside:
-        return g.apply("Divide", centred, g.apply("Sqrt", g.apply("Add", variance, op.eps)))
-    return g.apply("Divide", centred, g.apply("Add", g.apply("Sqrt", variance), op.eps))
+        return g.apply("Multiply", centred, g.apply("Power", g.apply("Add", variance, op.eps), -0.5))
+    return g.apply("Multiply", centred, g.apply("Power", g.apply("Add", g.apply("Sqrt", variance), op.eps), -1))
+
+
+@equivalent("NormalizeL2")
+def normalize_l2(g: Patch, op: NormalizeL2, x: Ref, axes: Ref) -> Ref:
+    reduced = op.axes(g.fact(x), g.fact(axes))
+    only_if(reduced, "it has no axes")
+    total = g.reduce("ReduceSum", g.apply("Multiply", x, x), reduced)
+    safe = g.apply("Add" if op.eps_mode == "add" else "Maximum", total, op.eps)
+    return g.apply("Multiply", x, g.apply("Power", safe, -0.5))
 
 
 @equivalent("GroupNormalization")

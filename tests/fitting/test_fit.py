@@ -1,0 +1,208 @@
+import numpy as np
+import pytest
+
+import irkit
+from irkit.ops.base import Fact
+from tests.conversion.models import SHAPE, Graph, data, legacy_chain, legacy_conv, run, types
+from tests.conversion.old_engines import assert_compiles_for_myriad, run_on
+from tests.judge import assert_case, case_inputs
+from tests.support import CORPUS, needs_corpus, needs_oracles
+
+
+def fitted(model, release="2021.4", device="myriad", tolerance=1e-5):
+    """A plan whose device parts pass the checker, and that gives the model's numbers."""
+    plan = irkit.fit(model, device, release=release)
+    for part in plan.parts:
+        assert part.device == "host" or irkit.check(part.model, device, release=release).ok
+    feed = {each.name: data(each.shape) for each in model.inputs}
+    wanted, found = run(model, feed), plan.compile(backend="reference")(feed)
+    assert list(found) == list(wanted)
+    for name, values in wanted.items():
+        np.testing.assert_allclose(found[name], values, atol=tolerance * np.abs(values).max())
+    return plan
+
+
+def layout(plan):
+    return [(part.device, types(part.model)) for part in plan.parts]
+
+
+def test_a_refused_tail_takes_the_light_layers_after_it():
+    g = Graph()
+    plan = fitted(g.ending(g.add("ReLU", g.add("Sin", g.conv(g.x, "conv"), name="sin"), name="relu")))
+    assert layout(plan) == [("myriad", ["Convolution"]), ("host", ["Sin", "ReLU"])]
+    assert [(each.layer, each.action, each.refused) for each in plan.changes] == [
+        ("sin", "host", True),
+        ("relu", "host", False),
+    ]
+
+
+def test_a_refusal_in_the_middle_with_a_skip_around_it():
+    g = Graph()
+    first = g.conv(g.x, "first")
+    plan = fitted(g.ending(g.add("Add", g.conv(g.add("ReLU", g.add("Sin", first)), "second"), first)))
+    assert layout(plan) == [("myriad", ["Convolution"]), ("host", ["Sin"]), ("myriad", ["ReLU", "Convolution", "Add"])]
+
+
+def test_side_branches_share_one_host_part():
+    g = Graph()
+    first = g.conv(g.x, "first")
+    second = g.conv(first, "second")
+    plan = fitted(g.ending(g.add("Cos", g.x), g.add("Sin", first), second, g.add("Tan", second)))
+    assert layout(plan) == [("myriad", ["Convolution"] * 2), ("host", ["Cos", "Sin", "Tan"])]
+
+
+def test_a_refused_head_does_not_cost_a_third_part():
+    g = Graph()
+    plan = fitted(g.ending(g.conv(g.add("Sin", g.add("ReLU", g.x)), "conv")))
+    assert layout(plan) == [("host", ["ReLU", "Sin"]), ("myriad", ["Convolution"])]
+
+
+def test_outputs_that_are_constants_or_inputs_and_an_unused_input():
+    g = Graph()
+    g.parameter("unused", (2,))
+    plan = fitted(g.ending(g.conv(g.x, "conv"), g.const([1.0, 2.0], name="fixed"), g.x))
+    assert [each.name for each in plan.inputs] == ["x", "unused"]
+
+
+def test_layers_of_one_name_still_connect():
+    g = Graph()
+    left, right = g.conv(g.x, "twin"), g.conv(g.x, "twin")
+    fitted(g.ending(g.add("Subtract", g.add("Sin", left), g.add("Cos", right))))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_graphs_keep_every_convolution_on_the_device(seed):
+    g, rng = Graph(), np.random.default_rng(seed)
+    tensors = [g.conv(g.x, "first")]
+    for number in range(12):
+        a, b = (tensors[place] for place in rng.integers(max(len(tensors) - 4, 0), len(tensors), 2))
+        kind = rng.choice(["Convolution", "Sin", "Abs", "Tanh", "Add"])
+        tensors.append(
+            g.conv(a, f"conv{number}") if kind == "Convolution" else g.add(kind, *[a, b][: 1 + (kind == "Add")])
+        )
+    plan = fitted(g.ending(*tensors[-3:]))
+    devices = [part.device for part in plan.parts]
+    assert all(a != b for a, b in zip(devices, devices[1:], strict=False))  # noqa: RUF007
+    assert not any(device == "host" and "Convolution" in kinds for device, kinds in layout(plan))
+
+
+def test_a_rewrite_that_the_device_refuses_too_is_undone():
+    g = Graph()
+    whole = g.add("Convert", g.conv(g.x, "conv"), destination_type="i32")
+    plan = fitted(g.ending(g.add("Mod", whole, g.const(2, np.int32)), g.add("Abs", g.x, name="abs")))
+    assert layout(plan)[1] == ("host", ["Mod"])
+    assert "Maximum" in layout(plan)[0][1] and plan.changes[0].layer == "abs"
+
+
+def test_truth_values_do_not_cross():
+    g = Graph()
+    first = g.conv(g.x, "first")
+    chosen = g.add("Select", g.add("Greater", first, g.const(0.0)), g.add("Sin", first), first)
+    plan = fitted(g.ending(g.add("Cos", chosen)))
+    assert all(each.dtype == np.float32 for part in plan.parts for each in part.model.inputs)
+
+
+@pytest.mark.parametrize(("classes", "parts"), [(2049, 1), (2050, 2)])
+@pytest.mark.parametrize("release", ["2019R3", "2020.3", "2021.4"])
+def test_indices_that_fp16_would_round_stay_off_the_device(classes, parts, release):
+    argmax = "ArgMax", {"axis": 1, "top_k": 1}, (1, 1, 1, 1)
+    plan = fitted(legacy_chain(("TanH", {}), argmax, shape=(1, classes, 1, 1), precision="FP16"), release)
+    assert len(plan.parts) == parts
+    peak = np.eye(classes)[-1].reshape(1, -1, 1, 1)
+    assert plan.compile(precision="fp16", backend="reference")(peak)[0].item() == classes - 1
+
+
+def test_what_depends_on_data_goes_to_the_host():
+    g = Graph()
+    places = g.add("NonZero", g.add("ReLU", g.conv(g.x, "conv")), output=Fact((4, -1), np.int64))
+    assert layout(fitted(g.ending(places))) == [("myriad", ["Convolution", "ReLU"]), ("host", ["NonZero"])]
+
+
+def test_an_op_that_the_release_cannot_read_goes_to_the_host():
+    g = Graph()
+    sampled = g.add("GridSample", g.conv(g.x, "conv"), g.const(np.zeros((1, 8, 8, 2))))
+    plan = fitted(g.ending(sampled))
+    assert [(part.device, part.model.ir_version) for part in plan.parts] == [("myriad", 10), ("host", 11)]
+
+
+def test_the_story_on_each_kind_of_release(sample):
+    model = irkit.load(sample)
+    assert layout(fitted(model, "2018R4"))[1] == ("host", ["ArgMax"])
+    assert "ArgMax" in layout(fitted(model, "2019R3"))[0][1]
+    for release in ("2020.3", "2021.4", "2022.3"):
+        ((_, kinds),) = layout(fitted(model, release))
+        assert "TopK" in kinds
+
+
+@pytest.mark.parametrize(
+    ("device", "release"), [("cpu", "2018R5"), ("gpu", "2019R3"), ("gpu", "2021.4"), ("cpu", "latest")]
+)
+def test_other_devices(device, release, sample):
+    assert fitted(irkit.load(sample), release, device).parts[0].device == device
+
+
+def test_2019_gets_fp16_on_the_device_and_says_so():
+    plan = fitted(legacy_chain(legacy_conv(), ("Sin", {}), version=6), "2019R1", tolerance=5e-3)
+    assert [(part.model.ir_version, part.model.layers[-1].precision) for part in plan.parts] == [
+        (5, "FP16"),
+        (5, "FP32"),
+    ]
+    assert not plan.exact and "rounded to FP16" in str(plan)
+
+
+LEGACY_REWRITES = [
+    ("2019R3", ("ReLU6", {"n": 1})),
+    ("2019R3", ("Activation", {"type": "relu6"})),
+    ("2019R3", ("Abs", {})),
+    ("2019R3", ("Neg", {})),
+    ("2019R3", ("Reciprocal", {})),
+    ("2019R3", ("Ceil", {})),
+    ("2019R3", ("Softsign", {})),
+    ("2019R3", ("Softplus", {})),
+    ("2019R3", ("Selu", {})),
+    ("2019R3", ("HardSigmoid", {"alpha": 0.3})),
+    ("2019R3", ("Logistic", {})),
+    ("2019R3", ("ShuffleChannels", {"group": 2})),
+    ("2019R3", ("ScaleShift", {"broadcast": 1}, SHAPE, {"weights": [2], "biases": [3]})),
+    ("2018R4", ("Resample", {"type": "caffe.ResampleParameter.NEAREST", "factor": 2}, (1, 4, 16, 16))),
+    ("2020.3", ("ArgMax", {"top_k": 3}, (1, 1, 3, 1))),
+]
+
+
+@pytest.mark.parametrize(("release", "layer"), LEGACY_REWRITES, ids=lambda each: each[0] if len(each[0]) > 1 else each)
+def test_legacy_layers_are_rewritten(release, layer):
+    plan = fitted(legacy_chain(legacy_conv(), layer, precision="FP16"), release)
+    assert [(each.layer, each.action) for each in plan.changes] == [("l2", "rewritten")]
+
+
+def test_a_broken_file_is_refused():
+    model = legacy_chain(legacy_conv(np.ones(15)))
+    with pytest.raises(irkit.IrkitError, match=r"broken.*'l1'.*irkit lint"):
+        irkit.fit(model, "myriad", release="2019R3")
+
+
+@needs_corpus
+@needs_oracles
+@pytest.mark.parametrize(
+    "name",
+    [
+        "models/gesture-lstm-v11-fp16",
+        "models/gru-bidirectional-v6-fp16",
+        "models/age-gender-recognition-retail-0013-v11-int8",
+        "layers/argmax-top3",
+        "layers/mvn-across-channels",
+        "layers/sin-and-other-math",
+        "layers/tensoriterator-lstm-reverse",
+    ],
+)
+def test_the_real_compiler_takes_every_device_part(name, tmp_path):
+    tensors = case_inputs(CORPUS / name)
+    plan = irkit.fit(CORPUS / name / "model.xml", "myriad", release="2021.4")
+    assert plan.device_share > 0
+    for number, part in enumerate(plan.parts):
+        part.model.save(path := tmp_path / f"part{number}.xml")
+        feed = {each.name: tensors[each.name] for each in part.model.inputs}
+        if part.device != "host":
+            assert_compiles_for_myriad(path)
+        tensors.update(run(path, feed) if part.device == "host" else run_on("2021.4", path, feed))
+    assert_case(CORPUS / name, tensors)
