@@ -77,7 +77,7 @@ class _Walk:
         """Tensors whose rank or type is open. No rule can be held against them."""
 
     def visit(self, layer: Layer) -> None:
-        if layer.is_result or Ref(layer.id) in self.facts:
+        if (layer.is_result and not layer.outputs) or Ref(layer.id) in self.facts:
             return
         if self.stale and any(port.source and port.source.layer in self.stale for port in layer.inputs):
             self.stale.add(layer.id)

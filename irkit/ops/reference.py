@@ -13,6 +13,8 @@ from irkit.ops.base import Fact, Op, computable, guarded
 from irkit.ops.rules import require_room
 from irkit.ops.table import make_op
 
+_HIGHEST_RANK = 32  # NumPy 1 holds no more
+
 
 def infer_op(op: Op, inputs: Sequence[Fact]) -> list[Fact]:
     """The facts of an op's outputs. Raises Undetermined if they depend on data."""
@@ -25,6 +27,8 @@ def infer_op(op: Op, inputs: Sequence[Fact]) -> list[Fact]:
         facts = [found] if isinstance(found, Fact) else list(found)
         if len(facts) < len(op.layer.outputs):
             raise ModelError(f"It has {len(op.layer.outputs)} output ports, but makes {len(facts)}.")
+        if (rank := max((fact.rank for fact in facts), default=0)) > _HIGHEST_RANK:
+            raise ModelError(f"Its output has the rank {rank}. A tensor may have {_HIGHEST_RANK} axes at most.")
         return facts
 
 

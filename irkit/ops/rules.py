@@ -35,6 +35,12 @@ def require_shape(operand: Operand, what: str, wanted: Sequence[int]) -> None:
         raise ModelError(f"The shape of its {what} is {list(operand.shape)}, but must be {list(wanted)}.")
 
 
+def require_single(operand: Operand | None, what: str) -> None:
+    """An optional operand that holds one value."""
+    if operand is not None and size_of(operand.shape) not in (1, -1):
+        raise ModelError(f"The shape of its {what} is {list(operand.shape)}, but it must hold 1 value.")
+
+
 def require_float(operand: Operand, what: str = "input") -> None:
     if operand.dtype.kind != "f":
         raise ModelError(f"The type of its {what} is {operand.dtype}, but must be a float.")

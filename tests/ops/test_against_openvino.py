@@ -16,7 +16,7 @@ EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
 RICH = ("Convolution", "Pool", "Interpolate", "MatMul", "StridedSlice")
 TESTED_ELSEWHERE = {
     *("TensorIterator", "Loop", "If"),  # test_control.py
-    "BinaryConvolution",  # test_definitions.py: OpenVINO no longer runs it
+    "BinaryConvolution",  # test_compressed_weights.py
 }
 
 

@@ -17,14 +17,6 @@ def test_erf_is_close_in_relative_terms():
     np.testing.assert_allclose(run_op(parsed("Erf"), [x])[0], [math.erf(each) for each in x], rtol=2e-6)
 
 
-@pytest.mark.parametrize("pad_value", [-1, 0, 1])
-def test_binary_convolution_multiplies_signs(pad_value):
-    x, bits = floats(1, 3, 2, 2), (floats(1, 3, 3, 3) > 0).astype(np.uint8)
-    op = parsed("BinaryConvolution", **SQUARE | {"pads_begin": [1, 1]}, mode="xnor-popcount", pad_value=pad_value)
-    signs = np.pad(np.sign(x), [(0, 0), (0, 0), (1, 0), (1, 0)], constant_values=pad_value)
-    assert run_op(op, [x, bits])[0].item() == (signs * (2.0 * bits - 1)).sum()
-
-
 def test_a_negative_pad_crops():
     x = floats(1, 1, 4, 4)
     op = parsed("Convolution", **SQUARE | {"pads_begin": [-1, 0], "pads_end": [0, -2]})

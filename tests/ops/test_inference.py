@@ -90,3 +90,20 @@ def test_a_long_chain_of_constants_folds_without_recursion():
     for position in range(2000):
         total = builder.add("Add", total, one, name=str(position))
     assert infer_model(model)[total].value == 2001
+
+
+def test_no_rule_is_held_against_an_unknown_rank():
+    model, builder = new_model()
+    x = builder.parameter("x", ())
+    builder.add("SoftMax", builder.add("ReLU", x), axis=1, output=Fact((), np.float32))
+    with pytest.raises(irkit.IrkitError, match="axis 1"):
+        infer_model(model)
+    model.layer(x.layer).attributes["shape"] = "..."
+    assert len(infer_model(model)) == 3
+
+
+def test_a_result_that_feeds_a_layer_is_taken_by_its_port():
+    model, builder, flat = flattening()
+    odd = builder.add("Result", flat, opset=1, output=Fact((2, 12), np.float32))
+    after = builder.add("ReLU", odd)
+    assert infer_model(model)[after].shape == (2, 12)

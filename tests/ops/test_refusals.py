@@ -35,6 +35,8 @@ HUGE = {"pads_begin": [10**6] * 2, "strides": [10**6] * 2}
         ("MatMul", {}, [floats(2, 3), floats(4, 5)], ModelError, "3 is not 4"),
         ("Concat", {"axis": 1}, [MAP, FILTERS], ModelError, "cannot join"),
         ("Transpose", {}, [MAP, ints(0, 1, 1, 2)], ModelError, "twice"),
+        ("Reshape", {}, [floats(1), ints(*[1] * 99)], ModelError, "rank 99"),
+        ("BitwiseNot", {}, [MAP], ModelError, "do not fit its definition"),
         ("SoftMax", {"axis": 4}, [MAP], ModelError, "axis 4"),
         ("Add", {}, [MAP, ints(1)], ModelError, "float32 and int64"),
         ("Divide", {}, [ints(1), ints(0)], ModelError, "by zero"),

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.unary import Real, Unary, erf
-from irkit.ops.rules import normal_axis, require, require_float, size_of
+from irkit.ops.rules import normal_axis, require, require_float, require_single
 from irkit.ops.table import op
 
 
@@ -28,8 +28,8 @@ class Activation(Op):
 
     def like(self, x: Fact, *parameters: Fact | None) -> Fact:
         require_float(x)
-        for each in filter(None, parameters):
-            require(size_of(each.shape) in (1, -1), f"Its parameter has the shape {list(each.shape)}, not one value.")
+        for each in parameters:
+            require_single(each, "parameter")
         return Fact(x.shape, x.dtype)
 
 

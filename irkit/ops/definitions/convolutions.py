@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.errors import ModelError
+from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
@@ -102,9 +102,20 @@ class BinaryConvolution(Convolution):
     def infer(self, x: Fact, weights: Fact) -> Fact:
         return super().infer(x, Fact(weights.shape, x.dtype))
 
+    def signs(self, weights: np.ndarray) -> np.ndarray:
+        """The weights as 1 and -1. This op takes the lowest bit of a byte first, where a Const takes the highest."""
+        if weights.dtype == np.uint8:
+            if weights.size % 8:
+                raise UnsupportedError(f"Its {weights.size} weights do not fill whole bytes, which is not implemented.")
+            weights = weights.reshape(-1, 8)[:, ::-1].reshape(weights.shape)
+        return _signs(weights)
+
     def run(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        one = np.float32(1)
-        return super().run(np.where(x > 0, one, -one), np.where(weights > 0, one, -one))
+        return super().run(_signs(x), self.signs(weights))
+
+
+def _signs(x: np.ndarray) -> np.ndarray:
+    return np.where(x > 0, np.float32(1), np.float32(-1))
 
 
 @op("ConvolutionBackpropData")

@@ -10,7 +10,7 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import broadcast, common_type, merged, require_broadcast_to
+from irkit.ops.rules import broadcast, common_type, merged, require, require_broadcast_to
 from irkit.ops.table import op
 
 
@@ -51,6 +51,12 @@ class Elementwise(Op):
 class Binary(Elementwise):
     def infer(self, a: Fact, b: Fact) -> Fact:
         return Fact(self.output_shape((a, b)), common_type(a, b))
+
+
+class Bitwise(Binary):
+    def infer(self, a: Fact, b: Fact) -> Fact:
+        require(a.dtype.kind != "f", f"It works on integers and truth values, not on {a.dtype}.")
+        return super().infer(a, b)
 
 
 class Comparison(Elementwise):
@@ -202,25 +208,25 @@ class Xor(Binary):
 
 
 @op("BitwiseAnd", 13)
-class BitwiseAnd(Binary):
+class BitwiseAnd(Bitwise):
     compute = staticmethod(np.bitwise_and)
 
 
 @op("BitwiseOr", 13)
-class BitwiseOr(Binary):
+class BitwiseOr(Bitwise):
     compute = staticmethod(np.bitwise_or)
 
 
 @op("BitwiseXor", 13)
-class BitwiseXor(Binary):
+class BitwiseXor(Bitwise):
     compute = staticmethod(np.bitwise_xor)
 
 
 @op("BitwiseLeftShift", 15)
-class BitwiseLeftShift(Binary):
+class BitwiseLeftShift(Bitwise):
     compute = staticmethod(np.left_shift)
 
 
 @op("BitwiseRightShift", 15)
-class BitwiseRightShift(Binary):
+class BitwiseRightShift(Bitwise):
     compute = staticmethod(np.right_shift)

@@ -15,6 +15,7 @@ from irkit.ops.rules import (
     require,
     require_float,
     require_rank,
+    require_room,
     require_shape,
     sizes,
 )
@@ -80,6 +81,18 @@ class IRDFT(Transform):
     function, gives_complex = "irfftn", False
 
 
+def _framing(window: Operand, frame_size: Operand, frame_step: Operand) -> tuple[int, int]:
+    require_rank(window, "window", 1)
+    (size,), (step,) = sizes(frame_size, "frame size", 1, lowest=1), sizes(frame_step, "frame step", 1, lowest=1)
+    require(window.shape[0] <= size, f"Its window, of {window.shape[0]}, is longer than its frame size, {size}.")
+    return size, step
+
+
+def _centred(window: np.ndarray, size: int) -> np.ndarray:
+    spare = size - len(window)
+    return np.pad(window, (spare // 2, spare - spare // 2))
+
+
 @op("STFT", 15)
 class STFT(Op):
     def parse(self, attributes: Attributes) -> None:
@@ -88,20 +101,45 @@ class STFT(Op):
     def infer(self, signal: Fact, window: Fact, frame_size: Fact, frame_step: Fact) -> Fact:
         require_float(signal, "signal")
         require_rank(signal, "signal", 1, 2)
-        require_rank(window, "window", 1)
-        (size,), (step,) = sizes(frame_size, "frame size", 1, lowest=1), sizes(frame_step, "frame step", 1, lowest=1)
-        length = signal.shape[-1]
-        fits = window.shape[0] <= size and (length < 0 or size <= length)
-        require(
-            fits, f"Its frame size, {size}, must lie between its window, {window.shape[0]}, and its signal, {length}."
-        )
+        (size, step), length = _framing(window, frame_size, frame_step), signal.shape[-1]
+        require(length < 0 or size <= length, f"Its frame size, {size}, is above the length of its signal, {length}.")
         frames, bins = (length - size) // step + 1 if length > 0 else -1, size // 2 + 1
         return Fact(
             (*signal.shape[:-1], *((bins, frames) if self.transpose_frames else (frames, bins)), 2), signal.dtype
         )
 
     def run(self, signal: np.ndarray, window: np.ndarray, frame_size: np.ndarray, frame_step: np.ndarray) -> np.ndarray:
-        spare = frame_size.item() - len(window)
-        frames = sliding_window_view(signal, frame_size.item(), -1)[..., :: frame_step.item(), :]
-        spectra = np.fft.rfft(frames * np.pad(window, (spare // 2, spare - spare // 2)))
+        size, step = _framing(window, frame_size, frame_step)
+        frames = sliding_window_view(signal, size, -1)[..., ::step, :]
+        spectra = np.fft.rfft(frames * _centred(window, size))
         return _pairs(spectra.swapaxes(-1, -2) if self.transpose_frames else spectra)
+
+
+@op("ISTFT", 16)
+class ISTFT(Op):
+    """Takes spectra [batch?, bin, frame, 2], and adds the frames up where they overlap."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.center, self.normalized = attributes.flag("center"), attributes.flag("normalized")
+
+    def infer(self, x: Fact, window: Fact, frame_size: Fact, frame_step: Fact, length: Fact | None = None) -> Fact:
+        require_float(x)
+        require_rank(x, "input", 3, 4)
+        size, step = _framing(window, frame_size, frame_step)
+        require_shape(x, "input", (*x.shape[:-3], size // 2 + 1, -1, 2))
+        require(x.shape[-2], "It has no frames.")
+        natural = (x.shape[-2] - 1) * step + (size % 2 if self.center else size) if x.shape[-2] > 0 else -1
+        return Fact((*x.shape[:-3], sizes(length, "signal length", 1)[0] if length else natural), x.dtype)
+
+    def run(self, x: np.ndarray, window: np.ndarray, *settings: np.ndarray) -> np.ndarray:
+        size, step = _framing(window, *settings[:2])
+        length = self.infer(*map(Fact.of, (x, window, *settings))).shape[-1]
+        start, window = size // 2 * self.center, _centred(window, size)
+        frames = np.fft.irfft(x[..., 0] + 1j * x[..., 1], size, -2, "ortho" if self.normalized else "backward")
+        shape = (*x.shape[:-3], max((x.shape[-2] - 1) * step + size, start + length))
+        require_room(shape, x.dtype, "Its signal")
+        signal, weight = np.zeros(shape), np.zeros(shape[-1])
+        for frame in range(x.shape[-2]):
+            signal[..., frame * step : frame * step + size] += frames[..., frame] * window
+            weight[frame * step : frame * step + size] += window**2
+        return (signal / np.where(weight > 0, weight, 1))[..., start : start + length]

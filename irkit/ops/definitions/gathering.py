@@ -18,6 +18,7 @@ from irkit.ops.rules import (
     require_integer,
     require_rank,
     require_shape,
+    require_single,
     size_of,
 )
 from irkit.ops.table import op
@@ -126,6 +127,7 @@ class GatherTree(Movement):
         require_rank(steps, "step ids", 3)
         require_shape(parents, "parent ids", steps.shape)
         require_shape(lengths, "lengths", steps.shape[1:2])
+        require_single(end_token, "end token")
         return Fact(steps.shape, steps.dtype)
 
     def run(self, steps: np.ndarray, parents: np.ndarray, lengths: np.ndarray, end_token: np.ndarray) -> np.ndarray:

@@ -56,8 +56,9 @@ class Interpolate(Op):
         self.pads_begin, self.pads_end = attributes.integers("pads_begin", ()), attributes.integers("pads_end", ())
         require(min(self.pads_begin + self.pads_end, default=0) >= 0, "Its pads may not be negative.")
         self.antialias = attributes.flag("antialias", False)
-        self.cube_coeff = attributes.number("cube_coeff", -0.75)
         self.mode = attributes.choice("mode", _MODES if self.version == 11 else _MODES[:4])
+        # PyTorch models come with -0.75 here, yet mean Pillow's own coefficient; OpenVINO's CPU plugin uses that too.
+        self.cube_coeff = -0.5 if self.mode == "bicubic_pillow" else attributes.number("cube_coeff", -0.75)
         if self.version == 1:
             self.axes = attributes.integers("axes")
             self.mode = "linear_onnx" if self.mode == "linear" else self.mode

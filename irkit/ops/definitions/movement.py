@@ -25,6 +25,7 @@ from irkit.ops.rules import (
     replaced,
     require,
     require_shape,
+    require_single,
     size_of,
     sizes,
 )
@@ -131,7 +132,7 @@ class Pad(Movement):
         return integers(begin, "pads_begin", len(x.shape)), integers(end, "pads_end", len(x.shape))
 
     def infer(self, x: Fact, begin: Fact, end: Fact, fill: Fact | None = None) -> Fact:
-        require(not fill or size_of(fill.shape) in (1, -1), "Its pad value must be one number.")
+        require_single(fill, "pad value")
         befores, afters = self.pads(x, begin, end)
         shape = []
         for size, before, after in zip(x.shape, befores, afters, strict=True):

@@ -15,13 +15,12 @@ from irkit.ops.rules import (
     agree,
     broadcast,
     common_type,
-    require,
     require_broadcast_to,
     require_float,
     require_rank,
     require_room,
     require_shape,
-    size_of,
+    require_single,
 )
 from irkit.ops.table import op
 
@@ -87,8 +86,7 @@ class ScaledDotProductAttention(Op):
         if mask and not self.causal:
             require_broadcast_to(Fact(mask.shape[-2:], mask.dtype), "mask", scores[-2:])
             scores = broadcast(scores, mask.shape)
-        if scale:
-            require(size_of(scale.shape) in (1, -1), f"Its scale has the shape {list(scale.shape)}, not one value.")
+        require_single(scale, "scale")
         if sink:
             require_broadcast_to(sink, "sink", (*scores[:-1], 1))
         return Fact(product_shape(scores, value.shape), query.dtype)

@@ -121,9 +121,9 @@ class ROIAlign(Op):
         return Fact((boxes.shape[0], x.shape[1], *self.pooled), x.dtype)
 
     def run(self, x: np.ndarray, boxes: np.ndarray, images: np.ndarray) -> np.ndarray:
-        require(np.isfinite(boxes).all(), "Its boxes are not finite.")
         boxes = (boxes + 0.5 * (self.aligned_mode == "half_pixel")) * self.spatial_scale
         boxes -= 0.5 * (self.aligned_mode != "asymmetric")
+        require(np.isfinite(boxes).all(), "Its scaled boxes are not finite.")
         result = np.zeros((len(boxes), x.shape[1], *self.pooled), np.float32)
         for at, image in enumerate(checked_indices(images, len(x), lowest=0)):
             left, top, right, bottom = boxes[at]

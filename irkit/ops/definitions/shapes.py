@@ -24,6 +24,7 @@ from irkit.ops.rules import (
     require,
     require_broadcast_to,
     require_integer,
+    require_single,
     size_of,
     sizes,
 )
@@ -202,6 +203,8 @@ class OneHot(Movement):
 
     def infer(self, indices: Fact, depth: Fact, on: Fact, off: Fact) -> Fact:
         require_integer(indices, "indices")
+        require_single(on, "on value")
+        require_single(off, "off value")
         axis = normal_axis(self.axis, indices.rank + 1)
         return Fact((*indices.shape[:axis], *sizes(depth, "depth", 1), *indices.shape[axis:]), on.dtype)
 

@@ -179,3 +179,11 @@ def stft(draw):
 def inverse(draw):
     size = draw.integer(1, 5)
     return Case(draw.floats([*draw.shape(0, 2), size, size]) + 20 * np.eye(size, dtype=np.float32), adjoint=draw.flag())
+
+
+@draws("ISTFT-16")
+def inverse_stft(draw):
+    size = draw.integer(6, 12)
+    x, window = draw.floats([*draw.shape(0, 1), size // 2 + 1, draw.integer(3, 6), 2]), draw.floats([size], 0.5, 1)
+    settings = const(size), const(draw.integer(2, 5)), draw.maybe(const(draw.integer(5, 30)))
+    return Case(x, window, *settings, center=draw.flag(), normalized=draw.flag(), static=True)

@@ -131,7 +131,7 @@ def interpolate(draw):
     targets = (
         [sizes, scales] if draw.version == 4 else [sizes if attributes["shape_calculation_mode"] == "sizes" else scales]
     )
-    strays = mode == "bicubic_pillow" or (mode == "linear" and attributes["antialias"])  # from its own reference
+    strays = mode == "linear" and attributes["antialias"]  # the plugin ignores it
     return Case(draw.floats(shape), *targets, const(axes), judge="reference" if strays else "CPU", **attributes)
 
 
