@@ -41,7 +41,7 @@ test-pythons:
 	for version in 3.10 3.11 3.12 3.13; do $(MAKE) test PYTHON=python$$version VENV=.venv-$$version || exit; done
 
 fuzz: $(VENV)/.dev
-	$(BIN)/python -m tests.fuzz.campaign --minutes 15 $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.fuzz.campaign --minutes 15 $(ARGS)
 
 clean:
 	rm -rf build dist .venv .venv-*

@@ -43,6 +43,7 @@ from irkit.cli.feeding import Feeding, feeding_options
     default="numba",
     help="The tuned kernels (default), or the plain NumPy definitions.",
 )
+@click.option("--tune", is_flag=True, help="Time the methods for each convolution, and remember the winners.")
 @json_option
 def command(
     model_path: Path | None,
@@ -57,6 +58,7 @@ def command(
     top: int,
     threshold: float,
     opacity: float,
+    tune: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -77,7 +79,7 @@ def command(
     from irkit.media.presenter import Style, check_result_path
 
     path = model_path_of(model_path, model_option)
-    runnable = open_runnable(path, weights, outputs)
+    runnable = open_runnable(path, weights, outputs, tune)
     model, labels = runnable.model, read_labels(labels_path) if labels_path else {}
     style = Style(labels, top, threshold, opacity, rgb=feeding.reverse_input_channels)
     folder = Folder.among(feeding, model)

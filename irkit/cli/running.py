@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -38,15 +38,17 @@ class Runnable:
     compile: Callable[..., Any]
 
 
-def open_runnable(path: Path, weights: Path | None, outputs: Iterable[str]) -> Runnable:
+def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune: bool) -> Runnable:
     if path.suffix.lower() == ".json" or os.path.isfile(path / "plan.json"):
-        if weights or outputs:
-            raise InputError("-w and --output apply to one model. Name the .xml of one part, not the whole plan.")
+        if weights or outputs or tune:
+            raise InputError(
+                "-w, --output and --tune apply to one model. Name the .xml of one part, not the whole plan."
+            )
         return _open_plan(path)
     model = load(path, weights)
     wanted = list(dict.fromkeys(name for text in outputs for name in Names(model).split(text)))
     names = wanted or list(dict.fromkeys(tensor.name for tensor in model.outputs))
-    return Runnable(model, names, partial(compile, model, outputs=wanted or None))
+    return Runnable(model, names, partial(compile, model, outputs=wanted or None, tune=tune))
 
 
 def _open_plan(path: Path) -> Runnable:

@@ -3,20 +3,25 @@
     python -m tests.fuzz.campaign --minutes 15
     python -m tests.fuzz.campaign --first 1234 --count 1    # one case again
 
-The seeds are the sample as IR v4 and v11, and the single-layer cases of IRKIT_CORPUS if that is set.
+The seeds are the sample and, if IRKIT_CORPUS is set, its layer cases and device probes: as they are, and as IR v11.
+With NUMBA_BOUNDSCHECK=1 the kernels check every access.
 A crash or a hang ends the process, and the case's files stay in --folder.
 """
 
 import argparse
 import faulthandler
 import os
+import random
 import sys
 import time
 import traceback
 from collections import Counter
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import irkit
+from irkit.analysis.summary import summary
 from irkit.runtime.inputs import random_inputs
 from tests.fuzz.mutations import mutate
 from tests.support import CORPUS, SAMPLES
@@ -26,33 +31,45 @@ TENSOR_BYTES = str(32 << 20)
 SECONDS_FOR_A_CASE = 180
 MEMORY_CAP = 6 << 30
 
+SEEDS = [SAMPLES / "segmenter.xml"]
+if CORPUS:
+    SEEDS += sorted([*CORPUS.glob("layers/*/model.xml"), *CORPUS.glob("verdicts/*.xml")])
+
+
+def doubled(model):
+    return {each.name: [*each.shape[:-1], 2 * each.shape[-1]] for each in model.inputs[:1] if each.shape}
+
+
 STAGES = {
+    "info": lambda model, folder: summary(model),
     "lint": lambda model, folder: irkit.lint(model),
-    "check": lambda model, folder: irkit.check(model, "myriad"),
+    "check": lambda model, folder: str(irkit.check(model, "myriad")),
     "save": lambda model, folder: model.copy().save(folder / "saved.xml"),
+    "cut": lambda model, folder: irkit.cut(model, outputs=[layer.name for layer in model.layers[-2:-1]]),
+    "reshape": lambda model, folder: irkit.reshape(model, doubled(model)),
     "convert": lambda model, folder: irkit.convert(model, ir_version=11),
+    "onnx": lambda model, folder: irkit.to_onnx(model),
+    "fit": lambda model, folder: irkit.fit(model, "myriad", release="2021.4"),
     "reference": lambda model, folder: irkit.run(model, random_inputs(model), backend="reference"),
     "kernels": lambda model, folder: irkit.run(model, random_inputs(model), threads=1),
 }
 
 
-def seed_pairs(folder):
-    """The two forms of the sample, then the corpus's layer cases in both forms."""
-    pairs = []
-    for xml in [SAMPLES / "segmenter.xml", *sorted(CORPUS.glob("layers/*/model.xml") if CORPUS else ())]:
-        paths = [xml]
-        try:
-            irkit.convert(xml, ir_version=11).save(folder / "modern.xml")
-            paths.append(folder / "modern.xml")
-        except irkit.IrkitError:
-            pass
-        pairs += [(path.read_bytes(), path.with_suffix(".bin").read_bytes()) for path in paths]
-    return pairs
+@cache
+def seed_pair(path, as_v11, folder):
+    """The bytes of a model's two files. A model that cannot be converted stays as it is."""
+    if as_v11:
+        with suppress(irkit.IrkitError):
+            irkit.convert(path, ir_version=11).save(folder / "modern.xml")
+            path = folder / "modern.xml"
+    weights = path.with_suffix(".bin")
+    return path.read_bytes(), weights.read_bytes() if weights.exists() else b""
 
 
-def run_case(pairs, number, folder):
+def run_case(number, folder):
     """Yields each stage with "passed", "refused", or the exception that should not have come out."""
-    xml, weights = mutate(*pairs[number // 3 % (len(pairs) if number % 3 else 2)], seed=number)
+    path = random.Random(-number).choice(SEEDS) if number % 5 else SEEDS[0]
+    xml, weights = mutate(*seed_pair(path, number % 2, folder), seed=number)
     for old in folder.glob("*.bin"):  # it may still be mapped, so it is not written over
         old.unlink()
     (folder / "case.xml").write_bytes(xml)
@@ -90,14 +107,14 @@ def main():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     faulthandler.enable()
     options.folder.mkdir(parents=True, exist_ok=True)
-    pairs, tally, faults = seed_pairs(options.folder), Counter(), Counter()
+    tally, faults = Counter(), Counter()
     end = time.monotonic() + 60 * options.minutes
     for number in range(options.first, options.first + options.count):
         if time.monotonic() > end:
             break
         (options.folder / "number.txt").write_text(str(number))
         faulthandler.dump_traceback_later(SECONDS_FOR_A_CASE, exit=True)
-        for stage, outcome in run_case(pairs, number, options.folder):
+        for stage, outcome in run_case(number, options.folder):
             if isinstance(outcome, Exception):
                 faults[place_of(outcome)] += 1
                 if faults[place_of(outcome)] == 1:
