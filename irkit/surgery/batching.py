@@ -6,6 +6,7 @@ import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.model import Model, Shape
+from irkit.ops.rules import agree
 from irkit.surgery.differences import detected_boxes, output_kind
 from irkit.surgery.verification import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
 
@@ -37,7 +38,7 @@ def _batch_growth(before: Model, shapes: dict[str, Shape]) -> int | None:
     counts = set()
     for tensor in before.inputs:
         old, new = tensor.shape, shapes[tensor.name]
-        if all(size in (-1, wanted) for size, wanted in zip(old, new, strict=True)):
+        if len(old) != len(new) or agree(old, new):  # only an input of any rank can take another
             continue
         # A first axis above 1 may well be time, whose steps are not independent.
         if old[1:] != new[1:] or old[0] != 1:

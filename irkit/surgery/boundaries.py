@@ -8,6 +8,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
 from irkit.ir.graph import ancestors, redirect, running_order
 from irkit.ir.model import Layer, Model, Port, Ref, blame
+from irkit.ir.names import Names
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import (
     attach_preprocessing,
@@ -18,20 +19,35 @@ from irkit.surgery.annotations import (
 )
 
 
-def open_inputs(model: Model, tensors: Iterable[Ref]) -> dict[Ref, Ref]:
-    """Feeds the readers of each tensor from a new input of the same name. Returns the new tensor for each old one."""
+def by_name(model: Model, tensors: Iterable[Ref]) -> dict[str, Ref]:
+    """The names that these tensors have as inputs or outputs.
+
+    A tensor with no name of its own has its layer's. Where that is the name of another tensor, it is `layer:port`.
+    """
+    names, named = Names(model), dict[str, Ref]()
+    for ref in tensors:
+        name, by_port = model.tensor_name(ref), f"{model.layer(ref.layer).name}:{ref.port}"
+        if names.find(name) != ref == names.find(by_port):
+            name = by_port
+        if named.setdefault(name, ref) != ref:
+            raise InputError(f"Two inputs or two outputs would both be named {name!r}. Cut at one of them.")
+    return named
+
+
+def open_inputs(model: Model, inputs: Mapping[str, Ref]) -> dict[Ref, Ref]:
+    """Feeds the readers of each tensor from a new input. Returns the new tensor for each old one."""
     attach_preprocessing(model, preprocessed_input(model))  # or its default could move to a new input
     builder, made = Builder(model), {}
-    for ref in dict.fromkeys(tensors):
+    for name, ref in inputs.items():
         if not model.layer(ref.layer).is_input:
-            made[ref] = _input_like(builder, ref)
+            made[ref] = _input_like(builder, ref, name)
     redirect(model, made)
     return made
 
 
-def _input_like(builder: Builder, ref: Ref) -> Ref:
+def _input_like(builder: Builder, ref: Ref, name: str) -> Ref:
     model = builder.model
-    name, port = model.tensor_name(ref), model.port(ref)
+    port = model.port(ref)
     with blame(model.layer(ref.layer)):
         kind = element_type(model.precision_of(ref))
     if model.is_legacy:
@@ -41,7 +57,13 @@ def _input_like(builder: Builder, ref: Ref) -> Ref:
     made = builder.parameter(name, port.shape, kind.dtype)
     model.port(made).names = port.names or ((name,) if model.ir_version > 10 else ())
     port.names = ()
+    if not port.shape and any(map(has_any_rank, model.layers)):  # such a port has no sizes, like a scalar's
+        model.layer(made.layer).attributes["shape"] = "..."
     return made
+
+
+def has_any_rank(layer: Layer) -> bool:
+    return layer.is_input and layer.attributes.get("shape") == "..."
 
 
 def set_outputs(model: Model, outputs: Mapping[str, Ref], *, keep_inputs: bool = False) -> None:

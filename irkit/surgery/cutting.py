@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import has_weights
+from irkit.ir.graph import as_digraph, has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
 from irkit.ops.builder import Builder
-from irkit.surgery.boundaries import move_to_end, needed_layers, open_inputs, set_outputs
+from irkit.surgery.boundaries import by_name, move_to_end, needed_layers, open_inputs, set_outputs
 from irkit.surgery.dependence import fed_by_inputs
 
 NameList = str | Iterable[str]
@@ -46,7 +46,7 @@ def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Mode
     """
     wanted = by_name(model, outputs)
     made = model.copy()
-    opened = open_inputs(made, inputs)
+    opened = open_inputs(made, by_name(model, inputs))
     wanted = {name: opened.get(ref, ref) for name, ref in wanted.items()}
     if opened:
         _freeze_shapes(made, list(wanted.values()))
@@ -57,23 +57,29 @@ def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Mode
     return made
 
 
-def by_name(model: Model, tensors: Sequence[Ref]) -> dict[str, Ref]:
-    named: dict[str, Ref] = {}
-    for ref in tensors:
-        if named.setdefault(name := model.tensor_name(ref), ref) != ref:
-            raise InputError(f"Two of the outputs would both be named {name!r}. Cut at one of them.")
-    return named
-
-
 def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Sequence[str]) -> list[str]:
     """What a user may not expect in the result of `cut`."""
     names, notes = CutNames(before), []
-    given = {before.tensor_name(ref) for name in inputs for ref in names.inputs(name)}
+    given = by_name(before, (ref for name in inputs for ref in names.inputs(name)))
     if inputs:
         kept = [tensor.name for tensor in after.inputs if tensor.name not in given]
         notes += [f"The input {name!r} stays, because the outputs still depend on it." for name in kept]
-    wanted = {before.tensor_name(names.tensor(name)) for name in outputs} or {each.name for each in before.outputs}
+    for name in outputs:
+        layer, maker = names.computing.get(name), before.layer(names.tensor(name).layer)
+        if layer and layer is not maker:
+            notes.append(
+                f"{name!r} is the tensor that {maker.name!r} makes. For the layer of that name, write {name}:0."
+            )
+    if after.is_legacy and inputs and not _is_connected(after):
+        notes.append("The model falls into separate parts, which the old engine refuses. Name the outputs of one.")
+    wanted = by_name(before, [names.tensor(name) for name in outputs] or [each.ref for each in before.outputs])
     return notes + side_effects(before, after, wanted)
+
+
+def _is_connected(model: Model) -> bool:
+    import networkx as nx  # slow to import
+
+    return bool(nx.is_weakly_connected(as_digraph(model)))
 
 
 def side_effects(before: Model, after: Model, outputs: Collection[str]) -> list[str]:
@@ -97,13 +103,13 @@ class CutNames(Names):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._model = model
-        self._computing = {layer.name: layer for layer in reversed(model.layers) if not layer.is_result}
+        self.computing = {layer.name: layer for layer in reversed(model.layers) if not layer.is_result}
         self._varying: set[int] | None = None
 
     def find(self, name: str) -> Ref | None:
         found = super().find(name)
         match = re.fullmatch(r"(\d{1,9}):(.*)", name, re.DOTALL)
-        if found is None and match and (layer := self._computing.get(match[2])) and int(match[1]) < len(layer.inputs):
+        if found is None and match and (layer := self.computing.get(match[2])) and int(match[1]) < len(layer.inputs):
             return layer.sources[int(match[1])]
         return found
 
@@ -119,7 +125,7 @@ class CutNames(Names):
         return listed
 
     def inputs(self, name: str) -> list[Ref]:
-        layer = self._computing.get(name)
+        layer = self.computing.get(name)
         if layer is None or not layer.inputs:
             return [self.tensor(name)]
         if self._varying is None:

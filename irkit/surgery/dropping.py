@@ -8,8 +8,8 @@ from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.reader import ModelSource, as_model
-from irkit.surgery.boundaries import needed_layers, set_outputs
-from irkit.surgery.cutting import CutNames, NameList, by_name, side_effects
+from irkit.surgery.boundaries import by_name, needed_layers, set_outputs
+from irkit.surgery.cutting import CutNames, NameList, side_effects
 from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape
 from irkit.surgery.verification import EXACT, Arrays, Verification, verify_cut
 from irkit.text import shape_text

@@ -207,7 +207,7 @@ def _write_modern_size(site: Site, target: Shape) -> None:
 def _spreading(site: Site) -> str | None:
     """A Tile or Broadcast that spreads one value over the batch, or over a whole map."""
     rank = len(site.old_out)
-    if not site.is_static or site.is_computed(1) or len(site.old_in) != len(site.new_in):
+    if not site.is_static or site.is_computed(1):
         return None
     old_in, new_in = ((1,) * (rank - len(shape)) + shape for shape in (site.old_in, site.new_in))
     if len(old_in) != rank or (site.layer.kind == "broadcast" and len(site.operands) != 2):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from numbers import Integral
 
 import numpy as np
@@ -22,6 +23,7 @@ from irkit.ops.reference import infer_op, run_op
 from irkit.ops.rules import replaced
 from irkit.ops.table import find_op, make_op
 from irkit.surgery.annotations import preprocessed_input
+from irkit.surgery.boundaries import has_any_rank
 from irkit.surgery.dependence import fed_by_inputs
 from irkit.surgery.repairs import REPAIRS, RESIZES
 from irkit.surgery.site import Progress, Site
@@ -82,7 +84,7 @@ def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Shape]:
         if not all(isinstance(size, Integral) and (0 < int(size) < 2**63 or size == -1) for size in sizes):
             raise InputError(f"The shape for {name!r} must be a list of positive sizes, not {shape!r}.")
         wanted[ref] = tuple(map(int, sizes))  # type: ignore[arg-type]
-        if len(sizes) != len(old := inputs[ref].shape):
+        if len(sizes) != len(old := inputs[ref].shape) and not has_any_rank(model.layer(ref.layer)):
             raise InputError(f"Input {name!r} is {shape_text(old)}. {shape_text(wanted[ref])} has another rank.")
     return wanted
 
@@ -104,7 +106,9 @@ def _require_no_fixed_sizes(model: Model, wanted: dict[Ref, Shape]) -> None:
     if model.is_legacy:
         raise UnsupportedError("Legacy IR has no dynamic sizes. Run `irkit convert --ir_version 11` first.")
     trial = {
-        ref: tuple(2 * old if size < 0 < old else size for old, size in zip(model.port(ref).shape, shape, strict=True))
+        ref: tuple(
+            2 * old if size < 0 < old else size for old, size in zip_longest(model.port(ref).shape, shape, fillvalue=-1)
+        )
         for ref, shape in wanted.items()
     }
     if repairs := _reshaped(model, trial)[1]:

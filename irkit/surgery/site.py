@@ -45,7 +45,7 @@ class Site:
 
     @property
     def is_static(self) -> bool:
-        return min((*self.old_in, *self.old_out, *self.new_in), default=1) > 0
+        return len(self.old_in) == len(self.new_in) and min((*self.old_in, *self.old_out, *self.new_in), default=1) > 0
 
     def inferred(self) -> Shape:
         """The first output as the layer now stands."""

@@ -11,6 +11,7 @@ from tests.onnx_export.peer import on_onnx_runtime
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
 from tests.ops.peer import assert_close, one_layer_model, ov, peer_outputs
+from tests.ops.test_control import loop_model
 
 WITHOUT_RULE = {"CTCLoss", "DeformablePSROIPooling", "GatherTree"}
 ops = ov.opset13
@@ -64,20 +65,11 @@ def test_windows_and_resizes_over_dynamic_maps(auto_pad, size, tmp_path):
     assert_export_agrees(ov.Model(outputs, [x]), feed, tmp_path / "m.xml")
 
 
-@pytest.mark.parametrize("trips", [0, 2, -1])
-def test_a_loop_with_a_counter_and_a_condition(trips, tmp_path):
-    step, state = ops.parameter([], np.int64), ops.parameter([1, 3], np.float32)
-    grown = state * np.float32(2) + ops.convert(step, np.float32)
-    body = ov.Model([ops.less(step, np.int64(3)), grown], [step, state])
-    count, x = ops.parameter([], np.int64), ops.parameter([1, 3], np.float32)
-    loop = ops.loop(count, ops.constant(True))
-    loop.set_function(body)
-    loop.set_special_body_ports([0, 0])
-    loop.set_merged_input(state, x.output(0), grown.output(0))
-    outputs = [loop.get_iter_value(grown.output(0), -1)]
-    outputs += [loop.get_concatenated_slices(grown.output(0), 0, 1, 1, -1, 1)] if trips else []
-    loop.validate_and_infer_types()
-    assert_export_agrees(ov.Model(outputs, [count, x]), [np.array(trips), np.float32([[1, -2, 3]])], tmp_path / "m.xml")
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("trips, stop_at", [(4, 99), (9, 2), (-1, 5)])
+def test_a_loop_with_a_counter_and_a_condition(trips, stop_at, grows, tmp_path):
+    feed = [np.int64([trips]), np.array([True]), np.float32([1, -2, 3])]
+    assert_export_agrees(loop_model(stop_at, grows), feed, tmp_path / "m.xml")
 
 
 @pytest.mark.parametrize("condition", [False, True])

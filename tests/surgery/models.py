@@ -14,6 +14,7 @@ from tests.legacy.building import run_on_old_engine
 from tests.support import SAMPLES
 
 SAMPLE = SAMPLES / "segmenter.xml"
+UNPADDED = {"pad_beg": 0, "pad_end": 0}
 
 
 class Net:
@@ -63,11 +64,11 @@ def pyramid(height, width, batch=1):
     parts = [features]
     for bins in (1, 2, 3):
         pooled = net.conv(f"mix{bins}", net.pool(f"pool{bins}", features, [rows // bins, columns // bins]), 2)
-        parts.append(net.add("Interp", f"up{bins}", pooled, height=rows, width=columns))
+        parts.append(net.add("Interp", f"up{bins}", pooled, height=rows, width=columns, **UNPADDED))
     joined = net.add("Concat", "concat", *parts)
     gate = net.add("Tile", "tall", net.pool("mean", joined, [rows, columns]), axis=2, tiles=rows)
     gated = net.add("Eltwise", "gated", joined, net.add("Tile", "wide", gate, axis=3, tiles=columns), operation="mul")
-    full = net.add("Interp", "full", gated, height=height, width=width)
+    full = net.add("Interp", "full", gated, height=height, width=width, **UNPADDED)
     net.add("Reshape", "rows", full, dim=[batch, 10, height * width])
     return net.model
 
@@ -75,7 +76,16 @@ def pyramid(height, width, batch=1):
 def detector(size):
     net = Net((1, 3, size, size))
     features, count = net.conv("stem", net.data, 4, 3, 4), (size // 4) ** 2
-    boxes = {"width": [6], "height": [9], "offset": 0.5, "variance": [0.1] * 4, "img_h": size, "img_w": size}
+    boxes = {
+        "width": [6],
+        "height": [9],
+        "offset": 0.5,
+        "flip": 0,
+        "clip": 0,
+        "variance": [0.1] * 4,
+        "img_h": size,
+        "img_w": size,
+    }
     priors = net.add("PriorBoxClustered", "priors", features, net.data, **boxes)
     flat = []
     for name, channels in (("offsets", 4), ("scores", 2)):

@@ -12,7 +12,7 @@ from irkit.ir.model import Model
 from irkit.surgery.differences import difference
 from irkit.surgery.verification import verify, verify_cut
 from tests.support import SAMPLES
-from tests.surgery.models import SAMPLE, branching, detector, names
+from tests.surgery.models import SAMPLE, branching, detector, names, pyramid
 
 EDITS = {
     "cut": ["--output", "scores"],
@@ -103,8 +103,9 @@ def test_a_drop_that_changes_the_numbers_says_so_and_is_written(cli):
 
 
 def test_reshape_lists_its_repairs(cli):
-    done = cli("reshape", SAMPLE, "--input_shape", "[1,3,64,96]", "-o", "new.xml")
-    assert done.status == 0 and "Repaired scores (Interp): size 128x192 is now 64x96" in done.out
+    pyramid(12, 24).save("old.xml")
+    done = cli("reshape", "old.xml", "--input_shape", "[1,3,24,36]", "-o", "new.xml")
+    assert done.status == 0 and "Repaired full (Interp): size 12x24 is now 24x36" in done.out
 
 
 def test_an_edit_that_cannot_be_verified_is_not_written(cli, sample):

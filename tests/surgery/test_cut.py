@@ -97,7 +97,7 @@ def test_a_shape_read_above_the_cut_becomes_a_constant():
     x = builder.parameter("x", (2, 3, 4))
     flat = builder.add("Reshape", builder.add("Exp", x), builder.const([-1]), special_zero=False, name="flat")
     shape = builder.add("ShapeOf", x)
-    builder.result(builder.add("Reshape", flat, shape, special_zero=False, name="back"))
+    builder.result(builder.add("Reshape", flat, shape, special_zero=False, name="back", output=builder.fact(x)))
     made = irkit.cut(builder.model, inputs=["back"])
     assert names(made.inputs) == ["flat"]
     np.testing.assert_array_equal(run(made, np.arange(24))["back"], np.arange(24).reshape(2, 3, 4))
@@ -108,6 +108,15 @@ def test_a_whole_string_is_tried_as_a_name_first():
     model.layers[2].name = "a,b:1"
     assert names(irkit.cut(model, outputs="a,b:1").outputs) == ["a,b:1"]
     assert names(irkit.cut(model, outputs="left,right").outputs) == ["left", "right"]
+
+
+def test_halves_connect_where_a_layer_has_the_name_of_another_tensor(tmp_path):
+    builder = Builder(Model(11))
+    first = builder.add("Exp", builder.parameter("x", (3,)), name="first")
+    builder.model.port(first).names = ("second",)
+    builder.result(builder.add("Sin", builder.add("Negative", first, name="second"), name="last"))
+    x = np.float32([1, 2, 3])
+    assert_close(run_in_halves(builder.model, "last", {"x": x}, tmp_path)["last"], np.sin(-np.exp(x)))
 
 
 def annotated():

@@ -87,8 +87,8 @@ def test_a_model_without_fixed_sizes_can_become_dynamic():
     made, x = irkit.reshape(model, (-1, 3, 8, 12)), np.random.default_rng(0).normal(size=(2, 3, 8, 12))
     assert made.outputs[0].shape == (-1, 3, 8, 12)
     assert_close(run(made, x)["prob"][1:], run(model, x[1:])["prob"])
-    with pytest.raises(irkit.IrkitError, match=r"'rows'.*cannot be made dynamic"):
-        irkit.reshape(in_version(pyramid(12, 24), 11), (-1, 3, 12, 24))
+    with pytest.raises(irkit.IrkitError, match=r"'pool1'.*cannot be made dynamic"):
+        irkit.reshape(in_version(pyramid(12, 24), 11), (1, 3, -1, -1))
 
 
 def ending_in(type, **options):

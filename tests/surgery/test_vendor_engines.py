@@ -24,15 +24,14 @@ engines = pytest.mark.parametrize("version", [pytest.param(5, marks=needs_oracle
 
 
 @engines
-@pytest.mark.parametrize("ends", [["relu", "branch"], ["split:1"], ["split:0", "left"]])
+@pytest.mark.parametrize("ends", [["relu", "branch"], ["split:0"], ["split:0", "right", "left"]])
 def test_halves(version, ends, tmp_path):
     model = in_version(branching("FP16"), version)
     feed = random_feed(model)
     head = irkit.cut(model, outputs=ends)
-    tail = irkit.cut(model, inputs=[name if ":" in name else f"{name}:0" for name in ends[-1:]])
+    tail = irkit.cut(model, ["prob"], [name if ":" in name else f"{name}:0" for name in ends[-1:]])
     found = on_vendor_engine(tail, feed | on_vendor_engine(head, feed, tmp_path), tmp_path)
-    for name, values in on_vendor_engine(model, feed, tmp_path).items():
-        assert_close(found[name], values)
+    assert_close(found["prob"], on_vendor_engine(model, feed, tmp_path)["prob"])
 
 
 @needs_oracles
@@ -83,7 +82,9 @@ def test_the_story(tmp_path):
 
 @needs_oracles
 def test_the_myriad_compiler_takes_the_layers_that_edits_add(tmp_path):
-    made = irkit.fold_preprocessing(branching("FP16"), mean_values=[1, 2, 3], reverse_input_channels=True)
+    made = irkit.fold_preprocessing(
+        in_version(branching("FP16"), 10), mean_values=[1, 2, 3], reverse_input_channels=True
+    )
     irkit.cut(made, outputs=["relu", "prob", "right"]).save(tmp_path / "edited.xml")
     done = subprocess.run([ORACLES / "myriad", tmp_path / "edited.xml"], capture_output=True, check=True)
     assert json.loads(done.stdout)[0]["compiles"]

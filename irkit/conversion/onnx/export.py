@@ -9,9 +9,11 @@ from irkit.conversion.onnx.graph import Graph
 from irkit.conversion.onnx.translation import placeholder, translate
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.graph import has_weights, require_sound_structure
+from irkit.ir.model import blame
 from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.upgrade import upgrade
 from irkit.ops.table import require_known_types
+from irkit.surgery.boundaries import has_any_rank
 
 if TYPE_CHECKING:
     import onnx
@@ -32,6 +34,11 @@ def to_onnx(model: ModelSource) -> onnx.ModelProto:
         model.weights.content()  # says which file is missing
     if not model.outputs:
         raise ModelError("The model has no outputs. Give it some with `irkit cut --output`.")
+    for layer in filter(has_any_rank, model.layers):
+        with blame(layer):
+            raise UnsupportedError(
+                "Its rank is dynamic, and an export needs one. Give it a shape with `irkit reshape`."
+            )
     modern, graph = upgrade(model).model, Graph()
     require_known_types(modern)
     inputs = [placeholder(graph, tensor.shape, tensor.dtype) for tensor in modern.inputs]

@@ -67,8 +67,8 @@ def convolution(op: convolutions.Convolution, x: Operand, weights: Operand) -> V
     geometry = op.geometry(x, weights)
     filters, groups = _merged_groups(op, weights)
     data, filters = x.cast(np.float32), filters.cast(np.float32)
-    if op.type == "BinaryConvolution":
-        data, filters = (data.like(1).where(each > 0, -1) for each in (data, filters))
+    if isinstance(op, convolutions.BinaryConvolution):
+        data, filters = data.like(1).where(data > 0, -1), data.like(op.signs(weights.value))
     return _slid(
         "Conv",
         data,
