@@ -194,13 +194,12 @@ def _read_releases(top: _Table, profile: Profile) -> None:
         raise InputError("The table [releases] is missing or empty.")
     for name, entry in top.optional("evidence", dict, {}).items():
         with _inside(f"the evidence {name!r}"):
-            table = _Table(entry, ("kind", "source", "releases", "ir"))
+            table = _Table(entry, ("kind", "source", "releases"))
             table.required("kind", str)
             profile.evidence[name] = Evidence(
                 table.choice("kind", _EVIDENCE_KINDS, None),
                 table.required("source", str),
                 table.releases("releases", profile, ".."),
-                table.choice("ir", ("legacy", "modern"), None),
             )
     for name, entry in entries.items():
         with _inside(f"the release {name!r}"):

@@ -33,8 +33,6 @@ class Evidence:
     """measured, source, docs, report or inferred."""
     source: str
     releases: Releases
-    ir: str | None
-    """`legacy` or `modern`, if it speaks of only one."""
 
 
 @dataclass(frozen=True)

@@ -100,13 +100,9 @@ class LayerFacts:
         return self.outputs[0]
 
     @property
-    def batch(self) -> int:
-        return self._survey.batch
-
-    @property
     def needs_batch(self) -> bool:
         """Whether the layer's operands stop fitting when the model is given one item of its batch."""
-        return self.batch > 1 and self._layer.id in self._survey.needing_batch
+        return self._survey.batch > 1 and self._layer.id in self._survey.needing_batch
 
     def attr(self, name: str, default: object) -> object:
         """An attribute, read as the type of `default`. Text comes in lower case."""

@@ -48,7 +48,6 @@ def blockers(findings: Iterable[DeviceFinding]) -> set[int]:
 class _Judge:
     def __init__(self, target: Target, model: Model) -> None:
         self.target, self.profile, self.release, self.model = target, target.profile, target.release, model
-        self.family = "legacy" if model.is_legacy else "modern"
         self.reads_family = any((version < FIRST_MODERN_VERSION) == model.is_legacy for version in target.ir_versions)
         self.knows_family = self.release in self.releases_with_evidence()
         self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[Limit]]] = {}
@@ -59,8 +58,7 @@ class _Judge:
         return set().union(*(rule.accepted for each in rules for rule in each))
 
     def cite(self, evidence: Iterable[Evidence]) -> tuple[str, ...]:
-        relevant = (each for each in evidence if self.release in each.releases and each.ir in (None, self.family))
-        return tuple(f"{each.kind}: {each.source}" for each in relevant)
+        return tuple(f"{each.kind}: {each.source}" for each in evidence if self.release in each.releases)
 
     def whole_file(self, survey: Survey) -> Iterator[DeviceFinding]:
         target, release = self.target, release_title(self.release)
