@@ -70,6 +70,7 @@ PROBES = [
     OneLayer("Interp", [MAP], {"pad_beg": 0, "pad_end": -1, "zoom_factor": 2}),
     resample("NEAREST", (6, 10), (9, 15)),
     resample("NEAREST", (10, 14), (3, 5)),
+    resample("NEAREST", (20, 30), (6, 9)),
     resample("LINEAR", (8, 6), (4, 9)),
     resample("LINEAR", (6, 9), (12, 3), antialias=1),
     resample("LINEAR", (12, 12), (3, 5), antialias=1),

@@ -1,6 +1,7 @@
 """Interp and Resample."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -131,14 +132,30 @@ class Resample(_Resize):
         nearest, linear = "caffe.ResampleParameter.NEAREST", "caffe.ResampleParameter.LINEAR"
         pairs = list(zip(self.inputs[0][2:], self.outputs[0][2:], strict=True))
         if self.layer.attributes.choice("type", (nearest, linear)) == nearest:
-            repeats = all(after % before == 0 for before, after in pairs)
-            return self.interpolate(out, data, "nearest", "asymmetric" if repeats else "half_pixel")
+            return self._nearest(out, data, pairs)
         require_rank(self.inputs[0], 4)
         if self.antialias and any(after < before for before, after in pairs):
             # Interpolate has the attribute, but OpenVINO's CPU plugin ignores it.
             rows, columns = (out.const(_triangle_filter(*pair)) for pair in pairs)
             return out.add("MatMul", rows, out.add("MatMul", data, columns, transpose_b=True))
         return self.interpolate(out, data, "linear_onnx", "half_pixel")
+
+    def _nearest(self, out: Emitter, data: Ref, pairs: list[tuple[int, int]]) -> Ref:
+        if all(after % before == 0 for before, after in pairs):
+            return self.interpolate(out, data, "nearest", "asymmetric")
+        if not any(_rounding_decides(*pair) for pair in pairs):
+            return self.interpolate(out, data, "nearest", "half_pixel")
+        for axis, (before, after) in enumerate(pairs, 2):
+            require_room((after,), np.dtype(np.int64), "Its output axis")
+            indices = (2 * np.arange(after) + 1) * before // (2 * after)
+            data = out.add("Gather", data, out.const(indices), out.const(axis))
+        return data
+
+
+def _rounding_decides(before: int, after: int) -> bool:
+    """Whether an output's centre falls exactly between two inputs, at a scale that a float cannot hold."""
+    scale = Fraction(after, before)
+    return scale.denominator % 2 == 0 and scale.denominator.bit_count() > 1
 
 
 def _triangle_filter(before: int, after: int) -> np.ndarray:
