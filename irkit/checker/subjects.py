@@ -64,7 +64,11 @@ class TensorFacts:
 
     @property
     def is_output(self) -> bool:
-        return self._ref in self._survey.outputs
+        return self._ref in self._survey.outputs and not self._survey.is_body  # a body's results stay on the device
+
+    @property
+    def used(self) -> bool:
+        return self._ref in self._survey.outputs or bool(self._survey.readers.get(self._ref))
 
     @property
     def maker(self) -> LayerFacts:
@@ -103,6 +107,10 @@ class LayerFacts:
     def needs_batch(self) -> bool:
         """Whether the layer's operands stop fitting when the model is given one item of its batch."""
         return self._survey.batch > 1 and self._layer.id in self._survey.needing_batch
+
+    @property
+    def body_kinds(self) -> tuple[str, ...]:
+        return tuple(layer.kind for body in self._layer.bodies.values() for layer in body.layers)
 
     def attr(self, name: str, default: object) -> object:
         """An attribute, read as the type of `default`. Text comes in lower case."""

@@ -21,8 +21,8 @@ _SHAPE_FROM_DATA = ("nonzero", "nonmaxsuppression", "unique", "matrixnms", "mult
 class Survey:
     """Sets of layer ids, each found in one pass. With `outputs`, it describes the model cut there."""
 
-    def __init__(self, model: Model, outputs: Iterable[Ref] | None = None) -> None:
-        self.model = model
+    def __init__(self, model: Model, outputs: Iterable[Ref] | None = None, *, is_body: bool = False) -> None:
+        self.model, self.is_body = model, is_body
         self.outputs = dict.fromkeys([each.ref for each in model.outputs] if outputs is None else outputs)
         ordered = sortable_layers(model)
         placed = {layer.id for layer in ordered}

@@ -135,9 +135,7 @@ class _Judge:
                 yield from self.body(layer, body)
 
     def body(self, holder: Layer, body: Model) -> Iterator[DeviceFinding]:
-        survey = Survey(body)
-        survey.outputs.clear()  # a body's results stay on the device
-        for finding in self.graph(survey):
+        for finding in self.graph(Survey(body, is_body=True)):
             message = f"In its body, layer {finding.layer!r}: {finding.message}"
             yield replace(finding, layer=holder.name, layer_id=holder.id, message=message)
 
