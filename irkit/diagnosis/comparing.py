@@ -133,6 +133,7 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> tuple[Com
     single_run = OtherRun(exact, setting.arrays, {ref: ref for ref in exact.tensors})
     watch = UnderflowWatch(exact, half)
     traces = Tracer(half, single_run, counterpart_is_expected=True).run(setting.arrays, watch)
+    del single_run  # it holds the outputs, which the trials below have no room for
     found = setting.comparison("FP16 against FP32", traces, judged, watch.causes.values())
     found = replace(found, notes=list(exact.notes))
     if found.ok:

@@ -22,6 +22,7 @@ from irkit.runtime.stepper import Stepper
 _BUDGET_SECONDS = 1.0
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 200
 _TURNS = 5
+_TRUSTED_GAP = 0.15
 
 
 def profile(
@@ -53,8 +54,18 @@ def profile(
         peak_gflops=peak / 1e9,
         bandwidth=bandwidth,
         peak_memory=edge_bytes + measured.working_bytes + measured.weight_bytes,
-        notes=list(network.notes),
+        notes=[*network.notes, *_doubts(measured, run_seconds)],
     )
+
+
+def _doubts(measured: Measurement, run_seconds: float) -> list[str]:
+    ratio = sum(step.seconds for step in measured.steps) / run_seconds
+    if abs(ratio - 1) <= _TRUSTED_GAP:
+        return []
+    return [
+        f"The layers add up to {ratio:.0%} of a whole run. Either other programs are using the processor, "
+        "or the model is so small that the call from Python is much of its time."
+    ]
 
 
 def _layers_as_run(model: Model, arrays: Sequence[np.ndarray], options: Options) -> list[Layer]:
