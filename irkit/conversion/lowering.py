@@ -17,6 +17,18 @@ from irkit.ops.table import find_op, op_version
 _LAST_OPSET_WITH_FEW_TYPES = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
 _LAST_STATIC_OPSET = 7
+# They belong to opset 1, but the engine of 2020.2 cannot create or run them.
+_UNREAD_BEFORE_OPSET_3 = (
+    "batchnorminference",
+    "ceiling",
+    "convertlike",
+    "mod",
+    "reverse",
+    "rnncell",
+    "shufflechannels",
+)
+# 2021.4 reads them, but gets some equations wrong, and every normalisation that is not over the channels.
+_UNRELIABLE = ("einsum", "normalizel2")
 _SHOWN = 8
 
 
@@ -47,14 +59,16 @@ def lower(model: Model, highest_opset: int) -> Lowered:
     """A copy with no op newer than `highest_opset`, as far as that is possible."""
     if highest_opset <= _LAST_STATIC_OPSET and any(_is_newer(layer, highest_opset) for layer in model.layers):
         model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
+    model = _relabelled(model.copy(), highest_opset)
+    if highest_opset <= _LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
+        model = rewrite(model, _rules_if_unreliable, highest_opset).model
     stuck: dict[int, str] = {}
 
-    def choose(g: Patch, layer: Layer) -> Sequence[Rule]:
-        return lowering_rules(layer) if _is_newer(layer, highest_opset) and layer.id not in stuck else ()
+    def is_pending(layer: Layer) -> bool:
+        return is_unreadable(layer, highest_opset) and layer.id not in stuck
 
-    model = _relabelled(model.copy(), highest_opset)
-    while any(_is_newer(layer, highest_opset) and layer.id not in stuck for layer in model.layers):
-        step = rewrite(model, choose, highest_opset)
+    while any(map(is_pending, model.layers)):
+        step = rewrite(model, lambda _, layer: lowering_rules(layer) if is_pending(layer) else (), highest_opset)
         model = step.model
         stuck.update({each: reason or "it has no older form" for each, reason in step.declined.items()})
     for layer in model.layers:
@@ -66,6 +80,18 @@ def lower(model: Model, highest_opset: int) -> Lowered:
     if highest_opset <= _LAST_OPSET_WITH_FEW_TYPES:
         _unpack_constants(model)
     return Lowered(model, {each: reason for each, reason in stuck.items() if each in model})
+
+
+def is_unreadable(layer: Layer, highest_opset: int) -> bool:
+    return _is_newer(layer, highest_opset) or (highest_opset < 3 and layer.kind in _UNREAD_BEFORE_OPSET_3)
+
+
+def _rules_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rule]:
+    if layer.kind == "normalizel2" and len(layer.inputs) == 2:
+        axes = g.fact(layer.sources[1])
+        if axes.has_value and axes.value.ravel().tolist() == [1]:
+            return ()
+    return lowering_rules(layer) if layer.kind in _UNRELIABLE else ()
 
 
 def _is_newer(layer: Layer, highest_opset: int) -> bool:

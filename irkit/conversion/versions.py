@@ -13,6 +13,8 @@ from irkit.ops.inference import infer_graph
 from irkit.text import shape_text
 
 _OPEN_MARKS = ("?", "..", "-1")
+_NUMERIC_FLAGS = ("detectionoutput", "interpolate", "mvn", "priorbox", "priorboxclustered", "proposal", "regionyolo")
+_DIGITS = {"true": "1", "false": "0"}
 
 
 def as_v11(model: Model) -> Model:
@@ -55,11 +57,20 @@ def as_v10(model: Model) -> Model:
         _write_upper_bounds(graph)
     for layer in _all_layers(made):
         layer.tag_attributes.pop("output_names", None)
+        _respell_for_2020(layer)
         if layer.is_input or layer.is_constant:
             layer.attributes["shape"] = attribute_text(layer.outputs[0].shape)
         for holder in _with_ports(layer):
             holder.extras = tuple(each for each in holder.extras if each.tag != "rt_info")
     return made
+
+
+def _respell_for_2020(layer: Layer) -> None:
+    """Those readers parse the flags of some ops as numbers, and take one stride for ReorgYolo."""
+    if layer.kind in _NUMERIC_FLAGS:
+        layer.attributes.update({name: _DIGITS.get(text.lower(), text) for name, text in layer.attributes.items()})
+    if layer.kind == "reorgyolo" and len(set(strides := layer.attributes.integers("stride", ()))) == 1:
+        layer.attributes["stride"] = str(strides[0])
 
 
 def _with_ports(layer: Layer) -> list[Layer | Port]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import device_findings
 from irkit.conversion.legacy_patch import rewrite_legacy
+from irkit.conversion.lowering import is_unreadable
 from irkit.conversion.rewriting import Rewritten, Rule, rewrite
 from irkit.conversion.rules.table import device_rules, lowering_rules
 from irkit.fitting.legacy_rules import legacy_rule
@@ -76,6 +77,6 @@ def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
     def rules(_: object, layer: Layer) -> list[Rule]:
         if layer.id not in chosen or layer.is_input:
             return []
-        return lowering_rules(layer) if (layer.opset or 0) > opset else device_rules(layer)
+        return lowering_rules(layer) if is_unreadable(layer, opset) else device_rules(layer)
 
     return rewrite(model, rules, opset)

@@ -8,7 +8,7 @@ from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
 from irkit.conversion.folding import fold_shapes
-from irkit.conversion.lowering import lower
+from irkit.conversion.lowering import is_unreadable, lower
 from irkit.conversion.precision import F16, F32, widened, with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
@@ -167,7 +167,7 @@ def _for_host(part: Model, target: Target, version: int) -> Model:
     """In FP32, which keeps indices whole. The release's own CPU plugin can read it, unless its ops are too new."""
     if has_weights(part):
         part = with_precision(part, F32) if part.is_legacy else widened(part)
-    is_newer = any((layer.opset or 0) > (target.opset or 0) for layer in part.layers)
+    is_newer = any(is_unreadable(layer, target.opset or 0) for layer in part.layers if not part.is_legacy)
     is_dynamic = any(-1 in port.shape for layer in part.layers for port in layer.outputs)
     return part if is_newer or is_dynamic else written_for(part, version, target.facts)
 
@@ -206,8 +206,11 @@ def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, 
     types = {layer.name: layer.type for layer in source.layers}
     moves: dict[str, Change] = {}
     layers = [layer for stage in stages if not stage.on_device for layer in stage.layers]
+    on_device = {layer.origin or layer.name for stage in stages if stage.on_device for layer in stage.layers}
     for layer in sorted(layers, key=lambda each: each.id not in reasons):
         name = layer.origin or layer.name
         reason = reasons.get(layer.id, "It is light, and running it on the device would need another part.")
+        if name in on_device:
+            reason = f"Only a piece of it is. {reason}"
         moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason, layer.id in reasons))
     yield from moves.values()

@@ -130,7 +130,8 @@ class Plan:
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:
-    return ", ".join(f"{each.name} {shape_text(each.shape)}" for each in tensors) or "nothing"
+    shown = ", ".join(f"{each.name} {shape_text(each.shape)}" for each in tensors[: _LISTED + 1]) or "nothing"
+    return shown + (f" and {len(tensors) - _LISTED - 1} more" if len(tensors) > _LISTED + 1 else "")
 
 
 def _as_model(edges: Sequence[Edge]) -> Model:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import irkit
-from irkit.conversion.lowering import lower
+from irkit.conversion.lowering import is_unreadable, lower
 from irkit.conversion.rewriting import rewrite
 from irkit.conversion.rules.table import device_rules, lowering_rules
 from irkit.ir.model import Layer
@@ -48,9 +48,9 @@ def test_rules_keep_the_numbers(name, version, tmp_path):
             step = rewrite(model, lambda _, layer, rule=rule, chosen=subject.id: [rule] * (layer.id == chosen), 99)
             if step.replaced:
                 assert_same(model, step.model, feed, wanted)
-        for opset in (each for each in (2, 3, 4, 5, 7, 10) if each < version):
+        for opset in (each for each in (2, 3, 4, 5, 7, 10) if each < max(version, 3)):
             lowered = lower(model, opset)
-            newer = {layer.id for layer in lowered.model.layers if layer.opset > opset}
+            newer = {layer.id for layer in lowered.model.layers if is_unreadable(layer, opset)}
             assert newer == lowered.stuck.keys()
             if subject.id not in lowered.stuck:
                 assert_same(model, lowered.model, feed, wanted)

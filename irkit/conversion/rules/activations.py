@@ -18,9 +18,16 @@ def magnitude(g: Patch, x: Ref) -> Ref:
     return x if g.dtype(x).kind == "u" else g.apply("Maximum", x, negated(g, x))
 
 
+def is_negative(g: Patch, x: Ref) -> Ref:
+    """1 or 0, for signed integers. Myriad can neither compare nor clamp them, and fuses a Minimum and a Maximum."""
+    return g.apply("Minimum", negated(g, g.apply("Minimum", x, 0)), 1)
+
+
 def signum(g: Patch, x: Ref) -> Ref:
+    if g.dtype(x).kind == "u":
+        return g.apply("Minimum", x, 1)
     if not g.is_float(x):
-        return g.apply("Maximum", g.apply("Minimum", x, 1), 0 if g.dtype(x).kind == "u" else -1)
+        return g.apply("Subtract", is_negative(g, negated(g, x)), is_negative(g, x))
     above, below = (g.convert(g.apply(test, x, 0), g.dtype(x)) for test in ("Greater", "Less"))
     return g.apply("Subtract", above, below)
 

@@ -29,6 +29,7 @@ def proposal_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
 def roi_align_3(g: Patch, op: Op, features: Ref, boxes: Ref, images: Ref) -> list[Ref]:
     mode = op.layer.attributes.text("aligned_mode", "asymmetric").lower()
     only_if(op.version == 9)
+    only_if(op.layer.attributes.text("mode").lower() == "avg", "old engines take its maximum in another way")
     only_if(mode == "asymmetric", f"it has aligned_mode={mode}, and the older version widens boxes under one pixel")
     return g.restate(op, 3, [features, boxes, images], without=["aligned_mode"])
 
@@ -38,10 +39,3 @@ def suppression_5(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
     only_if(op.version == 9, "the older versions give an output of another shape")
     only_if(len(inputs) < 6 or not g.fact(inputs[5]).value.any(), "the older version's soft NMS keeps other boxes")
     return g.restate(op, 5, inputs)
-
-
-@older("DeformableConvolution")
-def deformable_convolution_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
-    pads = op.layer.attributes.flag("bilinear_interpolation_pad", False)
-    only_if(len(inputs) == 3 and not pads, "it has a mask or bilinear_interpolation_pad")
-    return g.restate(op, 1, inputs, without=["bilinear_interpolation_pad"])

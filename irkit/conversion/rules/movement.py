@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from irkit.conversion.patch import Patch, only_if, unused_masks
-from irkit.conversion.rules.activations import negated
+from irkit.conversion.rules.activations import is_negative, negated
 from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
-from irkit.ops.base import Op
+from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
 from irkit.ops.definitions.movement import Pad
 from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
@@ -24,7 +24,7 @@ _KEEPS_SIGN = ("reshape", "squeeze", "unsqueeze", "transpose", "tile", "broadcas
 _DATA_OPERANDS = {
     **dict.fromkeys(("ScatterUpdate", "ScatterNDUpdate", "ScatterElementsUpdate"), (0, 2)),
     "SliceScatter": (0, 1),
-    **dict.fromkeys(("GatherElements", "GatherND", "ReverseSequence", "ExtractImagePatches"), (0,)),
+    **dict.fromkeys(("GatherElements", "GatherND", "ReverseSequence", "Reverse", "ExtractImagePatches"), (0,)),
     **dict.fromkeys(("SpaceToBatch", "BatchToSpace", "SpaceToDepth", "DepthToSpace"), (0,)),
 }
 
@@ -48,13 +48,9 @@ def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_out
         length = g.convert(g.gather(g.apply("ShapeOf", x), np.squeeze(axes), 0), g.dtype(indices))
     else:
         length = g.const(sizes.squeeze(), g.dtype(indices))
-
-    def length_where_negative(values: Ref) -> Ref:  # without comparisons, which Myriad lacks for integers
-        return g.apply("Multiply", g.apply("Minimum", g.apply("Maximum", negated(g, values), 0), 1), length)
-
-    counted = g.apply("Add", indices, length_where_negative(indices))
+    counted = g.affine(is_negative(g, indices), length, indices)
     # An index that is still negative was out of range, and must not become one that counts from the end.
-    return g.apply("Subtract", counted, length_where_negative(counted)) if keep_outside else counted
+    return g.affine(is_negative(g, counted), negated(g, length), counted) if keep_outside else counted
 
 
 @older("Gather")
@@ -214,7 +210,22 @@ def one_hot_1(g: Patch, op: OneHot, indices: Ref, depth: Ref, *values: Ref) -> l
 def top_k(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
     if op.version == 11:
         return g.restate(op, 3, [x, k], without=["stable"])
-    return g.restate(op, 1, [x, g.convert(g.reshape(k, ()), np.int64)], axis=op.axis % g.rank(x))
+    return _top_k_1(g, op, x, k)
+
+
+@equivalent("TopK")
+def top_k_with_narrow_indices(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
+    only_if(op.version == 1 and op.index_type == np.int64)
+    return _top_k_1(g, op, x, k)
+
+
+def _top_k_1(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
+    """Old plugins take version 1 only with 32-bit indices."""
+    facts = [Fact(g.output(op).shape, dtype) for dtype in (g.dtype(x), np.int32)]
+    order = {"axis": op.axis % g.rank(x), "mode": op.mode, "sort": op.sort, "index_element_type": "i32"}
+    count = g.convert(g.reshape(k, ()), np.int64)
+    values, indices = g.add_many("TopK", x, count, opset=1, name=None, outputs=facts, **order)
+    return [values, g.convert(indices, op.index_type)]
 
 
 @older("ShapeOf")

@@ -38,7 +38,7 @@ def binary_convolution(g: Patch, op: BinaryConvolution, x: Ref, weights: Ref) ->
     if op.pad_value and any(begin + end):
         signs = g.apply("Pad", signs, [0, 0, *begin], [0, 0, *end], op.pad_value, pad_mode="constant")
         begin = end = (0,) * len(begin)
-    kernel = np.where(g.fact(weights).value > 0, 1, -1)
+    kernel = op.signs(g.fact(weights).value)
     return g.apply(
         "Convolution",
         signs,

@@ -28,10 +28,12 @@ class _Step:
         return [self.g.slice(matrix, 0, start, start + size) for start in range(0, rows, size)]
 
     def _projected(self, x: Ref, gate: int) -> Ref:
-        return self.g.apply("Add", product(self.g, x, self.weights[gate], transposed=True), self.biases[gate])
+        return product(self.g, x, self.weights[gate], transposed=True)
 
-    def _carried(self, hidden: Ref, gate: int) -> Ref:
-        return product(self.g, hidden, self.recurrent[gate], transposed=True)
+    def _carried(self, hidden: Ref, gate: int, bias: int | None = None) -> Ref:
+        """The bias joins here, so that it folds with a constant first state. 2021.4 fails on two constants in a row."""
+        carried = product(self.g, hidden, self.recurrent[gate], transposed=True)
+        return self.g.apply("Add", carried, self.biases[gate if bias is None else bias])
 
     def _activated(self, function: int, a: Ref, b: Ref) -> Ref:
         total = self.g.apply("Add", a, b)
@@ -57,7 +59,7 @@ class _Step:
         g = self.g
         update, reset = (self._gate(0, x, hidden, gate) for gate in range(2))
         if self.op.linear_before_reset:
-            carried = g.apply("Multiply", reset, g.apply("Add", self._carried(hidden, 2), self.biases[3]))
+            carried = g.affine(reset, self._carried(hidden, 2, bias=3), self.biases[2])
         else:
             carried = self._carried(g.apply("Multiply", reset, hidden), 2)
         candidate = self._activated(1, self._projected(x, 2), carried)
