@@ -158,6 +158,27 @@ def test_a_blocker_inside_a_body_blames_its_holder():
     assert "Abs" in finding.message
 
 
+@pytest.mark.parametrize(("op", "expected"), [("Relu", []), ("Sin", ["unsupported-layer"])])
+def test_the_body_of_a_modern_layer_is_judged(op, expected):
+    model = built(lambda g: g.add("TensorIterator", x := g.input(IMAGE), opset=1, output=g.fact(x)))
+    # A boolean from LogicalNot may not leave the device, but may leave a body.
+    model.layers[1].bodies["body"] = built(
+        lambda g: [g.add(op, g.input(IMAGE)), g.add("LogicalNot", g.input(IMAGE, bool))]
+    )
+    assert [each.rule for each in device_findings(model, resolve_target("myriad", "2021.4"))] == expected
+
+
+@pytest.mark.parametrize(("read", "expected"), [(3, []), (1, [("lstm-outputs", "lstm")])])
+def test_every_output_of_an_lstm_must_be_read(read, expected):
+    def make(g):
+        states = [g.input((1, 1, 4)), g.input((1, 1, 4)), g.const([5], np.int32)]
+        weights = [g.filled(shape, np.float16) for shape in ((1, 16, 8), (1, 16, 4), (1, 16))]
+        attributes = {"opset": 5, "name": "lstm", "hidden_size": 4, "direction": "forward"}
+        return g.add_many("LSTMSequence", g.input((1, 5, 8)), *states, *weights, **attributes)[:read]
+
+    assert errors(built(make)) == expected
+
+
 @pytest.mark.parametrize(
     ("ir_version", "made_by", "release", "reason"),
     [
