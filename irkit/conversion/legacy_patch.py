@@ -60,7 +60,9 @@ class LegacyPatch:
         return self.add("Const", shape=values.shape, stored_as=precision, blobs={"custom": Blob.of(values)})
 
     def reshape(self, x: Ref, shape: Shape) -> Ref:
-        return self.add("Reshape", x, shape=shape, stored_as=self.model.precision_of(x), axis=0, dim=shape, num_axes=-1)
+        # A copied first size lets a compiler change the batch, as Myriad's does.
+        dim = (0, *shape[1:]) if shape[:1] == self.shape(x)[:1] != (1,) else shape
+        return self.add("Reshape", x, shape=shape, stored_as=self.model.precision_of(x), axis=0, dim=dim, num_axes=-1)
 
     def power(self, x: Ref, *, scale: float = 1, shift: float = 0, power: float = 1) -> Ref:
         return self.add("Power", x, power=power, scale=scale, shift=shift)

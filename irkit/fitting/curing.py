@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import device_findings
+from irkit.conversion.converting import LAST_OPSET_OF_V10
 from irkit.conversion.legacy_patch import rewrite_legacy
 from irkit.conversion.lowering import is_unreadable
 from irkit.conversion.rewriting import Rewritten, Rule, rewrite
@@ -77,6 +78,7 @@ def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
     def rules(_: object, layer: Layer) -> list[Rule]:
         if layer.id not in chosen or layer.is_input:
             return []
-        return lowering_rules(layer) if is_unreadable(layer, opset) else device_rules(layer)
+        # Plugins lag behind their readers, so a recent op is first tried in an older version.
+        return lowering_rules(layer) if is_unreadable(layer, min(opset, LAST_OPSET_OF_V10)) else device_rules(layer)
 
     return rewrite(model, rules, opset)

@@ -8,9 +8,10 @@ import numpy as np
 from irkit.conversion.legacy_patch import LegacyPatch, LegacyRule
 from irkit.conversion.legacy_versions import reshape_by_attribute
 from irkit.conversion.patch import only_if
-from irkit.ir.model import Layer, Ref
+from irkit.ir.model import Layer, Port, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import effective_kind
+from irkit.ops.rules import replaced
 
 _MAIN_NAMES = {"innerproduct": "FullyConnected", "lrn": "Norm", "logistic": "Sigmoid"}
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReLU", "clamp": "Clamp"}
@@ -86,12 +87,14 @@ def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
         only_if(not gives_values)
         x, axis = g.reshape(x, (shape[0], math.prod(shape[1:]))), 1
     axis %= len(g.shape(x))
-    kept = (*g.shape(x)[:axis], count, *g.shape(x)[axis + 1 :])
+    kept = replaced(g.shape(x), axis, count)
     k = g.const(np.array([count], np.int32))
-    found = g.add("TopK", x, k, shape=kept, axis=axis, mode="max", sort="value")
-    if not gives_values:  # a lone output of this type holds the indices
-        g.model.port(found).precision = "I32"
-        found = g.add("Convert", found, precision=g.precision.precision)
+    values = g.add("TopK", x, k, shape=kept, axis=axis, mode="max", sort="value")
+    g.made[-1].outputs.append(Port(3, kept, "I32"))
+    indices = g.add("Convert", Ref(values.layer, 1), precision=g.precision.precision)
+    # Myriad needs both outputs, and one that nothing read would become an output of the model.
+    both = g.add("Concat", values, indices, shape=replaced(kept, axis, 2 * count), axis=axis)
+    found = g.add("Crop", both, shape=kept, axis=axis, offset=0 if gives_values else count, dim=count)
     return found if kept == rule.outputs[0] else g.reshape(found, rule.outputs[0])
 
 

@@ -125,6 +125,12 @@ def test_an_op_that_the_release_cannot_read_goes_to_the_host():
     assert [(part.device, part.model.ir_version) for part in plan.parts] == [("myriad", 10), ("host", 11)]
 
 
+def test_a_recent_op_that_is_read_but_in_doubt_takes_an_older_version():
+    g = Graph()
+    plan = fitted(g.ending(g.add("SoftMax", g.conv(g.x, "conv"), opset=8, axis=-1)), "2022.1")
+    assert layout(plan) == [("myriad", ["Convolution", "SoftMax"])]
+
+
 def test_the_story_on_each_kind_of_release(sample):
     model = irkit.load(sample)
     assert layout(fitted(model, "2018R4"))[1] == ("host", ["ArgMax"])

@@ -1,10 +1,12 @@
 """Earlier versions of the ops of detectors."""
 
 from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import older
+from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.detection_output import DetectionOutput
+
+_KEEPS_PROBABILITIES = ("reshape", "squeeze", "unsqueeze", "transpose", "stridedslice")
 
 
 @older("DetectionOutput")
@@ -12,6 +14,16 @@ def detection_output_1(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref,
     only_if(min(g.shape(scores)[1], g.shape(priors)[2]) > 0, "its number of classes is dynamic")
     classes = g.shape(scores)[1] // (g.shape(priors)[2] // op.prior_length)
     return g.restate(op, 1, [offsets, scores, priors, *rest], num_classes=classes)
+
+
+@equivalent("DetectionOutput")
+def threshold_at_zero(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, *rest: Ref) -> list[Ref]:
+    """Myriad refuses a negative threshold. For probabilities it means the same as 0, but for boxes that score 0."""
+    maker = g.model.layer(scores.layer)
+    while maker.kind in _KEEPS_PROBABILITIES:
+        maker = g.model.layer(maker.sources[0].layer)
+    only_if(op.confidence_threshold < 0 and maker.kind in ("softmax", "sigmoid"))
+    return g.restate(op, op.version, [offsets, scores, *rest], confidence_threshold=0)
 
 
 @older("PriorBox")
