@@ -10,6 +10,8 @@ from irkit.ops.rules import agree
 from irkit.surgery.differences import detected_boxes, output_kind
 from irkit.surgery.verification import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
 
+_NUMBER_THEIR_IMAGES = ("proposal", "nonmaxsuppression")
+
 
 def verify_reshape(
     before: Model, after: Model, inputs: Arrays | None = None, *, tolerance: float = EXACT
@@ -26,6 +28,8 @@ def verify_reshape(
         return Verification.skipped(f"The repaired model runs, but the original does not: {error}")
     expected = {}
     for tensor in before.outputs:
+        if before.layer(tensor.ref.layer).kind in _NUMBER_THEIR_IMAGES and count > 1:
+            continue
         parts, shape = [item[tensor.name] for item in items], actual[tensor.name].shape
         is_boxes = output_kind(before, tensor.ref) == "detections"
         if (joined := _joined_boxes(parts, shape) if is_boxes else _joined(parts, shape)) is not None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import islice
 
 import numpy as np
 
@@ -113,7 +112,7 @@ def _is_pyramid(site: Site, window: Window) -> bool:
     pools = [each for each, _ in readers if each.kind in _POOLS and each.outputs]
     if len({each.outputs[0].shape for each in pools}) > 1:
         return True
-    resizes = [each for each in islice(site.followers(), 8) if each.kind in RESIZES and each.outputs]
+    resizes = [each for each in site.followers() if each.kind in RESIZES and each.outputs]
     undone = bool(resizes) and resizes[0].outputs[0].shape[2:] == site.old_in[2:] and not _zooms(resizes[0])
     return undone and min(window.kernel) > 3
 

@@ -15,6 +15,8 @@ from irkit.ops.reference import infer_op
 from irkit.ops.table import make_op
 from irkit.surgery.sizes import SizeChanges
 
+_LOOK_AHEAD = 12
+
 
 @dataclass
 class Progress:
@@ -58,9 +60,12 @@ class Site:
         return position < len(self.layer.inputs) and self.layer.sources[position].layer in self.progress.computed
 
     def followers(self) -> Iterator[Layer]:
-        """The layers after this one in the old model, as long as each is the only reader of the last."""
+        """The next few layers in the old model, as long as each is the only reader of the last."""
         ref = Ref(self.layer.id)
-        while len(readers := {each for each, _ in self.progress.readers[ref] if each.kind != "shapeof"}) == 1:
+        for _ in range(_LOOK_AHEAD):
+            readers = {each for each, _ in self.progress.readers[ref] if each.kind != "shapeof"}
+            if len(readers) != 1:
+                return
             yield (reader := readers.pop())
             ref = Ref(reader.id)
 

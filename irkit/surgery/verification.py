@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from irkit.errors import IrkitError
+from irkit.errors import InputError, IrkitError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
@@ -46,8 +46,6 @@ class Verification:
             if self.same_structure:
                 return "Verified by structure, not by a run: each layer has the same attributes, weights and operands."
             return "Mismatch: the layers that remain differ from those of the original."
-        if not self.differences:
-            return "No values were compared."
         worst = max(self.differences, key=lambda each: (not each.ok, each.error))
         if not self.ok:
             return f"Mismatch: the largest difference is {worst}, and the tolerance is {worst.tolerance:.2g}."
@@ -104,6 +102,8 @@ def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tol
         inner = [name for name in starts if name not in feed]
         expected = run_model(before, feed, outputs=list(dict.fromkeys(inner + outputs)))
     except IrkitError as error:
+        if inputs is not None and isinstance(error, InputError):
+            raise
         same = _same_layers(before, after, outputs)
         return Verification("structure", remark=f"irkit cannot run the original: {error}", same_structure=same)
     actual = run_model(after, {name: feed[name] if name in feed else expected[name] for name in starts})
@@ -119,7 +119,9 @@ def compare_outputs(
         difference(name, output_kind(model, names.tensor(name)), expected[name], actual[name], tolerance)
         for name in outputs
     ]
-    return Verification("run", tuple(found))
+    return (
+        Verification("run", tuple(found)) if found else Verification.skipped("The model runs, but no output compares.")
+    )
 
 
 def missing_weights(model: Model) -> Verification | None:

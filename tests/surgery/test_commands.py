@@ -79,6 +79,12 @@ def test_a_cut_of_a_model_that_cannot_run_verifies_what_it_can(where, method, cl
     assert Path("new.xml").exists()
 
 
+def test_input_that_does_not_fit_is_an_error(cli):
+    np.save("x.npy", np.zeros((1, 3, 4, 4)))
+    done = cli("cut", SAMPLE, "--output", "scores", "-o", "new.xml", "-i", "x.npy")
+    assert done.status == 2 and "[1,3,4,4]" in done.err and not Path("new.xml").exists()
+
+
 def test_the_proof_by_structure_can_fail():
     model = branching()
     model.layers[2].type = "Mystery"

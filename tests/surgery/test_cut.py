@@ -119,6 +119,12 @@ def test_halves_connect_where_a_layer_has_the_name_of_another_tensor(tmp_path):
     assert_close(run_in_halves(builder.model, "last", {"x": x}, tmp_path)["last"], np.sin(-np.exp(x)))
 
 
+def test_a_tensor_with_the_name_of_an_input_renames_no_layer():
+    model = in_version(branching(), 11)
+    next(layer for layer in model.layers if layer.name == "relu").outputs[0].names = ("data",)
+    assert "relu" in names(irkit.cut(model, outputs=["sum"]).layers)
+
+
 def annotated():
     def entry(name):
         return Element("layer", children=(Element("name", text=name), Element("min", text="0")))
