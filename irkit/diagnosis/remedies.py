@@ -39,7 +39,9 @@ class Trials:
         """`size` is that of the first tensor that leaves the range of FP16."""
         for divisor in _divisors(size):
             with np.errstate(all="ignore"):
-                arrays = [each / np.float32(divisor) if each.dtype.kind == "f" else each for each in self._arrays]
+                arrays = [
+                    np.asarray(each / divisor, each.dtype) if each.dtype.kind == "f" else each for each in self._arrays
+                ]
             scaled = _run(self._exact, arrays)
             if self._agree(scaled, _run(self._half, arrays)):
                 action = (

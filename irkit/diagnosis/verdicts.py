@@ -10,7 +10,7 @@ _SAME_ORDER = 4
 
 
 def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference]) -> str:
-    verdict = f"FP16 does not explain a difference on this input: {_worst(outputs)}, which is within the tolerance."
+    verdict = f"FP16 does not explain a difference on this input, where the outputs agree: {_worst(outputs)}."
     if fault := next((layer for layer in layers if layer.overflow or layer.underflow), None):
         return f"{verdict} {half_cause(fault)} Another input may carry that to the outputs."
     return f"{verdict} If a device disagrees, look at its preprocessing, channel order and layout."
@@ -42,7 +42,7 @@ def half_cause(layer: LayerDifference) -> str:
 
 def agreement(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference], rtol: float) -> str:
     if all(output.ok for output in outputs):
-        return f"They agree: {_worst(outputs)}, which is within the tolerance."
+        return f"They agree within the tolerance: {_worst(outputs)}."
     first = next((layer for layer in layers if layer.error > rtol), None)
     return f"They differ: {_worst(outputs)}." + (f" The first layer that differs is {first.name!r}." if first else "")
 
@@ -66,6 +66,8 @@ def half_excuse(in_half: Sequence[OutputDifference]) -> str:
 
 def _worst(outputs: Sequence[OutputDifference]) -> str:
     output = max(outputs, key=lambda each: (not each.ok, each.error))
+    if not output.error:
+        return "no output changes"
     if output.error == float("inf"):
         faults = "a box with no partner" if output.kind == "detections" else "infinities, NaNs or another shape"
         return f"{output.name!r} has {faults}"

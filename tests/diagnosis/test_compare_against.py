@@ -6,7 +6,7 @@ import pytest
 import irkit
 from irkit.diagnosis.gaps import measure_gap
 from tests.diagnosis.models import chain, finish, overflowing, ramp, start, times
-from tests.support import SAMPLES
+from tests.support import CORPUS, SAMPLES, needs_corpus
 
 FACTORS = {"a": 2, "b": 3, "c": 5}
 
@@ -98,3 +98,16 @@ def test_detections_are_compared_as_boxes():
     assert measure_gap("detections", expected, detections(dog, cat)).error == 0
     assert measure_gap("detections", expected, detections(shifted_dog, cat)).error == pytest.approx(0.05)
     assert measure_gap("detections", expected, detections(cat, mislabelled_dog)).error > 0.5
+
+
+@needs_corpus
+@pytest.mark.parametrize("name", ["face-detection-retail-0004-v4-fp16", "face-detection-retail-0004-v11-fp16"])
+def test_the_vendors_boxes_agree_until_the_picture_is_mirrored(name):
+    case = CORPUS / "models" / name
+    [x] = np.load(case / "inputs.npz").values()
+    found = irkit.compare(case / "model.xml", x, against=case / "expected.npz", rtol=1e-3)
+    assert (found.ok, found.outputs[0].kind) == (True, "detections")
+
+    mirrored = irkit.compare(case / "model.xml", x[..., ::-1], against=case / "expected.npz")
+    assert not mirrored.ok
+    assert "FP16 does not explain it" in mirrored.verdict

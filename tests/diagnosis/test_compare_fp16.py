@@ -216,3 +216,8 @@ def test_a_harmless_underflow_is_not_blamed_for_another_layers_fault():
     assert (found.first_underflow, found.first_overflow) == ("faint", "big")
     assert "'big' overflows" in found.verdict
     assert "faint" not in found.verdict
+
+
+def test_a_scalar_model_gets_its_remedies():
+    found = irkit.compare(chain({"calm": 3e4, "big": 30}, ()), 0.7)
+    assert [each.kind for each in found.remedies] == ["scale", "cut"]
