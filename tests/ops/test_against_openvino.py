@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from irkit.ops.table import op_table
 from tests.ops import peer
+from tests.ops.building import floats
 from tests.ops.cases import MAKERS
-from tests.ops.drawing import Draw
+from tests.ops.drawing import Case, Draw
 
 EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
 # These have the most forms, or kernels of their own.
@@ -45,3 +46,12 @@ def test_op_agrees_with_openvino(name, version, tmp_path):
         peer.assert_agrees(model, feed, tmp_path, case.judge)
 
     compare()
+
+
+@pytest.mark.parametrize("rounding", ["ceil", "ceil_torch"])
+@pytest.mark.parametrize("exclude_pad", [False, True])
+@pytest.mark.parametrize("pads", [[0, 0], [1, 0], [1, 1]])
+def test_the_divisor_of_a_window_that_overhangs(rounding, exclude_pad, pads, tmp_path):
+    window = {"kernel": [3, 3], "strides": [2, 2], "pads_begin": pads, "pads_end": pads, "rounding_type": rounding}
+    case = Case(floats(1, 3, 6, 8), **window, **{"exclude-pad": exclude_pad})
+    peer.assert_agrees(*peer.one_layer_model("AvgPool", 14, case), tmp_path)

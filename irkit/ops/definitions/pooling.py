@@ -104,11 +104,11 @@ class AvgPool(Pool):
     def divisors(self, geometry: Geometry) -> list[np.ndarray]:
         """For each axis, the taps that count at each output place. The product over the axes divides the sum.
 
-        The overhang that rounding up adds counts only where there are pads and they count, as in OpenVINO, and never
-        with `ceil_torch`. A window with nothing to count has the divisor 1.
+        The overhang that rounding up adds counts only where there are pads and they count, as in OpenVINO.
+        A window with nothing to count has the divisor 1.
         """
         window, found = self.window, []
-        counts_overhang = window.rounding == "ceil" and any(window.pads_begin + window.pads_end)
+        counts_overhang = window.rounding != "floor" and any(window.pads_begin + window.pads_end)
         for axis, (size, taps, stride, gap, begin, end, count) in enumerate(zip(*geometry, strict=True)):
             if not (counts_overhang or window.auto_pad.startswith("same")):
                 end = window.pads_end[axis]

@@ -64,7 +64,8 @@ def scatter_elements(draw):
         }
         if attributes["reduction"] != "none":
             indices = draw.whole(indices.shape, -x.shape[axis], x.shape[axis] - 1)
-    return Case(x, indices, draw.data(indices.shape, x.dtype), const(axis), **attributes)
+    judge = "reference" if attributes.get("reduction") == "mean" else "CPU"  # the plugin rounds toward zero, not down
+    return Case(x, indices, draw.data(indices.shape, x.dtype), const(axis), judge=judge, **attributes)
 
 
 @draws("ScatterNDUpdate-4", "ScatterNDUpdate-15")
