@@ -32,7 +32,7 @@ class Processor:
         return 4 if self.registers == 32 else 2
 
     def tile_heights(self, vectors: int) -> tuple[int, int]:
-        """The fewest and most pixels in a tile that is `vectors` wide. Eight sums hide the latency of a multiply-add."""
+        """The pixels in a short and a tall tile. It takes eight sums to hide the latency of a multiply-add."""
         return (4, 6) if vectors == self.panel else (8, 8)
 
     @property

@@ -4,6 +4,7 @@ A planner fills a field with a number, or with an array that holds one number fo
 by `SLACK` floats that a kernel may read but never uses, so loads need no masks. Stores are exact.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, ClassVar
@@ -24,19 +25,20 @@ SLOT_SHIFT = 48
 FAULT_SLOT, SCRATCH_SLOT, ARENA_SLOT, WEIGHTS_SLOT, FIRST_ARRAY_SLOT = range(5)
 MOST_BLOCK = 256
 """The most pixels whose addresses a convolution works out at a time."""
+DEPTH_GRAIN = 4
+"""The depth of a convolution is a multiple of this, or else 1."""
 
 HALF, SHIFT, RESIDUAL, SLOPE, FLOOR, CEILING = (1 << bit for bit in range(6))
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Record:
     source: ClassVar[str]
     """`module.function` in `irkit.kernels.source`. With a variant, the function builds the kernel from it."""
     variant: Any = None
 
 
-@cache
-def layout(record: type[Record]) -> dict[str, tuple[str, int]]:
+def _layout(record: type[Record]) -> dict[str, tuple[str, int]]:
     """The kind and the first word of each field. A checked buffer adds its offset and its size to its address."""
     address = 3 if processor().checked else 1
     widths = {"count": 1, "real": 1, "floats": address, "integers": address, "grid": address + GRID_STEPS}
@@ -48,7 +50,10 @@ def layout(record: type[Record]) -> dict[str, tuple[str, int]]:
     return found
 
 
-@dataclass(kw_only=True)
+layout: Callable[[type[Record]], dict[str, tuple[str, int]]] = cache(_layout)
+
+
+@dataclass(kw_only=True, eq=False)
 class Loops(Record):
     """Three nested loops, outermost first."""
 
@@ -57,7 +62,7 @@ class Loops(Record):
     inner: Count
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Finishing(Loops):
     """What follows the sums of a convolution, in this order, for each flag that is set in `tail`.
 
@@ -76,11 +81,13 @@ class Finishing(Loops):
     high: Real
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Convolve(Finishing):
     """y[pixel, n] = sum of x[pixel + taps[t] + k] * w[t, k, n]. The loops are over pixels.
 
     The variant is the width of a panel of `w`, in vectors. The fourth steps lead from one group to the next.
+    `block` pixels meet each panel in turn. The last fields say what to fetch early, and change no result: how far
+    ahead in each tensor, and how far the fetching of x moves with each row of a tile and with each four steps in depth.
     """
 
     source = "convolution.convolve"
@@ -89,24 +96,34 @@ class Convolve(Finishing):
     taps: Integers
     tap_count: Count
     depth: Count
-    block: Count
     groups: Count
     w_group: Count
     bias_group: Count
+    block: Count = MOST_BLOCK
+    x_ahead: Count = 0
+    x_rate: Count = 0
+    x_pace: Count = 0
+    y_ahead: Count = 0
+    residual_ahead: Count = 0
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Depthwise(Finishing):
-    """y[pixel, c] = sum of x[pixel + taps[t] + c] * w[c // lanes, t, c % lanes]. The loops are over pixels."""
+    """y[pixel, c] = sum of x[pixel + taps[t] + c] * w[c // lanes, t, c % lanes]. The loops are over pixels.
+
+    The last fields say how far ahead to fetch early.
+    """
 
     source = "convolution.depthwise"
     x: Grid
     w: Floats
     taps: Integers
     tap_count: Count
+    x_ahead: Count = 0
+    y_ahead: Count = 0
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class WinogradIn(Loops):
     """Turns each patch of x into one row in each plane of `planes`. The loops are over images and their patches.
 
@@ -122,7 +139,7 @@ class WinogradIn(Loops):
     dilation: Count
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class WinogradOut(Finishing):
     """The way back from `WinogradIn`, into a map of `height` by `width` pixels."""
 
@@ -135,7 +152,7 @@ class WinogradOut(Finishing):
     width: Count
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Rows(Loops):
     """Inside the three loops lies a run of values, along the fourth steps."""
 
@@ -144,28 +161,28 @@ class Rows(Loops):
     x: Grid
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Copy(Rows):
     """Any steps. It reads nothing beyond x, so x may be the caller's own array."""
 
     source = "copying.copy"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Transpose(Rows):
     """A copy where y is contiguous along the run and x along the inner loop."""
 
     source = "copying.transpose"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Interleave(Rows):
     """A `Transpose` whose run is 2 and whose y has no gaps: a shuffle of two groups of channels."""
 
     source = "copying.interleave"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Map(Rows):
     """y = f(x, a, b, c, d), where the variant names f. y is contiguous along the run; operands are too, or constant."""
 
@@ -177,7 +194,7 @@ class Map(Rows):
     d: Grid = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Blend(Rows):
     """y[i] = sum or maximum over t of weights[i, t] * x[(indices[i, t] - origin) * x_step].
 
@@ -197,7 +214,7 @@ BLEND_TAPS = {"sum": 2, "max": 3}
 """Taps are read this many at a time, so their count is a multiple of it."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Line(Rows):
     """An op over whole lines of values. The variant is (name, contiguous).
 
@@ -209,7 +226,7 @@ class Line(Rows):
     second: Real = 0.0
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Suppress(Record):
     """Greedy non-maximum suppression. Writes the number of kept boxes to `kept[0]`, and their indices after it."""
 
@@ -225,7 +242,7 @@ class Suppress(Record):
     """Room for six rows of `limit + SLACK` floats."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Saturate(Record):
     """Does `rounds * SATURATING_SUMS` vector multiply-adds and nothing else, to measure the processor's peak."""
 
@@ -237,7 +254,7 @@ class Saturate(Record):
 SATURATING_SUMS = 12
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Job(Record):
     """Runs steps of a program on thread `thread`, which leads if that is 0 and else waits for a leader.
 

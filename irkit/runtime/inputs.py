@@ -10,6 +10,7 @@ from irkit.errors import InputError, UnsupportedError, unknown_name
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
 from irkit.ir.names import aliases
+from irkit.ops.base import Fact
 from irkit.text import shape_text
 
 _DYNAMIC_SIZE = 64
@@ -22,12 +23,16 @@ class Inlet:
         """`optional` holds the positions of inputs that no wanted output depends on."""
         self.ports = model.inputs
         self.required = [index for index in range(len(self.ports)) if index not in optional]
-        for index in self.required:
-            _run_dtype(self.ports[index])
+        self._any_rank = [model.layer(port.ref.layer).attributes.get("shape") == "..." for port in self.ports]
         self._positions = {port.name: index for index, port in enumerate(self.ports)}
         for index, port in enumerate(self.ports):
             for name in aliases(model, port.ref):
                 self._positions.setdefault(name, index)
+
+    def facts(self) -> list[Fact]:
+        """What is known of each required input before any data comes."""
+        ports = [(self.ports[index], self._any_rank[index]) for index in self.required]
+        return [Fact((-1,) if any_rank else port.shape, _run_dtype(port)) for port, any_rank in ports]
 
     def arrays(self, data: Any) -> list[np.ndarray]:
         """One array for each required input."""
@@ -36,7 +41,7 @@ class Inlet:
         if missing:
             listed = ", ".join(f"{port.name!r} {shape_text(port.shape)}" for port in missing)
             raise InputError(f"No data was given for {listed}. Pass a mapping with an array for each input's name.")
-        return [cast_input(self.ports[index], given[index]) for index in self.required]
+        return [cast_input(self.ports[index], given[index], self._any_rank[index]) for index in self.required]
 
     def _by_position(self, data: Any) -> dict[int, Any]:
         if isinstance(data, np.ndarray) and len(self.required) == 1:
@@ -65,14 +70,14 @@ class Inlet:
         return self._positions[key]
 
 
-def cast_input(port: Tensor, data: Any) -> np.ndarray:
+def cast_input(port: Tensor, data: Any, any_rank: bool = False) -> np.ndarray:
     try:
         array = np.asarray(data)
     except (ValueError, TypeError) as error:
         raise InputError(f"The data for input {port.name!r} is not an array: {error}") from None
     if array.dtype.kind not in "fiub":
         raise InputError(f"Input {port.name!r} takes real numbers, but the data has the type {array.dtype}.")
-    if array.shape != port.shape:
+    if array.shape != port.shape and not any_rank:
         _check_shape(port, array.shape)
     dtype = _run_dtype(port)
     if array.dtype == dtype:

@@ -27,7 +27,7 @@ _TRIALS = 5
 class StepTime(NamedTuple):
     kernel: str
     layers: tuple[str, ...]
-    """The user's layers that the step computes or is a part of, the main one first. A change of layout may have none."""
+    """The user's layers that the step is a part of, the main one first. A change of layout may have none."""
     seconds: float
     bytes_read: int
     bytes_written: int

@@ -9,7 +9,6 @@ from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import Names, aliases
 from irkit.ir.reader import ModelSource, as_model
-from irkit.ops.base import Fact
 from irkit.runtime.backend import Options, open_backend
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.preparation import prepare
@@ -30,12 +29,8 @@ class Network:
         graph = prepared.graph
         read = {*graph.outputs, *(ref for node in graph.nodes for ref in node.inputs)}
         self._inlet = Inlet(model, optional=[index for index, ref in enumerate(graph.inputs) if ref not in read])
-        facts = [
-            Fact(self.inputs[index].shape, compute_dtype(self.inputs[index].dtype)) for index in self._inlet.required
-        ]
-        self._executor = backend.executor(
-            replace(graph, inputs=tuple(ref for ref in graph.inputs if ref in read)), facts
-        )
+        needed = replace(graph, inputs=tuple(ref for ref in graph.inputs if ref in read))
+        self._executor = backend.executor(needed, self._inlet.facts())
         self._names = [port.name for port in self.outputs]
         self._positions = {name: index for index, name in enumerate(self._names)}
         for index, port in enumerate(self.outputs):

@@ -1,7 +1,9 @@
 """Compiles a kernel with Numba, down to object code that needs neither Numba nor Python to run."""
 
+import gc
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +23,18 @@ def inline(function: Callable[..., Any]) -> Any:
     return njit(inline="always", **_OPTIONS)(function)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Numba makes so many small objects that Python's cycle collector would take a good part of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def build(record: type[Record], variant: object, symbol: str) -> bytes:
     module, name = record.source.split(".")
     function = getattr(import_module(f"irkit.kernels.source.{module}"), name)
@@ -29,7 +43,8 @@ def build(record: type[Record], variant: object, symbol: str) -> bytes:
     kernel = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if kernel is function:
         raise UnsupportedError("NUMBA_DISABLE_JIT is set, so no kernel can be built. Use the reference back end.")
-    kernel.compile(types.none(Call(record)))
+    with _no_collection():
+        kernel.compile(types.none(Call(record)))
     code = binding.parse_assembly(kernel.inspect_llvm(kernel.signatures[0]))
     (entry,) = (each for each in code.functions if not each.is_declaration)
     entry.name = symbol

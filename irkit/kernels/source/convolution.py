@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irkit.kernels.processor import processor
-from irkit.kernels.records import MOST_BLOCK, SATURATING_SUMS, Convolve, Depthwise, Saturate
+from irkit.kernels.records import DEPTH_GRAIN, MOST_BLOCK, SATURATING_SUMS, Convolve, Depthwise, Saturate
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.finishing import finish
 from irkit.kernels.source.functions import affine
@@ -13,6 +13,7 @@ from irkit.kernels.source.llvm import (
     accumulate,
     load,
     local_integers,
+    opaque,
     place,
     prefetch,
     repeat,
@@ -33,89 +34,103 @@ _Y, _RESIDUAL, _TABLE = _COLUMN, 2 * _COLUMN, 3 * _COLUMN
 def _locate(call: Convolve | Depthwise, table: Any, first: int, count: int) -> None:
     """Lists where `count` pixels lie in x, y and the residual. The last repeats, to fill a tile that overhangs."""
     row = first // call.inner
-    column = first - row * call.inner
-    image = row // call.middle
+    image, column = row // call.middle, first - row * call.inner
     row -= image * call.middle
-    done = 0
+    done = x = y = residual = 0
     while done < count:
-        x, y = place(call.x, image, row, column), place(call.y, image, row, column)
-        residual = place(call.residual, image, row, column)
+        x, y = place(call.x, image, row, column - 1), place(call.y, image, row, column - 1)
+        residual = place(call.residual, image, row, column - 1)
         end = min(done + call.inner - column, count)
         while done < end:
-            table[done], table[_Y + done], table[_RESIDUAL + done] = x, y, residual
             x, y, residual = x + step(call.x, 2), y + step(call.y, 2), residual + step(call.residual, 2)
-            done += 1
+            table[done], table[_Y + done], table[_RESIDUAL + done] = x, y, residual
+            done = opaque(done + 1)
         column, row = 0, row + 1
         if row == call.middle:
             row, image = 0, image + 1
-    for spare in range(_TALLEST - 1):
-        entry = table + (count + spare)
-        entry[0], entry[_Y], entry[_RESIDUAL] = table[count - 1], table[_Y + count - 1], table[_RESIDUAL + count - 1]
+    for spare in range(count, count + _TALLEST - 1):
+        table[spare], table[_Y + spare], table[_RESIDUAL + spare] = x, y, residual
 
 
-def _tile(rows: int, vectors: int) -> Any:
+def _tiles(rows: int, vectors: int) -> Any:
     width = vectors * LANES
     lines = -(-width // _LINE)
+    fetches = 2 * lines
 
     @inline
-    def tile(call: Convolve, table: Any, group: int, channel: int, w: Any, ahead: int) -> None:
-        constants = group * call.bias_group + channel
-        sums = repeat(load(call.bias, constants, vectors), rows)
-        places, coming, tap = take(table, rows), w + ahead, 0
-        while tap < call.tap_count:
-            x = call.x + (group * step(call.x, 3) + call.taps[tap])
-            left = call.depth
-            while left >= 4:
-                for line in range(lines):
-                    prefetch(coming, line * _LINE)
-                sums = accumulate(sums, x, places, load(w, 0, vectors))
-                sums = accumulate(sums, x + 1, places, load(w, width, vectors))
-                sums = accumulate(sums, x + 2, places, load(w, 2 * width, vectors))
-                sums = accumulate(sums, x + 3, places, load(w, 3 * width, vectors))
-                x, w, coming, left = x + 4, w + 4 * width, coming + width, left - 4
-            while left:
-                sums = accumulate(sums, x, places, load(w, 0, vectors))
-                x, w, left = x + 1, w + width, left - 1
-            tap += 1
-        residual = call.residual + (group * step(call.residual, 3) + channel)
-        sums = finish(call, sums, constants, residual, table + _RESIDUAL, rows, vectors)
-        store(call.y + (group * step(call.y, 3) + channel), take(table + _Y, rows), sums, call.channels - channel)
+    def tiles(call: Convolve, table: Any, start: int, end: int, group: int, channel: int, w: Any, pace: int) -> None:
+        """One panel of weights meets the pixels from `start` to `end`."""
+        constants, taps, tap_count, depth = group * call.bias_group + channel, call.taps, call.tap_count, call.depth
+        bias, x = call.bias + constants, call.x + group * step(call.x, 3)
+        y, residual = (
+            call.y + (group * step(call.y, 3) + channel),
+            call.residual + (group * step(call.residual, 3) + channel),
+        )
+        # While this panel is used the next is fetched, and so are the next block's inputs, each at an even pace.
+        coming = w + (tap_count * depth * width + start // rows * (tap_count * depth // DEPTH_GRAIN) * fetches * pace)
+        next_x, x_pace = (
+            x + (table[0] + call.x_ahead + (channel // width * call.block + start) * call.x_rate),
+            call.x_pace,
+        )
+        while start < end:
+            sums, places, weights, tap = repeat(load(bias, 0, vectors), rows), take(table + start, rows), w, 0
+            if call.y_ahead:
+                prefetch(y + call.y_ahead, take(table + (_Y + start), rows), lines)
+            if call.residual_ahead:
+                prefetch(residual + call.residual_ahead, take(table + (_RESIDUAL + start), rows), lines)
+            while tap < tap_count and depth == 1:
+                sums = accumulate(sums, opaque(x + taps[tap]), places, weights, 1)
+                weights, tap = weights + width, opaque(tap + 1)
+            while tap < tap_count:
+                inputs, left = opaque(x + taps[tap]), depth
+                while left:
+                    prefetch(coming, spaced(fetches, pace), 1)
+                    prefetch(next_x, 0, 1)
+                    sums = accumulate(sums, inputs, places, weights, DEPTH_GRAIN)
+                    inputs, weights = opaque(inputs + DEPTH_GRAIN), opaque(weights + DEPTH_GRAIN * width)
+                    coming, next_x = opaque(coming + fetches * pace), opaque(next_x + x_pace)
+                    left = opaque(left - DEPTH_GRAIN)
+                tap += 1
+            sums = finish(call, sums, constants, residual, table + (_RESIDUAL + start), rows, vectors)
+            store(y, take(table + (_Y + start), rows), sums, call.channels - channel)
+            start += rows
 
-    return tile
+    return tiles
 
 
 def convolve(vectors: int) -> Callable[[Convolve], None]:
     width = vectors * LANES
-    shortest, tallest = processor().tile_heights(vectors)
-    varies = shortest < tallest
-    short_tile, middle_tile, tall_tile = (_tile(rows, vectors) for rows in (shortest, tallest - 1, tallest))
+    short, tall = processor().tile_heights(vectors)
+    tall_tiles, short_tiles = _tiles(tall, vectors), _tiles(short, vectors)
+
+    @inline
+    def both_heights(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, pace: int) -> None:
+        """Up to two short tiles at the end leave at most one row idle."""
+        rest = count % tall
+        split = (
+            count if rest == 0 or rest > short else count - rest if rest > 2 or count < tall else count - rest - tall
+        )
+        tall_tiles(call, table, 0, split, group, channel, w, pace)
+        short_tiles(call, table, split, count, group, channel, w, pace)
+
+    @inline
+    def one_height(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, pace: int) -> None:
+        tall_tiles(call, table, 0, count, group, channel, w, pace)
+
+    panel_meets_block = both_heights if short < tall else one_height
 
     def kernel(call: Convolve) -> None:
         table = local_integers(call, _TABLE)
         pixels, first = call.outer * call.middle * call.inner, 0
-        panel = call.tap_count * call.depth * width
         while first < pixels:
             count = min(call.block, pixels - first)
+            pace = min(2 * min(width, _LINE) * tall // count + 1, _LINE)
             _locate(call, table, first, count)
             for group in range(call.groups):
                 w, channel = call.w + group * call.w_group, 0
                 while channel < call.channels:
-                    done, ahead = 0, panel
-                    while done < count:
-                        # The last tiles share what is left, so that none is too short to keep the processor busy.
-                        left = count - done
-                        if varies and (left <= shortest or tallest < left <= 2 * shortest):
-                            short_tile(call, table + done, group, channel, w, ahead)
-                            done += shortest
-                        elif varies and left < 3 * (tallest - 1) and left % tallest:
-                            middle_tile(call, table + done, group, channel, w, ahead)
-                            done += tallest - 1
-                        else:
-                            tall_tile(call, table + done, group, channel, w, ahead)
-                            done += tallest
-                        # Each of the first four tiles fetches a quarter of the next panel.
-                        ahead = min(ahead + panel // 4, 2 * panel - panel // 4)
-                    w, channel = w + panel, channel + width
+                    panel_meets_block(call, table, count, group, channel, w, pace)
+                    w, channel = w + call.tap_count * call.depth * width, channel + width
             first += count
 
     return kernel
@@ -124,19 +139,25 @@ def convolve(vectors: int) -> Callable[[Convolve], None]:
 def depthwise(call: Depthwise) -> None:
     table = local_integers(call, _TABLE)
     pixels, first = call.outer * call.middle * call.inner, 0
+    x, y, residual, bias, taps, tap_count = call.x, call.y, call.residual, call.bias, call.taps, call.tap_count
     while first < pixels:
-        count = min(MOST_BLOCK, pixels - first)
+        count, done = min(MOST_BLOCK, pixels - first), 0
         _locate(call, table, first, count)
-        for done in range(0, count, _TALLEST):
+        while done < count:
             places, w, channel = take(table + done, _TALLEST), call.w, 0
             while channel < call.channels:
-                sums, tap = repeat(load(call.bias, channel), _TALLEST), 0
-                while tap < call.tap_count:
-                    sums = affine(load(call.x + (channel + call.taps[tap]), places), load(w, 0), sums)
-                    w, tap = w + LANES, tap + 1
-                sums = finish(call, sums, channel, call.residual + channel, table + (_RESIDUAL + done), _TALLEST, 1)
-                store(call.y + channel, take(table + (_Y + done), _TALLEST), sums, call.channels - channel)
-                channel += LANES
+                sums, tap = repeat(load(bias, channel), _TALLEST), 0
+                if call.x_ahead and channel % _LINE == 0:
+                    prefetch(x + (channel + call.x_ahead), places, 1)
+                if call.y_ahead and channel % _LINE == 0:
+                    prefetch(y + (channel + call.y_ahead), take(table + (_Y + done), _TALLEST), 1)
+                while tap < tap_count:
+                    sums = affine(load(opaque(x + (channel + taps[tap])), places), load(w, 0), sums)
+                    w, tap = w + LANES, opaque(tap + 1)
+                sums = finish(call, sums, channel, residual + channel, table + (_RESIDUAL + done), _TALLEST, 1)
+                store(y + channel, take(table + (_Y + done), _TALLEST), sums, call.channels - channel)
+                channel = opaque(channel + LANES)
+            done += _TALLEST
         first += count
 
 

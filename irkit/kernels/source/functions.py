@@ -209,27 +209,6 @@ def threshold(x: Vector, edge: Vector, below: Vector, above: Vector) -> Vector:
     return (x > edge).choose(above, below)
 
 
-@function
-def lstm_state(forget: Vector, admit: Vector, candidate: Vector, cell: Vector) -> Vector:
-    return sigmoid(forget).fma(cell, sigmoid(admit) * tanh(candidate))
-
-
-@function
-def lstm_output(release: Vector, cell: Vector) -> Vector:
-    return sigmoid(release) * tanh(cell)
-
-
-@function
-def gated(gate: Vector, x: Vector, term: Vector) -> Vector:
-    return sigmoid(gate).fma(x, term)
-
-
-@function
-def gru_state(update: Vector, candidate: Vector, hidden: Vector) -> Vector:
-    kept = sigmoid(update)
-    return kept.fma(hidden, (-kept + 1) * tanh(candidate))
-
-
 def _across_lanes(x: Vector, combine: Callable[[Vector, Vector], Vector]) -> Vector:
     """Every lane combined with every other, in every lane."""
     for bit in range(LANES.bit_length() - 1):

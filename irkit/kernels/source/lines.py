@@ -11,7 +11,16 @@ from typing import Any
 
 from irkit.kernels.records import Line
 from irkit.kernels.source.building import inline
-from irkit.kernels.source.functions import exp, first_lanes, lane_maximum, lane_sum, maximum, sqrt, where_greater
+from irkit.kernels.source.functions import (
+    at_least,
+    exp,
+    first_lanes,
+    lane_maximum,
+    lane_sum,
+    maximum,
+    sqrt,
+    where_greater,
+)
 from irkit.kernels.source.llvm import LANES, load, place, repeat, step, store
 
 _LOWEST = -math.inf
@@ -55,10 +64,11 @@ def line_kernel(variant: tuple[str, bool]) -> Callable[[Line], None]:
 
     @inline
     def softmax(call: Line, x: Any, y: Any, count: int) -> None:
-        top = largest(call, x, count)
+        """The largest value counts as at least `first`, and the sum as at least `second`."""
+        top = at_least(largest(call, x, count), call.first)
         for i in range(vectors(call)):
             put(y, i, exp(load(x, at(x, i)) - top), count)
-        scale = repeat(1, 1) / total(call, y, count)
+        scale = repeat(1, 1) / at_least(total(call, y, count), call.second)
         for i in range(vectors(call)):
             put(y, i, load(y, at(y, i)) * scale, count)
 

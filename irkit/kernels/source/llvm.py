@@ -136,10 +136,10 @@ def _field(_: Any, builder: Any, call: Call, value: Any, name: str) -> Any:
         return word if kind == "count" else builder.bitcast(builder.trunc(word, I32), FLOAT)
     base = _constant_word(builder, bases, builder.lshr(word, I64(records.SLOT_SHIFT)))
     start = builder.add(base, builder.and_(word, I64((1 << records.SLOT_SHIFT) - 1)))
-    bounds = [_constant_word(builder, words, I64(first + i)) if processor().checked else I64(0) for i in (1, 2)]
+    offset, size = [_constant_word(builder, words, I64(first + i)) if processor().checked else I64(0) for i in (1, 2)]
     steps = builder.gep(words, [I64(first + (3 if processor().checked else 1))])
     return _buffer(
-        builder, Buffer(kind), builder.inttoptr(start, Buffer(kind).item.as_pointer()), *bounds, bases, steps
+        builder, Buffer(kind), builder.inttoptr(start, Buffer(kind).item.as_pointer()), offset, size, bases, steps
     )
 
 
@@ -150,9 +150,10 @@ def _buffer(builder: Any, kind: Buffer, start: Any, offset: Any, size: Any, base
 
 def _local(kind: Buffer) -> Any:
     def local(builder: Any, call: Operand, count: Operand) -> Any:
-        """A buffer on the stack, of a constant size."""
+        """A buffer on the stack, of a constant size. It is not cleared."""
         size, bases = count.kind.literal_value, builder.extract_value(call.value, 1)
-        start = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(kind.item, size)), kind.item.as_pointer())
+        with builder.goto_entry_block():
+            start = builder.alloca(kind.item, size)
         return _buffer(builder, kind, start, I64(0), I64(size), bases, bases)
 
     return primitive(kind)(local)
@@ -186,6 +187,20 @@ def _advance(builder: Any, buffer: Operand, count: Operand) -> Any:
     start, offset = builder.extract_value(buffer.value, _START), builder.extract_value(buffer.value, _OFFSET)
     moved = builder.insert_value(buffer.value, builder.gep(start, [count.value]), _START)
     return builder.insert_value(moved, builder.add(offset, count.value), _OFFSET)
+
+
+@primitive(lambda kind: types.unliteral(kind))
+def opaque(builder: Any, item: Operand) -> Any:
+    """The same buffer or integer, hidden from the optimiser.
+
+    LLVM would give each row of a tile its own pointer and unroll every loop. Setting that up costs more than a short
+    loop itself.
+    """
+    is_buffer = isinstance(item.kind, Buffer)
+    value = builder.extract_value(item.value, _START) if is_buffer else item.value
+    hidden = builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+    hidden.attributes.add("readnone"), hidden.attributes.add("nounwind")
+    return builder.insert_value(item.value, hidden, _START) if is_buffer else hidden
 
 
 @primitive(_of_buffer(lambda kind: kind.scalar), operator.getitem, (Buffer, types.Integer))
@@ -230,17 +245,14 @@ def spaced(builder: Any, count: Operand, gap: Operand, limit: Operand | None = N
     return _pack(builder, [builder.mul(turn, gap.value) for turn in turns])
 
 
-@primitive(lambda rows, columns: types.UniTuple(types.int64, len(rows) * len(columns)))
-def crossed(builder: Any, rows: Operand, columns: Operand) -> Any:
-    """The places of a rectangle, row by row."""
-    return _pack(builder, [builder.add(a, b) for a in _unpack(builder, rows) for b in _unpack(builder, columns)])
-
-
 @primitive(types.none)
-def prefetch(builder: Any, buffer: Operand, index: Operand) -> None:
-    """Asks for a cache line, which may lie anywhere: a prefetch cannot fault."""
-    line = builder.bitcast(builder.gep(builder.extract_value(buffer.value, _START), [index.value]), cgutils.voidptr_t)
-    intrinsic(builder, "llvm.prefetch.p0" + _pointee("i8"), ir.VoidType(), line, I32(0), I32(2), I32(1))
+def prefetch(builder: Any, buffer: Operand, places: Operand, lines: Operand) -> None:
+    """Asks for so many cache lines from each place on. They may lie anywhere: a prefetch cannot fault."""
+    for at in _unpack(builder, places):
+        for line in range(lines.kind.literal_value):
+            target = builder.gep(builder.extract_value(buffer.value, _START), [builder.add(at, I64(16 * line))])
+            hint = builder.bitcast(target, cgutils.voidptr_t), I32(0), I32(2), I32(1)
+            intrinsic(builder, "llvm.prefetch.p0" + _pointee("i8"), ir.VoidType(), *hint)
 
 
 def _pointee(name: str) -> str:
@@ -269,7 +281,7 @@ def load(builder: Any, buffer: Operand, places: Operand, vectors: Operand | None
 
 @primitive(types.none)
 def store(builder: Any, buffer: Operand, places: Operand, tile: Operand, count: Operand | None = None) -> None:
-    """Stores at most `count` floats of each row; only the last vector may be cut. Of rows in one place, the first wins."""
+    """Stores at most `count` floats of each row, cutting only the last vector. Of rows in one place, the first wins."""
     values, width = _unpack(builder, tile), tile.kind.vectors
     rows = list(enumerate(_unpack(builder, places)))[::-1]
 
@@ -319,13 +331,16 @@ def first_lane(builder: Any, tile: Operand) -> Any:
 
 
 @primitive(lambda sums, *_: sums)
-def accumulate(builder: Any, sums: Operand, buffer: Operand, places: Operand, weights: Operand) -> Any:
-    """sums[row] += buffer[places[row]] * weights. Row by row, so that one register serves every scalar."""
-    old, factors, new = iter(_unpack(builder, sums)), _unpack(builder, weights), []
-    for at in _unpack(builder, places):
-        scalar = Vector(builder, _spread(builder, builder.load(_pointer(builder, buffer, at))))
-        new += [scalar.fma(Vector(builder, factor), Vector(builder, next(old))).value for factor in factors]
-    return _pack(builder, new)
+def accumulate(builder: Any, sums: Operand, x: Operand, places: Operand, w: Operand, depth: Operand) -> Any:
+    """sums[row] += x[places[row] + k] * w[k], for each k. Row by row, so that one register serves every scalar."""
+    totals, width = [Vector(builder, each) for each in _unpack(builder, sums)], sums.kind.vectors
+    for k in range(depth.kind.literal_value):
+        factors = [builder.load(_vector_pointer(builder, w, I64(0), k * width + i), align=4) for i in range(width)]
+        for row, at in enumerate(_unpack(builder, places)):
+            scalar = Vector(builder, _spread(builder, builder.load(_pointer(builder, x, builder.add(at, I64(k))))))
+            for i, factor in enumerate(factors, row * width):
+                totals[i] = scalar.fma(Vector(builder, factor), totals[i])
+    return _pack(builder, [each.value for each in totals])
 
 
 def _vectors(builder: Any, operand: Operand) -> list[Any]:

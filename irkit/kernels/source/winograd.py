@@ -8,14 +8,14 @@ from irkit.kernels.source.finishing import finish
 from irkit.kernels.source.llvm import (
     LANES,
     Vector,
-    crossed,
     load,
+    local_floats,
     local_integers,
+    opaque,
     place,
     spaced,
     step,
     store,
-    take,
     tilewise,
 )
 from irkit.kernels.winograd_points import PAIRS
@@ -47,11 +47,6 @@ def _from_points(m: Sequence[Vector], outputs: int) -> list[Vector]:
     return made
 
 
-def _both_ways(patch: list[Vector], side: int, transform: Callable[[Sequence[Vector]], list[Vector]]) -> list[Vector]:
-    columns = [transform(patch[column::side]) for column in range(side)]
-    return [value for row in zip(*columns, strict=True) for value in transform(row)]
-
-
 @inline
 def _corner(patch: int, outputs: int, dilation: int) -> int:
     """The first pixel of a patch. Under dilation, that many patches interleave."""
@@ -60,21 +55,26 @@ def _corner(patch: int, outputs: int, dilation: int) -> int:
 
 def transform_input(variant: tuple[int, int]) -> Callable[[WinogradIn], None]:
     points, outputs = variant
-    plane_count = points * points
-    transform = tilewise(plane_count)(lambda patch: _both_ways(patch, points, _to_points))
+    to_points, patch_size = tilewise(points)(lambda line: _to_points(line)), points * points * LANES
 
     def kernel(call: WinogradIn) -> None:
-        down, across = step(call.x, 1) * call.dilation, step(call.x, 2) * call.dilation
-        planes = call.planes
+        down, across = spaced(points, step(call.x, 1) * call.dilation), step(call.x, 2) * call.dilation
+        planes, halfway = call.planes, local_floats(call, patch_size)
         for image in range(call.outer):
             for row in range(call.middle):
                 top = _corner(row, outputs, call.dilation)
                 for column in range(call.inner):
                     x, channel = call.x + place(call.x, image, top, _corner(column, outputs, call.dilation)), 0
                     while channel < call.channels:
-                        patch = load(x + channel, crossed(spaced(points, down), spaced(points, across)))
-                        store(planes + channel, spaced(plane_count, call.plane_step), transform(patch))
-                        channel += LANES
+                        source, target = x + channel, planes + channel
+                        for j in range(points):
+                            store(halfway + j * LANES, spaced(points, points * LANES), to_points(load(source, down)))
+                            source = opaque(source + across)
+                        for i in range(points):
+                            line = load(opaque(halfway) + i * points * LANES, spaced(points, LANES))
+                            store(target, spaced(points, call.plane_step), to_points(line))
+                            target = opaque(target + points * call.plane_step)
+                        channel = opaque(channel + LANES)
                     planes = planes + call.patch_step
 
     return kernel
@@ -82,33 +82,42 @@ def transform_input(variant: tuple[int, int]) -> Callable[[WinogradIn], None]:
 
 def transform_output(variant: tuple[int, int]) -> Callable[[WinogradOut], None]:
     points, outputs = variant
-    plane_count, pixels = points * points, outputs * outputs
-    transform = tilewise(pixels)(lambda patch: _both_ways(patch, points, lambda line: _from_points(line, outputs)))
+    from_points, patch_size = tilewise(outputs)(lambda line: _from_points(line, outputs)), outputs * points * LANES
 
     def kernel(call: WinogradOut) -> None:
-        y_places, residual_places = local_integers(call, pixels), local_integers(call, pixels)
-        planes, dilation = call.planes, call.dilation
+        halfway, residual_places = local_floats(call, patch_size), local_integers(call, outputs)
+        planes, dilation, bias = call.planes, call.dilation, call.bias
+        down = spaced(points, points * call.plane_step)
         for image in range(call.outer):
             for row in range(call.middle):
                 top = _corner(row, outputs, dilation)
+                rows = min((call.height - top + dilation - 1) // dilation, outputs)
                 for column in range(call.inner):
                     left = _corner(column, outputs, dilation)
-                    if top < call.height and left < call.width:
-                        # A pixel beyond the edge takes the first one's place, where the first one wins.
-                        for i in range(outputs):
-                            for j in range(outputs):
-                                y, x = top + i * dilation, left + j * dilation
-                                if y >= call.height or x >= call.width:
-                                    y, x = top, left
-                                y_places[i * outputs + j] = place(call.y, image, y, x)
-                                residual_places[i * outputs + j] = place(call.residual, image, y, x)
-                        channel = 0
-                        while channel < call.channels:
-                            sums = transform(load(planes + channel, spaced(plane_count, call.plane_step)))
-                            sums = sums + load(call.bias, channel)
-                            sums = finish(call, sums, channel, call.residual + channel, residual_places, pixels, 1)
-                            store(call.y + channel, take(y_places, pixels), sums, call.channels - channel)
-                            channel += LANES
+                    columns = (call.width - left + dilation - 1) // dilation
+                    y_places = spaced(outputs, step(call.y, 2) * dilation, columns)
+                    for j in range(outputs):
+                        residual_places[j] = min(j, columns - 1) * step(call.residual, 2) * dilation
+                    y_corner = call.y + place(call.y, image, top, left)
+                    residual_corner, channel = call.residual + place(call.residual, image, top, left), 0
+                    while channel < call.channels and columns > 0:
+                        source = planes + channel
+                        for j in range(points):
+                            store(halfway + j * LANES, spaced(outputs, points * LANES), from_points(load(source, down)))
+                            source = opaque(source + call.plane_step)
+                        y, residual, i = y_corner + channel, residual_corner + channel, 0
+                        while i < rows:
+                            sums = from_points(load(halfway + i * points * LANES, spaced(points, LANES)))
+                            sums = finish(
+                                call, sums + load(bias, channel), channel, residual, residual_places, outputs, 1
+                            )
+                            store(y, y_places, sums, call.channels - channel)
+                            y, residual = (
+                                opaque(y + step(call.y, 1) * dilation),
+                                residual + step(call.residual, 1) * dilation,
+                            )
+                            i = opaque(i + 1)
+                        channel = opaque(channel + LANES)
                     planes = planes + call.patch_step
 
     return kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irkit.kernels import library
-from irkit.kernels.records import ARENA_SLOT, SCRATCH_SLOT, WEIGHTS_SLOT, Record
+from irkit.kernels.records import ARENA_SLOT, SCRATCH_SLOT, WEIGHTS_SLOT, Job, Record
 from irkit.runtime.native.chains import Chain
 from irkit.runtime.native.encoding import addresses, task_table
 from irkit.runtime.native.fusion import TiledChain
@@ -59,7 +59,7 @@ def assemble(planned: Iterable[HostStep | TiledChain]) -> Assembly:
     used += [view.buffer for stage in stages if isinstance(stage, HostStep) for view in stage.inputs]
     constants = [buffer for buffer in dict.fromkeys(used) if buffer.slot == WEIGHTS_SLOT]
     store_constants(constants)
-    library.load((type(record), record.variant) for record in records)
+    library.load([(Job, None), *((type(record), record.variant) for record in records)])
     steps = [stage if isinstance(stage, HostStep) else _native_step(stage, calls[id(stage)]) for stage in stages]
     return Assembly(steps, arena, scratch, constants)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -82,10 +82,38 @@ class Chain:
     def inputs(self) -> list[View]:
         return [view for link in self.links for view in link.inputs if view not in self.inner]
 
+    @cached_property
+    def grains(self) -> list[int]:
+        """Tiles follow the grain of inner works of the same size too, or their boxes would be widened."""
+        shape, grains = self.output.shape, list(self.links[-1].grains)
+        for work, _, inner in self.links[:-1]:
+            for axis, (size, grain) in enumerate(zip(work.output.shape[: len(shape)], inner, strict=False)):
+                if grain < size == shape[axis]:
+                    grains[axis] = math.lcm(grains[axis], grain)
+        return grains
+
+    @property
+    def signature(self) -> Hashable:
+        """Equal for chains that cost the same, such as the repeated blocks of a network."""
+        place = {link.work.output: index for index, link in enumerate(self.links)}
+        return tuple(
+            (
+                work.label,
+                work.output.shape,
+                work.output.order,
+                tuple(grains),
+                work.cycles(work.output.shape),
+                view.shape,
+                place.get(view),
+            )
+            for work, inputs, grains in self.links
+            for view in inputs
+        )
+
     def regions(self, tile: Box) -> tuple[list[Region], dict[View, Box]]:
         """Walks back from a tile of the output. Also gives the box held of each inner tensor, border included."""
         held: dict[View, Box] = {}
-        regions = []
+        regions: list[Region] = []
         for work, inputs, grains in reversed(self.links):
             box = tile
             if regions:
@@ -124,10 +152,10 @@ def _union(a: Box, b: Box) -> Box:
 
 
 def _inside(box: Box, shape: Sequence[int], grains: Sequence[int]) -> Box:
-    """The part of a box that lies in the tensor, widened to whole grains."""
+    """The part of a box that lies in the tensor, widened to whole grains. It is never empty."""
     inside = []
     for (start, end), size, grain in zip(box, shape, grains, strict=True):
-        start, end = least(most(start, 0), size), most(end, 0)
+        start, end = least(most(start, 0), size - 1), most(end, 1)
         if grain > 1:
             start, end = start // grain * grain, ceiling(end, grain) * grain
         inside.append((start, least(end, size)))

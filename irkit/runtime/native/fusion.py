@@ -1,21 +1,30 @@
 """Puts works in order, and joins neighbours into chains where the cost model says that it pays."""
 
+import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from irkit.runtime.native.chains import Chain, Link, links_of
+from irkit.runtime.native.chains import Chain, links_of
 from irkit.runtime.native.tiling import Tiling, best_tiling
 from irkit.runtime.native.views import View
 from irkit.runtime.native.works.base import HostStep, Item, Work
 
 _LONGEST_CHAIN = 10
-_LOOK_AHEAD = 6
+_LEAST_GAIN = 0.005
+"""Smaller gains are within the error of the cost model."""
 
 
 class TiledChain(NamedTuple):
     chain: Chain
     tiling: Tiling
+
+
+class _Offer(NamedTuple):
+    gain: float
+    end: int
+    chain: TiledChain
 
 
 def running_order(outputs: Sequence[View]) -> list[Item]:
@@ -36,45 +45,76 @@ def running_order(outputs: Sequence[View]) -> list[Item]:
 
 def fuse(items: Sequence[Item], threads: int) -> Iterator[HostStep | TiledChain]:
     readers = Counter(view for item in items for view in item.inputs)
-    stretch: list[Work] = []
-    for item in (*items, None):
-        if isinstance(item, Work):
-            stretch.append(item)
-            continue
-        yield from _chains(stretch, readers, threads)
-        stretch = []
-        if isinstance(item, HostStep):
-            yield item
+    tilings: dict[Hashable, Tiling] = {}
+    for _, alike in groupby(items, lambda item: isinstance(item, Work)):
+        stretch = list(alike)
+        yield from (item for item in stretch if isinstance(item, HostStep))
+        yield from _Joiner([item for item in stretch if isinstance(item, Work)], readers, threads, tilings).chains()
 
 
-def _chains(works: Sequence[Work], readers: Counter[View], threads: int) -> Iterator[TiledChain]:
-    links = [links_of(work) for work in works]
+class _Joiner:
+    """Starts with one chain for each work, and makes the join that gains most until none gains."""
 
-    def tiled(part: Sequence[list[Link]]) -> TiledChain:
-        chain = Chain.of([link for each in part for link in each])
-        return TiledChain(chain, best_tiling(chain, threads))
+    def __init__(
+        self, works: Sequence[Work], readers: Counter[View], threads: int, tilings: dict[Hashable, Tiling]
+    ) -> None:
+        self.works, self.readers, self.threads, self.tilings = works, readers, threads, tilings
+        self.links = [links_of(work) for work in works]
+        self._tried: dict[tuple[int, int], TiledChain] = {}
+        self.groups = {start: (start + 1, self._tiled(start, start + 1)) for start in range(len(works))}
+        """The end and the chain of each group of works, by its start."""
 
-    alone = [tiled([each]) for each in links]
-    start = 0
-    while start < len(works):
-        end, current = start + 1, alone[start]
-        while (longer := _next_end(works, start, end, readers)) is not None:
-            joined = tiled(links[start:longer])
-            if joined.tiling.cycles > current.tiling.cycles + sum(each.tiling.cycles for each in alone[end:longer]):
-                break
-            end, current = longer, joined
-        yield current
-        start = end
+    def chains(self) -> list[TiledChain]:
+        offers = {start: self._offer(start) for start in self.groups}
+        queue = [(-offer.gain, start) for start, offer in offers.items() if offer]
+        heapq.heapify(queue)
+        while queue:
+            loss, start = heapq.heappop(queue)
+            offer = offers[start]
+            if start not in self.groups or offer is None or offer.gain != -loss:
+                continue
+            for joined in range(start, offer.end):
+                self.groups.pop(joined, None)
+            self.groups[start] = offer.end, offer.chain
+            for earlier in range(max(start - _LONGEST_CHAIN, 0), start + 1):
+                if earlier in self.groups:
+                    offers[earlier] = renewed = self._offer(earlier)
+                    if renewed:
+                        heapq.heappush(queue, (-renewed.gain, earlier))
+        return [self.groups[start][1] for start in sorted(self.groups)]
 
+    def _tiled(self, start: int, end: int) -> TiledChain:
+        if (start, end) not in self._tried:
+            chain = Chain.of([link for each in self.links[start:end] for link in each])
+            signature = chain.signature
+            if signature not in self.tilings:
+                self.tilings[signature] = best_tiling(chain, self.threads)
+            self._tried[start, end] = TiledChain(chain, self.tilings[signature])
+        return self._tried[start, end]
 
-def _next_end(works: Sequence[Work], start: int, end: int, readers: Counter[View]) -> int | None:
-    """The end of the next longer run of works whose inner tensors nothing else reads."""
-    unread: Counter[View] = Counter()
-    for index in range(start, min(end + _LOOK_AHEAD, start + _LONGEST_CHAIN, len(works))):
-        unread.subtract(view for view in works[index].inputs if view in unread)
-        if index >= end and not any(unread.values()):
-            return index + 1
-        if not works[index].output.is_private:
+    def _offer(self, start: int) -> _Offer | None:
+        end = self._next_end(start)
+        if end is None:
             return None
-        unread[works[index].output] = readers[works[index].output]
-    return None
+        apart = sum(self.groups[each][1].tiling.cycles for each in range(start, end) if each in self.groups)
+        joined = self._tiled(start, end)
+        gain = apart - joined.tiling.cycles
+        return _Offer(gain, end, joined) if gain > _LEAST_GAIN * apart else None
+
+    def _next_end(self, start: int) -> int | None:
+        """The end of the nearest later group up to which no inner tensor has a reader elsewhere."""
+        unread: dict[View, int] = {}
+        for end, work in enumerate(self.works[start : start + _LONGEST_CHAIN], start + 1):
+            for view in work.inputs:
+                if view in unread:
+                    unread[view] -= 1
+            if (
+                end > self.groups[start][0]
+                and (end in self.groups or end == len(self.works))
+                and not any(unread.values())
+            ):
+                return end
+            if not work.output.is_private:
+                return None
+            unread[work.output] = self.readers[work.output]
+        return None

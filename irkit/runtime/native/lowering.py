@@ -38,7 +38,7 @@ _RULES: dict[str, Entry] = {}
 
 
 def rule(*types: str, uses: Uses = (), any_type: bool = False) -> Callable[[RuleT], RuleT]:
-    """Enters the rule for some ops, with the kernels that it may use. It sees only floats, unless it takes `any_type`."""
+    """Enters a rule, with the kernels that it may use. It sees only floats, unless it takes `any_type`."""
 
     def enter(function: RuleT) -> RuleT:
         _RULES.update(dict.fromkeys(types, Entry(function, uses, any_type)))
@@ -65,6 +65,7 @@ class Lowering:
         self.readers = Counter([*(ref for node in graph.nodes for ref in node.inputs), *graph.outputs])
         self.layer: str | None = None
         """The user's layer that new items are a part of."""
+        self.made: list[View] = []
         self.enclosing_layer: str | None = None
         self.rounded: set[View] = set()
         """Views whose maker already rounds them to binary16."""
@@ -77,7 +78,7 @@ class Lowering:
         """For one turn of a loop. Its inputs may have readers outside it."""
         inner = Lowering(graph, facts, self.settings)
         inner.layer = inner.enclosing_layer = self.layer
-        inner.rounded = self.rounded
+        inner.rounded, inner.made = self.rounded, self.made
         inner.readers.update(graph.inputs)
         return inner
 
@@ -121,12 +122,21 @@ class Lowering:
         if self.layer is not None and self.layer not in item.layers:
             item.layers.append(self.layer)
 
+    def _note_maker(self, view: View, item: Item) -> None:
+        view.makers.append(item)
+        self.made.append(view)
+
+    def forget_makers(self) -> None:
+        """Views and their makers refer to each other, which would keep the weights alive after their network."""
+        for view in self.made:
+            view.makers.clear()
+
     def add(self, work: Work) -> View:
         if not isinstance(work, CopyWork) or work.transposes:
             work.inputs = [self.readable(view) for view in work.inputs]
         for view in work.inputs:
             view.is_read = True
-        work.output.makers.append(work)
+        self._note_maker(work.output, work)
         self.credit(work)
         return work.output
 
@@ -147,7 +157,7 @@ class Lowering:
         for view in inputs:
             view.is_read = True
         for view in outputs:
-            view.makers.append(step)
+            self._note_maker(view, step)
         return outputs
 
     def readable(self, view: View) -> View:
@@ -155,7 +165,7 @@ class Lowering:
         if not view.buffer.is_input:
             return view
         copy = CopyWork(inputs=[view], output=new_view(view.shape, view.order))
-        copy.output.makers.append(copy)
+        self._note_maker(copy.output, copy)
         return copy.output
 
     def copy_into(self, view: View, target: View) -> View:
@@ -186,7 +196,7 @@ class Lowering:
         return made
 
     def map(self, function: str, *operands: Operand, half: bool = False) -> View:
-        """An elementwise function. Arrays and views have the same rank, and the result lies as the largest view does."""
+        """An elementwise function of operands of one rank. The result lies as the largest view does."""
         lead = max((each for each in operands if isinstance(each, View)), key=lambda view: view.size)
         shape = np.broadcast_shapes(*(each.shape for each in operands if not isinstance(each, float)))
         output = new_view(shape, lead.order)

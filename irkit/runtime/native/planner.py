@@ -29,12 +29,14 @@ def plan(graph: Graph, facts: dict[Ref, Fact], settings: Settings, threads: int)
         results = translate(lowering, inputs)
     lowering.layer = None
     delivered = [_deliver(lowering, view, array) for view, array in zip(results, outputs, strict=True)]
-    return Program(assemble(fuse(running_order(delivered), threads)), len(inputs), outputs, threads)
+    items = running_order(delivered)
+    lowering.forget_makers()
+    return Program(assemble(fuse(items, threads)), len(inputs), outputs, threads)
 
 
 def possible_kernels(graph: Graph) -> Iterable[Kernel]:
     """Those that a plan of the graph may use, whatever the shapes."""
-    yield from repertoire.COPIES
+    yield from repertoire.ALWAYS
     if graph.rounded:
         yield from repertoire.maps("identity")
     for node in graph.nodes:

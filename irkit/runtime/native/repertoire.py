@@ -4,7 +4,12 @@ from irkit.kernels import records
 from irkit.kernels.library import Kernel
 from irkit.kernels.processor import processor
 
-COPIES: list[Kernel] = [(records.Copy, None), (records.Transpose, None), (records.Interleave, None)]
+ALWAYS: list[Kernel] = [
+    (records.Job, None),
+    (records.Copy, None),
+    (records.Transpose, None),
+    (records.Interleave, None),
+]
 PRODUCTS: list[Kernel] = [(records.Convolve, vectors) for vectors in range(1, processor().panel + 1)]
 SUMS: list[Kernel] = [(records.Blend, "sum")]
 MAXIMA: list[Kernel] = [(records.Blend, "max")]

@@ -37,7 +37,7 @@ def default_threads() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(ValueError):
         cores = min(cores, int(os.environ.get("NUMBA_NUM_THREADS", cores)))
-    return max(1, min(cores, *container_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")), cores))
+    return max(1, min([cores, *container_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))]))
 
 
 def container_quotas(root: Path, membership: Path) -> list[int]:

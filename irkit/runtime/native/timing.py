@@ -10,7 +10,8 @@ from irkit.runtime.native.assembly import NativeStep, Share
 from irkit.runtime.native.program import Frame, HostCall, Program, Stretch, Workspace
 from irkit.runtime.native.works.base import HostStep
 
-_SAMPLED_TASKS = 6
+_SAMPLED_TASKS = 16
+_TRIALS = 5
 
 
 def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -> Iterator[tuple[Share, float]]:
@@ -28,7 +29,7 @@ def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -
             )
             yield Share(step.label, step.layers, read, written), float(seconds)
         else:
-            for share, fraction in _fractions(step, frame, overhead):
+            for share, fraction in _fractions(step, frame):
                 yield share, float(max(seconds - overhead, seconds / 10) * fraction)
 
 
@@ -38,8 +39,8 @@ def _seconds(part: Callable[[Frame], None], frame: Frame) -> float:
     return time.perf_counter() - start
 
 
-def _fractions(step: NativeStep, frame: Frame, overhead: float) -> list[tuple[Share, float]]:
-    """From a few tasks, whose works run one at a time on one thread."""
+def _fractions(step: NativeStep, frame: Frame) -> list[tuple[Share, float]]:
+    """What each work adds to the time of a few tasks that stop before it."""
     shares, bounds = [], [0]
     for _, calls in groupby(step.shares, id):
         same, end = list(calls), bounds[-1]
@@ -49,13 +50,8 @@ def _fractions(step: NativeStep, frame: Frame, overhead: float) -> list[tuple[Sh
         bounds.append(end)
     if len(shares) == 1:
         return [(shares[0], 1.0)]
-    samples = []
-    for task in np.linspace(0, len(step.table) - 1, _SAMPLED_TASKS).astype(int):
-        pieces = [
-            NativeStep(step.table[task : task + 1, start:end].copy(), [])
-            for start, end in zip(bounds, bounds[1:], strict=False)
-        ]
-        parts = [Stretch([piece], frame.bases) for piece in pieces]
-        samples.append([max(_seconds(part, frame) - overhead, overhead / 100) for part in parts])
-    typical = np.median(samples, 0)
-    return list(zip(shares, typical / typical.sum(), strict=True))
+    sample = step.table[len(step.table) // 2 :][:_SAMPLED_TASKS]
+    prefixes = [Stretch([NativeStep(sample[:, :end].copy(), [])], frame.bases[:1]) for end in bounds]
+    best = np.min([[_seconds(part, frame) for part in prefixes] for _ in range(_TRIALS)], 0)
+    gains = np.maximum(np.diff(best), best[-1] / 1000)
+    return list(zip(shares, gains / gains.sum(), strict=True))

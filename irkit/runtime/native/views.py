@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -105,7 +106,7 @@ class View:
             return self
         strides = [0] * len(shape)
         for old, new in matching_axes(self.shape, shape):
-            if any(self.strides[a] != self.strides[b] * self.shape[b] for a, b in zip(old, old[1:], strict=False)):
+            if any(self.strides[a] != self.strides[b] * self.shape[b] for a, b in pairwise(old)):
                 return None
             stride = self.strides[old[-1]]
             for axis in reversed(new):

@@ -15,6 +15,7 @@ from irkit.runtime.native.rules.lines import along_axis
 from irkit.runtime.native.views import View, channels_last, new_view
 from irkit.runtime.native.works.convolutions import ConvolutionWork, DepthwiseWork, spatial_axes
 from irkit.runtime.native.works.copies import CopyWork
+from irkit.runtime.native.works.folded import FoldedWork, folds_for
 from irkit.runtime.native.works.linear import LinearWork, Panels, panels_for
 from irkit.runtime.native.works.products import ProductWork
 from irkit.runtime.native.works.winograd import WinogradWork
@@ -27,7 +28,9 @@ _MOST_WINOGRAD_DILATION = 32
 
 
 def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
-    kernels = [*PRODUCTS, (records.Depthwise, None)] if node.op.type.startswith("Group") else list(PRODUCTS)
+    kernels: list[Kernel] = (
+        [*PRODUCTS, (records.Depthwise, None)] if node.op.type.startswith("Group") else list(PRODUCTS)
+    )
     if node.inputs[1] in graph.constants and graph.constants[node.inputs[1]].ndim:
         size = graph.constants[node.inputs[1]].shape[-1]
         variants = [(points, points - size + 1) for points in _WINOGRAD_POINTS.get(size, ())]
@@ -58,7 +61,7 @@ def binary_convolution(lowering: Lowering, node: Node, op: Any) -> View | None:
     bits = lowering.value(node.inputs[1])
     if bits is None:
         return None
-    signs = np.where(bits > 0, np.float32(1), np.float32(-1))
+    signs = op.signs(bits)
     x = lowering.map("threshold", lowering.view(node.inputs[0]), 0.0, -1 - op.pad_value, 1 - op.pad_value)
     bias = op.pad_value * signs.reshape(len(signs), -1).sum(1)
     return _filter(
@@ -84,7 +87,10 @@ def _filter(
     output = new_view(lowering.shape(node), channels_last(x.rank))
     shared: dict[str, Any] = {"output": output, "store": lowering.settings.store, "source": source, "weights": weights}
     kind = DepthwiseWork if depthwise else ConvolutionWork
-    methods: list[LinearWork] = [kind(inputs=[x], axes=spatial_axes(geometry, transposed), **shared)]
+    direct = kind(inputs=[x], axes=spatial_axes(geometry, transposed), **shared)
+    methods: list[LinearWork] = [direct]
+    if isinstance(direct, ConvolutionWork):
+        methods += [FoldedWork(inputs=[x], axes=direct.axes, fold=fold, **shared) for fold in folds_for(direct)]
     if not transposed and exact_with_bias is None and _suits_winograd(weights, geometry):
         for points in _WINOGRAD_POINTS[geometry.kernel[0]]:
             methods.append(
@@ -206,10 +212,12 @@ def attention(lowering: Lowering, node: Node, op: Any) -> View | None:
             )
             terms = lowering.reshaped(mask, shape)
         scores = lowering.map("affine", scores, factor, terms)
-    weights = along_axis(lowering, "softmax", scores, scores.rank - 1)
+    # With these floors, a query that may see no key gives zeros.
+    floors = (-math.inf, 0.0) if mask is None else (float(np.finfo(np.float32).min), 0.5)
+    weights = along_axis(lowering, "softmax", scores, scores.rank - 1, *floors)
     return product(lowering, weights, value, rounds=lowering.rounds(node))
 
 
 def _mask_terms(masks: list[np.ndarray]) -> list[np.ndarray]:
     (mask,) = masks
-    return [np.where(mask, np.float32(0), np.finfo(np.float32).min) if mask.dtype == bool else mask]
+    return [np.where(mask, np.float32(0), np.float32(-np.inf)) if mask.dtype == bool else mask]

@@ -38,7 +38,7 @@ def along_axis(lowering: Lowering, operation: str, x: View, axis: int, first: fl
 @rule("SoftMax", uses=lines("softmax"))
 def softmax(lowering: Lowering, node: Node, op: Any) -> View:
     x = lowering.view(node.inputs[0])
-    return along_axis(lowering, "softmax", x, op.axis % x.rank)
+    return along_axis(lowering, "softmax", x, op.axis % x.rank, -math.inf)
 
 
 def _normalised(lowering: Lowering, x: View, axes: Sequence[int], inside: float, outside: float) -> View:

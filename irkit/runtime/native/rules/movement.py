@@ -46,6 +46,7 @@ def joined(lowering: Lowering, parts: Sequence[View], axis: int) -> View:
     """Where it can, each part is made in its place in the whole, and so is never copied."""
     lead = max(parts, key=lambda view: (not view.buffer.is_input and bool(view.makers), view.size))
     whole = new_view((*lead.shape[:axis], sum(part.shape[axis] for part in parts), *lead.shape[axis + 1 :]), lead.order)
+    lowering.made.append(whole)
     start = 0
     for part in parts:
         if not can_move(part, whole):

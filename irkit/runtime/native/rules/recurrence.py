@@ -1,5 +1,6 @@
 """Recurrent layers and short loops, unrolled so that no Python runs between their steps."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,10 +17,9 @@ from irkit.runtime.native.translation import translate
 from irkit.runtime.native.views import FLOAT, View
 from irkit.runtime.native.works.linear import LinearWork
 
-_MOST_UNROLLED = 1024
+_MOST_UNROLLED = 512
 """Cells or body layers. Beyond this, planning would cost more than it saves."""
-_LSTM = repertoire.PRODUCTS + repertoire.maps("lstm_state", "lstm_output")
-_GRU = repertoire.PRODUCTS + repertoire.maps("gated", "gru_state")
+_KERNELS = repertoire.PRODUCTS + repertoire.maps("clamp", "sigmoid", "tanh", "multiply", "subtract", "affine")
 
 
 class Weights(NamedTuple):
@@ -48,40 +48,42 @@ def _gates(view: View, size: int) -> list[View]:
     return [view.part(view.rank - 1, start, size) for start in range(0, view.shape[-1], size)]
 
 
+def _activated(lowering: Lowering, op: Any, position: int, x: View, clips: bool = True) -> View:
+    x = lowering.map("clamp", x, -op.clip, op.clip) if op.clip and clips else x
+    name = op.activations[position]
+    return lowering.map("clamp", x, 0.0, math.inf) if name == "relu" else lowering.map(name, x)
+
+
 def _step(lowering: Lowering, op: Any, projected: View, states: Sequence[View], weights: Weights) -> list[View]:
     """`projected` is the input times its weights, plus the bias."""
-    size, hidden, source = op.hidden_size, states[0], weights.sources[1]
+    size, hidden, source, last = op.hidden_size, states[0], weights.sources[1], projected.rank - 1
+    if op.gates == 1:
+        return [_activated(lowering, op, 0, _linear(lowering, hidden, weights.recurrent, source, projected))]
     if op.gates == 4:
-        forget, admit, candidate, release = _gates(
-            _linear(lowering, hidden, weights.recurrent, source, projected), size
-        )
-        cell = lowering.map("lstm_state", forget, admit, candidate, states[1])
-        return [lowering.map("lstm_output", release, cell), cell]
-    last = projected.rank - 1
-    for_gates, for_candidate = projected.part(last, 0, 2 * size), projected.part(last, 2 * size, size)
-    update, reset = _gates(_linear(lowering, hidden, weights.recurrent[: 2 * size], source, for_gates), size)
+        gates = _linear(lowering, hidden, weights.recurrent, source, projected)
+        forget, admit, _, release = _gates(_activated(lowering, op, 0, gates), size)
+        admitted = lowering.map("multiply", admit, _activated(lowering, op, 1, gates.part(last, 2 * size, size)))
+        cell = lowering.map("affine", forget, states[1], admitted)
+        return [lowering.map("multiply", release, _activated(lowering, op, 2, cell, clips=False)), cell]
+    gates = _linear(lowering, hidden, weights.recurrent[: 2 * size], source, projected.part(last, 0, 2 * size))
+    (update, reset), given = _gates(_activated(lowering, op, 0, gates), size), projected.part(last, 2 * size, size)
     if op.linear_before_reset:
         carried = _linear(lowering, hidden, weights.recurrent[2 * size :], source, weights.bias[3 * size :])
-        candidate = lowering.map("gated", reset, carried, for_candidate)
+        candidate = lowering.map("affine", reset, carried, given)
     else:
-        kept = lowering.map("gated", reset, hidden, 0.0)
-        candidate = _linear(lowering, kept, weights.recurrent[2 * size :], source, for_candidate)
-    return [lowering.map("gru_state", update, candidate, hidden)]
+        candidate = _linear(
+            lowering, lowering.map("multiply", reset, hidden), weights.recurrent[2 * size :], source, given
+        )
+    candidate = _activated(lowering, op, 1, candidate)
+    return [lowering.map("affine", update, lowering.map("subtract", hidden, candidate), candidate)]
 
 
 def _projected(lowering: Lowering, x: View, weights: Weights) -> View:
     return _linear(lowering, x, weights.input, weights.sources[0], weights.bias[: len(weights.input)])
 
 
-def _is_plain(op: Any) -> bool:
-    return not op.clip and tuple(op.activations) == op.default_activations
-
-
-@rule("LSTMCell", uses=_LSTM)
-@rule("GRUCell", uses=_GRU)
-def cell(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
-    if not _is_plain(op):
-        return None
+@rule("RNNCell", "GRUCell", "LSTMCell", uses=_KERNELS)
+def cell(lowering: Lowering, node: Node, op: Any) -> list[View]:
     sources = [fact.value for fact in lowering.operands(node)[op.state_count + 1 :]]
     weights = Weights(
         sources[0], sources[1], sources[2] if len(sources) > 2 else np.zeros(op.bias_size, FLOAT), sources
@@ -90,13 +92,12 @@ def cell(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     return _step(lowering, op, _projected(lowering, x, weights), states, weights)
 
 
-@rule("LSTMSequence", uses=_LSTM)
-@rule("GRUSequence", uses=_GRU)
+@rule("RNNSequence", "GRUSequence", "LSTMSequence", uses=_KERNELS)
 def sequence(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     lengths, *sources = (fact.value for fact in lowering.operands(node)[op.state_count + 1 :])
     x, *first_states = (lowering.view(ref) for ref in node.inputs[: op.state_count + 1])
     steps = x.shape[1]
-    if not _is_plain(op) or (lengths != steps).any() or steps * len(op.backwards) > _MOST_UNROLLED:
+    if (lengths != steps).any() or steps * len(op.backwards) > _MOST_UNROLLED:
         return None
     sides = []
     for side, backwards in enumerate(op.backwards):

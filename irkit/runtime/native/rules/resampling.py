@@ -16,12 +16,15 @@ from irkit.runtime.native.works.blends import BlendWork
 Table = tuple[np.ndarray, np.ndarray | None]
 """The indices of each output place's taps, and their weights; without weights, the largest tap is taken."""
 _FEWEST_CHANNELS = 4
+_LONG_ROW = 32
+_ANY_LAYOUT = ("Add", "Subtract", "Multiply", "Divide", "Clamp", "ReLU", "Sigmoid", "Tanh", "Convert")
 _MOST_TAPS = 1024
 """A longer sum is done in blocks, to keep its precision."""
 _LARGEST_TABLE = 1 << 24
 
 
-def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str) -> View:
+def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str, row_major: bool = False) -> View:
+    """`row_major` asks for that layout, where it is cheaper to change to it before the tensor has grown."""
     if x.rank > 2 and x.order[-1] in tables and 1 not in tables and x.shape[1] >= _FEWEST_CHANNELS:
         x = lowering.contiguous(x, 1)
     x = lowering.contiguous(x, x.order[-1])
@@ -30,6 +33,14 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str)
     growing = [axis for axis in reversed(x.order) if axis in tables and axis not in shrinking]
     for axis in shrinking + growing:
         indices, weights = tables[axis]
+        if (
+            row_major
+            and [axis] == growing[-1:]
+            and axis < x.rank - 1
+            and x.shape[-1] >= _LONG_ROW
+            and not x.is_contiguous_along(x.rank - 1)
+        ):
+            x = lowering.copied(x)
         is_same = indices.shape == (x.shape[axis], 1) and (indices[:, 0] == np.arange(len(indices))).all()
         if not (is_same and (weights is None or (weights == 1).all())):
             shape = (*x.shape[:axis], len(indices), *x.shape[axis + 1 :])
@@ -42,10 +53,26 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str)
     return x
 
 
+def _leads_to_output(lowering: Lowering, node: Node) -> bool:
+    """Whether only ops that take any layout lie between the node and an output, or an op across its channels."""
+    ref = node.outputs[0]
+    for later in lowering.graph.nodes[lowering.graph.nodes.index(node) + 1 :]:
+        if ref in later.inputs:
+            if later.op.type in ("SoftMax", "TopK"):
+                return lowering.shape(node)[1 % len(lowering.shape(node))] < _LONG_ROW
+            if (
+                later.op.type not in _ANY_LAYOUT
+                or sum(each not in lowering.graph.constants for each in later.inputs) > 1
+            ):
+                return False
+            ref = later.outputs[0]
+    return ref in lowering.graph.outputs
+
+
 @rule("Interpolate", uses=SUMS)
 def interpolate(lowering: Lowering, node: Node, op: Any) -> View | None:
     facts = lowering.operands(node)
-    return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize")
+    return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize", _leads_to_output(lowering, node))
 
 
 @rule("MaxPool", uses=MAXIMA)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class HostStep(Item):
 @dataclass(eq=False, kw_only=True)
 class Work(Item):
     output: View
+    exposure: ClassVar[float] = 1.0
+    """The share of the time to move its data that arithmetic does not hide."""
 
     @property
     def label(self) -> str:

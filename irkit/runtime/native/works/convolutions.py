@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -14,8 +14,20 @@ import numpy as np
 from irkit.kernels import records
 from irkit.ops.windows import Geometry
 from irkit.runtime.native.calls import Address, Box, Nest, Window, address, ceiling, extents, merged_loops, most, nests
-from irkit.runtime.native.views import View, constant
-from irkit.runtime.native.works.linear import LinearWork, Panels, panel_width, pixel_block, product_cycles, spans
+from irkit.runtime.native.views import View
+from irkit.runtime.native.works.linear import (
+    LinearWork,
+    Panels,
+    blocked,
+    is_far,
+    panel_width,
+    product_cycles,
+    spans,
+    tap_runs,
+    tap_table,
+)
+
+_PIXELS_AHEAD, _FLOATS_AHEAD = 8, 1024
 
 
 class Phase(NamedTuple):
@@ -78,7 +90,8 @@ class FilterWork(LinearWork):
 
     def _phases(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[tuple[Sequence[Phase], Nest]]:
         """The loops over the pixels of each phase, with the addresses of y, the residual and x."""
-        out_steps, in_steps = ([1, 1, *(axis[i] for axis in self.axes)] for i in (0, 1))
+        out_steps = [1, 1, *(axis.out_step for axis in self.axes)]
+        in_steps = [1, 1, *(axis.in_step for axis in self.axes)]
         for phases in product(*(axis.phases for axis in self.axes)):
             sizes, outputs = extents(box), [y, xs[-1] if self.tail.has_residual else y]
             for index, (axis, phase) in enumerate(zip(self.axes, phases, strict=True), 2):
@@ -103,20 +116,6 @@ class FilterWork(LinearWork):
         return type(self), self.weights.shape, self.weights.strides, tuple(phase.taps for phase in phases)
 
 
-def _tap_table(offsets: Sequence[np.ndarray]) -> View:
-    return constant(np.ravel(reduce(np.add.outer, offsets, np.zeros((), np.int64))))
-
-
-def _runs(offsets: list[np.ndarray]) -> tuple[View, int]:
-    """Where each run of neighbouring inputs starts, and how long the runs are."""
-    depth, starts = 1, list(offsets)
-    for index in reversed(range(len(starts))):
-        if not len(starts[index]) or (np.diff(starts[index]) != depth).any():
-            break
-        depth, starts[index] = depth * len(starts[index]), starts[index][:1]
-    return _tap_table(starts), depth
-
-
 def _at(start: Address, offset: object, group_step: int = 0) -> Address:
     return Address(start.buffer, start.offset + offset, (*start.steps[:3], group_step))
 
@@ -124,6 +123,8 @@ def _at(start: Address, offset: object, group_step: int = 0) -> Address:
 @dataclass(eq=False, kw_only=True)
 class ConvolutionWork(FilterWork):
     """The input may have any layout, but only contiguous channels make long runs."""
+
+    exposure = 0.5
 
     @property
     def label(self) -> str:
@@ -150,12 +151,12 @@ class ConvolutionWork(FilterWork):
         for phases, nest in self._phases(box, y, xs):
             offsets = self._tap_offsets(phases, xs[0])
             offsets.insert(0 if planar else len(offsets), np.arange(inputs) * channel_step)
-            taps, depth = _runs(offsets)
+            taps, depth = tap_runs(offsets)
             total = taps.size * depth
             for panels, first, count in spans(outputs, box[1] if groups == 1 else (0, outputs)):
                 packed, skipped = self._packed(phases, planar, total, panels), first - box[1][0]
                 y_at, residual_at = (_at(each, skipped, outputs) for each in nest.addresses[:2])
-                yield records.Convolve(
+                call = records.Convolve(
                     variant=panels.vectors,
                     **nest.counts,
                     **self.finishing(first, count, y_at, residual_at),
@@ -164,11 +165,11 @@ class ConvolutionWork(FilterWork):
                     taps=address(taps),
                     tap_count=taps.size,
                     depth=depth,
-                    block=pixel_block(math.prod(nest.counts.values()), total, groups * outputs),
                     groups=groups,
                     w_group=packed.strides[0],
                     bias_group=outputs,
                 )
+                yield blocked(call)
 
     def _packed(self, phases: Sequence[Phase], planar: bool, depth: int, panels: Panels) -> View:
         shape = (*self.weights.shape[:2], depth)
@@ -199,7 +200,10 @@ class DepthwiseWork(FilterWork):
     def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
         channels, (first, end) = len(self.weights), box[1]
         for phases, nest in self._phases(box, y, xs):
-            taps = _tap_table(self._tap_offsets(phases, xs[0]))
+            offsets = self._tap_offsets(phases, xs[0])
+            taps, (y_at, _, x_at) = tap_table(offsets), nest.addresses
+            newest = sum(int(each.max(initial=0)) for each in offsets)
+            ahead = max(_PIXELS_AHEAD, _FLOATS_AHEAD // channels)
             shape = (1, channels, taps.size)
             packed = self.pack(
                 self.source, self._key(phases), partial(self._selected, phases), shape, Panels(0, channels, 1)
@@ -207,7 +211,9 @@ class DepthwiseWork(FilterWork):
             yield records.Depthwise(
                 **nest.counts,
                 **self.finishing(first, end - first, *nest.addresses[:2]),
-                x=nest.addresses[2],
+                x=x_at,
+                x_ahead=newest + ahead * x_at.steps[2] if is_far(x_at) else 0,
+                y_ahead=ahead * y_at.steps[2] if is_far(y_at) else 0,
                 w=address(packed, first * taps.size),
                 taps=address(taps),
                 tap_count=taps.size,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, reduce
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -22,6 +22,7 @@ from irkit.runtime.native.works.base import Work
 _SUMS, _SHIFTED, _ADDED, _SLOPED, _CLAMPED = range(5)
 _BLOCK_GRAIN = 24
 """A multiple of every tile's height."""
+_LARGEST_BLOCK = records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN
 
 
 @dataclass
@@ -102,7 +103,8 @@ class Tail:
         return sum(flag for flag, is_set in present.items() if is_set)
 
 
-class Panels(NamedTuple):
+@dataclass(frozen=True)
+class Panels:
     """The output channels from `start` to `end`, in panels that are `vectors` wide."""
 
     start: int
@@ -165,21 +167,55 @@ class WeightStore:
         return view
 
 
-def pixel_block(pixels: Bound, depth: int, channels: int) -> int:
-    """How many pixels meet each panel in turn. Their inputs should stay in cache until the last panel."""
-    sizes = cache_sizes()
-    if (
-        4 * depth * channels <= sizes.first // 2
-    ):  # the weights stay close, so rows of the output can be finished in order
-        return _BLOCK_GRAIN
-    roomy = min(max(sizes.second // 3 // (4 * depth), 64), records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN)
-    blocks = max(ceiling(largest(pixels), roomy), 1)
-    return min(ceiling(ceiling(largest(pixels), blocks), _BLOCK_GRAIN) * _BLOCK_GRAIN, records.MOST_BLOCK) or 1
+def tap_table(offsets: Sequence[np.ndarray]) -> View:
+    """Every sum of one offset from each axis."""
+    return constant(np.ravel(reduce(np.add.outer, offsets, np.zeros((), np.int64))))
+
+
+def tap_runs(offsets: Sequence[np.ndarray]) -> tuple[View, int]:
+    """Where each run of neighbouring inputs starts, and how long the runs are."""
+    depth, starts, best = 1, list(offsets), (list(offsets), 1)
+    for index in reversed(range(len(starts))):
+        if not len(starts[index]) or (np.diff(starts[index]) != depth).any():
+            break
+        depth, starts[index] = depth * len(starts[index]), starts[index][:1]
+        if depth % records.DEPTH_GRAIN == 0:
+            best = list(starts), depth
+    return tap_table(best[0]), best[1]
+
+
+def is_far(tensor: Address) -> bool:
+    return tensor.buffer.size > cache_sizes().second
+
+
+def blocked(call: records.Convolve) -> records.Convolve:
+    """Sets how many pixels meet each panel in turn, and what is fetched early."""
+    caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
+    if 4 * depth * channels * largest(call.groups) <= caches.first // 2:
+        call.block = _BLOCK_GRAIN  # the weights stay close, so the output can be finished in order
+    else:  # a block's inputs should stay in cache until the last panel
+        pixels = max(largest(call.outer * call.middle * call.inner), 1)
+        most_pixels = min(max(caches.second // 3 // (4 * max(depth, 1)), 3 * _BLOCK_GRAIN), _LARGEST_BLOCK)
+        call.block = ceiling(ceiling(pixels, ceiling(pixels, most_pixels)), _BLOCK_GRAIN) * _BLOCK_GRAIN
+
+    def ahead(tensor: Address) -> int:
+        next_block = call.block * tensor.steps[2]
+        return 0 if not is_far(tensor) else next_block if 4 * next_block <= caches.second // 8 else width
+
+    width = call.variant * processor().lanes
+    call.y_ahead = ahead(call.y)
+    call.residual_ahead = ahead(call.residual) if call.tail & records.RESIDUAL else 0
+    if is_far(call.x) and call.tap_count == 1 and call.x.steps[2] == depth > 0 and channels:
+        panels = ceiling(channels, width)
+        call.x_ahead, call.x_rate = call.block * depth, depth // panels
+        call.x_pace = ceiling(4 * processor().tile_heights(call.variant)[1], panels)
+    return call
 
 
 def product_cycles(pixels: float, depth: int, channels: int) -> float:
     """Two vector multiply-adds a cycle, and the way in and out of each tile."""
-    return max(pixels, 4) * ceiling(channels, processor().lanes) * (depth / 2 + 4)
+    cut_store = 6 if channels % processor().lanes else 0
+    return max(pixels, 4) * (ceiling(channels, processor().lanes) * (depth / 2 + 4) + 4 + cut_store)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -205,7 +241,7 @@ class LinearWork(Work):
     def pack(
         self, source: np.ndarray, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
     ) -> View:
-        """`arrange` gives the weights, with the tail's scale folded in, in the order of `shape`: [groups, channels, depth]."""
+        """`arrange` gives the scaled weights, in the order of `shape`: [groups, channels, depth]."""
         scale = None if self.tail.scale is None else self.tail.scale.tobytes()
         packed_shape = (shape[0], panels.count, shape[2], panels.width)
         return self.store.packed(

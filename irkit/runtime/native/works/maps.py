@@ -18,8 +18,6 @@ _TRANSCENDENTAL = (
     "erf",
     "gelu",
     "gelu_tanh",
-    "lstm_state",
-    "lstm_output",
 )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.runtime.native.calls import Address, Box, Loop, Window, address, extents, merged_loops, nests
-from irkit.runtime.native.views import View, constant
-from irkit.runtime.native.works.linear import LinearWork, Panels, panel_width, pixel_block, product_cycles, spans
+from irkit.runtime.native.views import View
+from irkit.runtime.native.works.linear import LinearWork, Panels, blocked, panel_width, product_cycles, spans, tap_runs
 
 
 @dataclass(eq=False, kw_only=True)
@@ -20,6 +20,7 @@ class ProductWork(LinearWork):
     [*batch, panel, depth, width] for each kind of panel.
     """
 
+    exposure = 0.5
     source: np.ndarray | None = None
     weights: np.ndarray | None = None
 
@@ -66,7 +67,7 @@ class ProductWork(LinearWork):
         weights, batch = self.weights, self.weights.shape[:-2]
         scale = 1 if self.tail.scale is None else self.tail.scale
         shape = (math.prod(batch), weights.shape[-1], self.depth)
-        how = type(self), weights.shape, weights.strides, weights.ctypes.data
+        how = "product", weights.shape, weights.strides, weights.ctypes.data
         packed = self.pack(
             self.source,
             how,
@@ -81,7 +82,7 @@ class ProductWork(LinearWork):
     def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
         sizes, rows = extents(box), len(box) - 2
         left = xs[0].stepping([int(size > 1) for size in self.inputs[0].shape])
-        no_taps = address(constant(np.zeros(1, np.int64)))
+        taps, depth = tap_runs([np.arange(self.depth)])
         for index, (panels, first, count) in enumerate(spans(self.output.shape[-1], box[-1])):
             right = self._right_window(index, panels, box, xs)
             outputs = y, xs[-1] if self.tail.has_residual else y
@@ -96,17 +97,17 @@ class ProductWork(LinearWork):
                 counts = nest.counts
                 groups = counts.pop("run")
                 y_at, residual_at, x_at, w_at = nest.addresses
-                yield records.Convolve(
+                call = records.Convolve(
                     variant=panels.vectors,
                     **counts,
                     **self.finishing(first, count, y_at, residual_at),
                     x=x_at,
                     w=Address(w_at.buffer, w_at.offset + (first - panels.start) * self.depth),
-                    taps=no_taps,
-                    tap_count=1,
-                    depth=self.depth,
-                    block=pixel_block(math.prod(counts.values()), self.depth, self.output.shape[-1]),
+                    taps=address(taps),
+                    tap_count=taps.size,
+                    depth=depth,
                     groups=groups,
                     w_group=w_at.steps[3],
                     bias_group=0,
                 )
+                yield blocked(call)

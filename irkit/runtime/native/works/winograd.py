@@ -15,10 +15,11 @@ from irkit.runtime.native.views import Buffer, constant
 from irkit.runtime.native.works.linear import (
     LinearWork,
     Panels,
+    blocked,
     panel_width,
-    pixel_block,
     product_cycles,
     spans,
+    tap_runs,
     write_panels,
 )
 
@@ -37,7 +38,7 @@ def _filter_transform(points: int, kernel: int) -> np.ndarray:
 
 @dataclass(eq=False, kw_only=True)
 class WinogradWork(LinearWork):
-    """For stride 1 and one group. Patches lie on a grid that starts at the map's corner, so tiling changes no result."""
+    """For stride 1 and one group. Patches count from the map's corner, so tiling changes no result."""
 
     source: np.ndarray
     weights: np.ndarray
@@ -105,25 +106,26 @@ class WinogradWork(LinearWork):
             plane_step=in_plane,
             patch_step=in_patch,
         )
-        zeros, no_taps = address(constant(np.zeros(outputs, np.float32))), address(constant(np.zeros(1, np.int64)))
+        zeros = address(constant(np.zeros(outputs, np.float32)))
+        taps, depth = tap_runs([np.arange(inputs)])
         for panels, first, count in spans(outputs, box[1]):
             shape = (self.points**2, panels.count, inputs, panels.width)
             scale = None if self.tail.scale is None else self.tail.scale.tobytes()
             packed = self.store.packed(self.source, (variant, panels, scale), shape, partial(self._transform, panels))
             products = Address(after, first - box[1][0], (0, 0, out_patch, out_plane))
-            yield records.Convolve(
+            call = records.Convolve(
                 variant=panels.vectors,
                 **{"outer": 1, "middle": 1, "inner": patches, "channels": count, "y": products, "residual": products},
                 **{"bias": zeros, "shift": zeros, "slope": zeros, "tail": 0, "low": 0.0, "high": 0.0, "bias_group": 0},
                 x=Address(before, 0, (0, 0, in_patch, in_plane)),
                 w=address(packed, (first - panels.start) * inputs),
-                taps=no_taps,
-                tap_count=1,
-                depth=inputs,
-                block=records.MOST_BLOCK // 24 * 24 if inputs <= 128 else pixel_block(patches, inputs, outputs),
+                taps=address(taps),
+                tap_count=taps.size,
+                depth=depth,
                 groups=self.points**2,
                 w_group=packed.strides[0],
             )
+            yield blocked(call)
         yield records.WinogradOut(
             **shared,
             **self.finishing(box[1][0], sizes[1], _pixels(y), _pixels(xs[-1] if self.tail.has_residual else y)),

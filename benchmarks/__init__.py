@@ -1,0 +1,1 @@
+"""Times irkit beside OpenVINO and ONNX Runtime. Run `python -m benchmarks --help`."""

@@ -1,0 +1,53 @@
+"""The tests of the fast paths again, with bounds checks on, for each kind of processor."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+FAST_PATHS = ["tests/runtime/test_kernels.py", "tests/runtime/test_random_networks.py"]
+on_x86 = pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs an x86-64 processor")
+
+
+def has_avx2():
+    from llvmlite import binding
+
+    return binding.get_host_cpu_features().get("avx2", False)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        pytest.param(
+            {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}, id="avx2", marks=on_x86
+        ),
+        pytest.param({"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}, id="plain"),
+        pytest.param({"IRKIT_TEST_VECTORS": "16x32"}, id="tiles-of-avx512"),
+        pytest.param({"IRKIT_TEST_VECTORS": "4x32"}, id="tiles-of-neon"),
+    ],
+)
+def test_fast_paths_stay_right_and_in_bounds(settings):
+    if "haswell" in settings.values() and not has_avx2():
+        pytest.skip("this processor has no AVX2")
+    environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": "1", "IRKIT_EXAMPLES": "20"}
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *FAST_PATHS]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout[-3000:]
+
+
+def test_the_bounds_check_catches_a_short_buffer():
+    script = (
+        "import numpy as np; from irkit.kernels import records; from irkit.runtime.native import direct\n"
+        "direct.call(records.Saturate, rounds=1, y=np.zeros(16 * records.SATURATING_SUMS, 'f')); print('fits')\n"
+        "direct.call(records.Saturate, rounds=1, y=np.zeros(1000, 'f')[:20])"
+    )
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.stdout == "fits\n"
+    assert "went outside its buffer" in done.stderr
