@@ -10,12 +10,12 @@ import numpy as np
 
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
 from irkit.ir.graph import consumers, has_weights, require_sound_structure, running_order
-from irkit.ir.model import Layer, Model, Ref, Shape, blame, find_element
+from irkit.ir.model import Layer, Model, Ref, Shape, find_element
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.shapes import infer_layer
 from irkit.legacy.table import find_rule, make_rule
-from irkit.ops.base import Fact, Op, Undetermined
+from irkit.ops.base import Fact, Op, Undetermined, guarded
 from irkit.ops.builder import Builder
 from irkit.ops.inference import declared_fact
 from irkit.ops.port_maps import PortMap
@@ -163,7 +163,7 @@ class _Walk:
         if any(ref.layer in self.affected for ref in layer.sources):
             self.affected.add(layer.id)
         try:
-            with blame(layer):
+            with guarded(layer):
                 self._repair(layer)
                 outputs = self._outputs(layer)
                 for port in layer.inputs:

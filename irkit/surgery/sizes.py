@@ -46,6 +46,8 @@ def reshape_target(
     """
     if len(old_in) != len(new_in) or min((*old_in, *old_out), default=1) < 1 or not old_out:
         return None
+    if math.prod(old_in) != math.prod(old_out):
+        return None
     sizes = [Fraction(size) for size in old_out]
     divided: list[tuple[list[int], Fraction]] = []
     for axis, (old, new) in enumerate(zip(old_in, new_in, strict=True)):

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from irkit.ops.rules import require_room
+
 
 def _reshape(x: np.ndarray, target: np.ndarray, allowzero: bool | None = None) -> np.ndarray:
     return x.reshape([size if size or allowzero else x.shape[axis] for axis, size in enumerate(target)])
@@ -11,6 +13,11 @@ def _reshape(x: np.ndarray, target: np.ndarray, allowzero: bool | None = None) -
 
 def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _range(start: np.ndarray, stop: np.ndarray, step: np.ndarray) -> np.ndarray:
+    require_room([(stop - start) // step], start.dtype, "Its table of places")
+    return np.arange(start, stop, step)
 
 
 FOLDS: dict[str, Callable[..., np.ndarray]] = {
@@ -26,7 +33,7 @@ FOLDS: dict[str, Callable[..., np.ndarray]] = {
     "GreaterOrEqual": np.greater_equal,
     "Not": np.logical_not,
     "Where": np.where,
-    "Range": np.arange,
+    "Range": _range,
     "Reshape": _reshape,
     "Gather": np.take,
     "Transpose": lambda x, perm: x.transpose(perm),

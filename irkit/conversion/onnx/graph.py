@@ -219,7 +219,8 @@ class Graph:
     def value(self, given: Value | ArrayLike, dtype: DTypeLike = np.float32) -> Value:
         if isinstance(given, Value):
             return given.cast(dtype)
-        array = np.asarray(given, dtype)
+        with np.errstate(over="ignore"):
+            array = np.asarray(given, dtype)
         return Value(self, dtype, lambda: array)
 
     def vector(self, *parts: Value | ArrayLike) -> Value:

@@ -10,7 +10,7 @@ from irkit.conversion.onnx.graph import Graph, Operand, Value
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
-from irkit.ops.base import Fact, Undetermined
+from irkit.ops.base import Fact, Undetermined, guarded
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import make_op
 
@@ -72,7 +72,7 @@ def _named(operand: Operand, name: str, layer: Layer) -> Operand:
 
 def _applied(layer: Layer, operands: dict[Ref, Operand], wanted: Sequence[Ref]) -> list[Value]:
     op = make_op(layer)
-    with blame(layer):
+    with guarded(layer):
         function = None if op.is_custom else rule_table().get(op.type)
         if function is None:
             raise refuse("this type of layer")

@@ -181,8 +181,7 @@ def relu(op: Op, x: Operand) -> Value:
 @rule("Clamp")
 def clamp(op: activations.Clamp, x: Operand) -> Value:
     if x.type.kind == "f":
-        with np.errstate(over="ignore"):
-            return x.then("Clip", op.min, op.max)
+        return x.then("Clip", op.min, op.max)
     held = np.iinfo(x.type)
     return widened(x).clip(math.ceil(max(op.min, held.min)), math.floor(min(op.max, held.max)))
 

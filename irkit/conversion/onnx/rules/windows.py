@@ -177,3 +177,13 @@ def image_patches(op: blocks.ExtractImagePatches, x: Operand) -> Value:
         for tap in geometry.taps(geometry.output)
     ]
     return x.graph.concat([source.slice((2, 3), *bounds) for bounds in taps], 1)
+
+
+@rule("Col2Im")
+def patches_to_map(op: blocks.Col2Im, x: Operand, size: Operand, kernel: Operand) -> Value:
+    window, patches = op.window, x.cast(np.float32).unsqueeze(*range(3 - x.rank))
+    steps: dict[str, Any] = {"strides": window.strides, "dilations": window.dilations}
+    found = patches.then(
+        "Col2Im", *map(x.graph.vector, (size, kernel)), pads=window.pads_begin + window.pads_end, **steps
+    )
+    return found.squeeze(*range(3 - x.rank))
