@@ -50,7 +50,7 @@ class DeviceReport(Report):
         return plain_report_text(self)
 
 
-def check(model: ModelSource, device: Device = "myriad", *, release: str | None = None) -> DeviceReport:
+def check(model: ModelSource, device: Device = "myriad", release: str | None = None) -> DeviceReport:
     """Says what a device will refuse in a model, why, and where to cut it. The report includes lint.
 
     `device` is a name such as "myriad", "gpu" or "cpu", or the path of a profile of your own. Without `release`,
