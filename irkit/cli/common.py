@@ -87,6 +87,13 @@ def load_model(model_path: Path | None, model_option: Path | None, weights: Path
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+threads_option = click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(["numba", "reference"], case_sensitive=False),
+    default="numba",
+    help="The tuned kernels (default), or the plain NumPy definitions.",
+)
 force_option = click.option("--force", is_flag=True, help="Overwrite existing files.")
 
 

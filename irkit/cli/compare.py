@@ -9,12 +9,14 @@ from irkit.cli.common import (
     EXIT_FINDINGS,
     PATH,
     Command,
+    backend_option,
     force_option,
     json_option,
     load_model,
     model_arguments,
     print_json,
     refuse_overwrite,
+    threads_option,
 )
 from irkit.cli.feeding import Feeding, feeding_options
 from irkit.cli.reports import html_option, write_report
@@ -30,13 +32,8 @@ from irkit.text import printable
 @click.option("--rtol", type=float, help="As a share of each tensor's largest value. 0.03; 0.001 for two FP32 runs.")
 @click.option("--atol", type=float, default=0.0, help="An absolute difference to allow on top of that.")
 @click.option("--all", "every_layer", is_flag=True, help="List every layer, not only those that add the most error.")
-@click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
-@click.option(
-    "--backend",
-    type=click.Choice(["numba", "reference"], case_sensitive=False),
-    default="numba",
-    help="The tuned kernels (default), or the plain NumPy definitions.",
-)
+@threads_option
+@backend_option
 @click.option("--csv", "csv_path", type=PATH, help="Also write every layer's errors as CSV.")
 @html_option
 @force_option

@@ -14,6 +14,7 @@ from irkit.cli.common import (
     model_arguments,
     print_json,
     refuse_overwrite,
+    threads_option,
 )
 from irkit.cli.feeding import Feeding, feeding_options
 from irkit.cli.reports import html_option, write_report
@@ -25,7 +26,7 @@ _SORT_KEYS = ("time", "flops", "bytes", "intensity", "gflops", "name", "type", "
 @model_arguments
 @feeding_options
 @click.option("--precision", default="FP32", metavar="FP32|FP16", help="How the model runs. Default: FP32.")
-@click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
+@threads_option
 @click.option(
     "--repeats", type=click.IntRange(min=1), help="How many runs to time. By default, about a second's worth."
 )

@@ -9,12 +9,14 @@ from irkit.cli.common import (
     EXIT_BAD_INPUT,
     PATH,
     Command,
+    backend_option,
     force_option,
     json_option,
     model_arguments,
     model_path_of,
     print_json,
     refuse_overwrite,
+    threads_option,
 )
 from irkit.cli.feeding import Feeding, feeding_options
 
@@ -36,13 +38,8 @@ from irkit.cli.feeding import Feeding, feeding_options
 @click.option("--threshold", type=float, default=0.5, show_default=True, help="The least score of a box.")
 @click.option("--opacity", type=click.FloatRange(0, 1), default=0.6, show_default=True, help="Of a segmentation.")
 @click.option("--precision", default="FP32", metavar="FP32|FP16", help="FP16 rounds as a device does. Default: FP32.")
-@click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
-@click.option(
-    "--backend",
-    type=click.Choice(["numba", "reference"], case_sensitive=False),
-    default="numba",
-    help="The tuned kernels (default), or the plain NumPy definitions.",
-)
+@threads_option
+@backend_option
 @click.option("--tune", is_flag=True, help="Time the methods for each convolution, and remember the winners.")
 @json_option
 def command(

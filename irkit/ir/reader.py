@@ -143,13 +143,17 @@ class _Reader:
             for ports in (layer.inputs, layer.outputs):
                 if len({port.id for port in ports}) < len(ports):
                     defects.append(Defect("duplicate-id", layer.name, f"Two ports of {layer.name!r} have the same id."))
+            if layer.is_result and len(layer.inputs) > 1:
+                message = f"The Result {layer.name!r} has {len(layer.inputs)} input ports, and may have only one."
+                defects.append(Defect("invalid-layer", layer.name, message))
             model.add(layer)
         model.defects = (*defects, *self.connect(model, element))
         model.extras = tuple(self.element(child) for child in element if child.tag not in ("layers", "edges"))
         return model
 
     def connect(self, model: Model, element: etree._Element) -> list[Defect]:
-        outputs = {(ref.layer, model.port(ref).id): ref for layer in model.layers for ref in layer.refs}
+        makers = [layer for layer in model.layers if not layer.is_result]  # some files give a Result an idle port
+        outputs = {(ref.layer, model.port(ref).id): ref for layer in makers for ref in layer.refs}
         inputs = {(layer.id, port.id): port for layer in model.layers for port in layer.inputs}
         defects = []
         for edge in element.iterfind("edges/edge"):
