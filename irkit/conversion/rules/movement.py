@@ -54,7 +54,7 @@ def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_out
 
 
 @older("Gather")
-def gather_1(g: Patch, op: Gather, x: Ref, indices: Ref, axis: Ref) -> list[Ref] | Ref:
+def gather(g: Patch, op: Gather, x: Ref, indices: Ref, axis: Ref) -> list[Ref]:
     along, batch = op.axes(*map(g.fact, (x, indices, axis)))
     if op.version == 8:
         indices, size = _from_start(g, indices, x, [along], keep_outside=True), g.shape(x)[along]
@@ -62,13 +62,8 @@ def gather_1(g: Patch, op: Gather, x: Ref, indices: Ref, axis: Ref) -> list[Ref]
             only_if(((g.fact(indices).value >= 0) & (g.fact(indices).value < size)).all(), "an index is out of range")
     if not batch:
         return g.restate(op, 1, [x, indices, g.const(along)], without=["batch_dims"])
-    if op.version == 8:
-        return g.restate(op, 7, [x, indices, g.const(along)], batch_dims=batch)
-    only_if(along == batch, "it has axes between its batch axes and its axis")
-    shape, count = g.static_shape(x), math.prod(g.shape(x)[:batch])
-    starts = (np.arange(count) * shape[along]).reshape(*shape[:batch], *[1] * (g.rank(indices) - batch))
-    rows = g.reshape(x, (count * shape[along], *shape[along + 1 :]))
-    return g.apply("Gather", rows, g.apply("Add", indices, starts), g.const(0))
+    only_if(op.version == 8, "it has batch_dims")
+    return g.restate(op, 7, [x, indices, g.const(along)], batch_dims=batch)
 
 
 @older("GatherND")
