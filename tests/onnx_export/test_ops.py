@@ -12,8 +12,9 @@ from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
 from tests.ops.peer import assert_close, one_layer_model, ov, peer_outputs
 from tests.ops.test_control import loop_model
+from tests.support import ROOT
 
-WITHOUT_RULE = {"CTCLoss", "DeformablePSROIPooling", "GatherTree"}
+WITHOUT_RULE = {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
 ops = ov.opset13
 
 
@@ -29,6 +30,7 @@ def assert_export_agrees(peer_model, feed, path, judge="CPU"):
 def test_the_manual_lists_the_ops_without_a_rule():
     built_in = {entry.type for entry in op_table().values() if not entry.is_custom}
     assert built_in - set(rule_table()) == WITHOUT_RULE
+    assert all(name in (ROOT / "docs/onnx.md").read_text() for name in WITHOUT_RULE)
 
 
 @pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] not in WITHOUT_RULE))

@@ -17,7 +17,7 @@ def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _range(start: np.ndarray, stop: np.ndarray, step: np.ndarray) -> np.ndarray:
     require_room([(stop - start) // step], start.dtype, "Its table of places")
-    return np.arange(start, stop, step)
+    return np.arange(start.item(), stop.item(), step.item())
 
 
 FOLDS: dict[str, Callable[..., np.ndarray]] = {

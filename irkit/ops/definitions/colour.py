@@ -8,8 +8,8 @@ from irkit.ops.rules import divided, require, require_shape, size_of
 from irkit.ops.table import op
 
 # ITU-R BT.601, from video range. The rows are Y, U and V.
-_TO_RGB = np.array([[1.164, 1.164, 1.164], [0, -0.391, 2.018], [1.596, -0.813, 0]], np.float32)
-_ZEROS = np.array([16, 128, 128], np.float32)
+TO_RGB = np.array([[1.164, 1.164, 1.164], [0, -0.391, 2.018], [1.596, -0.813, 0]], np.float32)
+ZEROS = np.array([16, 128, 128], np.float32)
 
 
 class FromYUV(Op):
@@ -32,7 +32,7 @@ class FromYUV(Op):
             planes = 1 if self.type.startswith("NV12") else 2
             chroma = tuple(below.reshape(batch, planes, rows // 3, width // 2, 2 // planes).swapaxes(0, 1))
         yuv = np.concatenate([luma, np.concatenate(chroma, 3).repeat(2, 1).repeat(2, 2)], 3)
-        rgb = np.clip((yuv - _ZEROS) @ _TO_RGB, 0, 255)
+        rgb = np.clip((yuv - ZEROS) @ TO_RGB, 0, 255)
         image = rgb if self.type.endswith("RGB") else rgb[..., ::-1]
         return image if luma.dtype.kind == "f" else round_half_away(image)
 
