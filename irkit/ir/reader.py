@@ -154,7 +154,7 @@ class _Reader:
     def connect(self, model: Model, element: etree._Element) -> list[Defect]:
         makers = [layer for layer in model.layers if not layer.is_result]  # some files give a Result an idle port
         outputs = {(ref.layer, model.port(ref).id): ref for layer in makers for ref in layer.refs}
-        inputs = {(layer.id, port.id): port for layer in model.layers for port in layer.inputs}
+        inputs = {(layer.id, port.id): port for layer in model.layers if not layer.is_input for port in layer.inputs}
         defects = []
         for edge in element.iterfind("edges/edge"):
             start = _integer(edge, "from-layer"), _integer(edge, "from-port")
