@@ -197,9 +197,10 @@ def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:
         old = readable.layer(root)
         name = old.origin or old.name
         made = dict.fromkeys(layer.type for layer in layers if not layer.is_constant)
+        detail = "In another form of itself." if list(made) == [old.type] else f"As {', '.join(made) or 'a constant'}."
         if name not in seen:
             seen.add(name)
-            yield Change(name, types.get(name, old.type), "rewritten", f"As {', '.join(made) or 'a constant'}.")
+            yield Change(name, types.get(name, old.type), "rewritten", detail)
 
 
 def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, str]) -> Iterator[Change]:
