@@ -1,11 +1,31 @@
 import os
+import re
 import shutil
+from importlib import metadata
 
 import pytest
+from packaging.version import Version
 
 from tests.support import SAMPLES
 
 os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off
+
+
+# Old Pythons and `make test-lowest` bring old peers. A row: package, a version that is right, tests, fault.
+OLD_PEER_FAULTS = [
+    ("openvino", "2026.5", r"\[Divide-1", "truncates an integer Divide that should round down"),
+    ("onnx", "1.24", r"onnx_export.*\[(Pad-12|BatchToSpace)", "cannot evaluate a Pad that crops"),
+    ("onnx", "1.20", r"onnx_export.*\[HardSigmoid", "evaluates HardSigmoid in the wrong type"),
+    ("numpy", "2", r"onnx_export.*\[DeformableConv", "broadcasts too few arrays for onnx's DeformConv"),
+]
+
+
+def pytest_collection_modifyitems(items):
+    for package, right, pattern, fault in OLD_PEER_FAULTS:
+        installed = next((each.version for each in metadata.distributions(name=package)), right)
+        if Version(installed) < Version(right):
+            for item in (each for each in items if re.search(pattern, each.nodeid)):
+                item.add_marker(pytest.mark.skip(reason=f"{package} {installed} {fault}"))
 
 
 @pytest.fixture
