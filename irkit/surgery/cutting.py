@@ -9,6 +9,7 @@ from irkit.ir.graph import as_digraph, has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
+from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
 from irkit.surgery.boundaries import by_name, move_to_end, needed_layers, open_inputs, set_outputs
 from irkit.surgery.dependence import fed_by_inputs
@@ -155,8 +156,9 @@ def _freeze_shapes(model: Model, outputs: Sequence[Ref]) -> None:
     needed, builder = needed_layers(model, outputs, [Ref(layer.id) for layer in readers]), Builder(model)
     for reader in readers:
         if reader.sources[0].layer not in needed:
-            dtype = element_type(model.precision_of(Ref(reader.id))).dtype
-            constant = model.layer(builder.const(builder.shape(reader.sources[0]), dtype, reader.name).layer)
+            with guarded(reader):  # a size may not fit the type
+                dtype = element_type(model.precision_of(Ref(reader.id))).dtype
+                constant = model.layer(builder.const(builder.shape(reader.sources[0]), dtype, reader.name).layer)
             model.remove(constant)
             constant.id, constant.outputs[0].names = reader.id, reader.outputs[0].names
             model.add(constant)
