@@ -4,7 +4,6 @@ A planner fills a field with a number, or with an array that holds one number fo
 by `SLACK` floats that a kernel may read but never uses, so loads need no masks. Stores are exact.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Annotated, Any, ClassVar
@@ -38,7 +37,8 @@ class Record:
     variant: Any = None
 
 
-def _layout(record: type[Record]) -> dict[str, tuple[str, int]]:
+@cache
+def layout(record: Any) -> dict[str, tuple[str, int]]:
     """The kind and the first word of each field. A checked buffer adds its offset and its size to its address."""
     address = 3 if processor().checked else 1
     widths = {"count": 1, "real": 1, "floats": address, "integers": address, "grid": address + GRID_STEPS}
@@ -48,9 +48,6 @@ def _layout(record: type[Record]) -> dict[str, tuple[str, int]]:
         found[each.name] = kind, word
         word += widths[kind]
     return found
-
-
-layout: Callable[[type[Record]], dict[str, tuple[str, int]]] = cache(_layout)
 
 
 @dataclass(kw_only=True, eq=False)

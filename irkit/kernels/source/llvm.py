@@ -40,7 +40,7 @@ class Buffer(types.Type):
 
 class Call(types.Type):
     def __init__(self, record: type[records.Record]) -> None:
-        self.record = record
+        self.record: Any = record
         super().__init__(record.__name__)
 
 

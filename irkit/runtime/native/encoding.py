@@ -19,7 +19,8 @@ def addresses(record: Record) -> Iterator[Address]:
 def record_words(record: Record) -> list[Any]:
     """Each word is a number, or an array with one for each task. Operands that the record leaves out come last."""
     words: list[Any] = []
-    for name, (kind, _) in layout(type(record)).items():
+    record_class: Any = type(record)
+    for name, (kind, _) in layout(record_class).items():
         value = getattr(record, name)
         if value is None:
             break

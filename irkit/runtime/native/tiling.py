@@ -15,11 +15,11 @@ from irkit.runtime.native.calls import Bound, Box, ceiling, extents, least
 from irkit.runtime.native.chains import Chain
 from irkit.runtime.native.views import View
 
-_CALL_CYCLES = 250
+_CALL_CYCLES = 600
 _STEP_CYCLES = 1200
 """What it takes for threads to meet after a step."""
 _SHARED_CACHE = 8 << 20
-_SHARED_CACHE_CYCLES, _MEMORY_CYCLES = 0.1, 0.4
+_OTHER_CORE_CYCLES, _SHARED_CACHE_CYCLES, _MEMORY_CYCLES = 0.06, 0.1, 0.4
 """For each byte moved."""
 _RUN_BYTES = 600
 """A run of far memory costs so many bytes more than its length, since nothing has fetched its start."""
@@ -67,8 +67,9 @@ class _Search:
     def __init__(self, chain: Chain, threads: int) -> None:
         self.chain, self.threads = chain, threads
         self.units = [ceiling(size, grain) for size, grain in zip(chain.output.shape, chain.grains, strict=True)]
+        least_cost = _OTHER_CORE_CYCLES if threads > 1 else 0
         self.far = {
-            view: (_cycles_per_byte(8 * view.size / threads), view.order[::-1])
+            view: (max(_cycles_per_byte(8 * view.size / threads), least_cost), view.order[::-1])
             for view in (*chain.inputs, chain.output)
         }
 

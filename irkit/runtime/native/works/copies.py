@@ -1,5 +1,6 @@
 """Copies between layouts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -51,7 +52,7 @@ class CopyWork(Work):
         return [[(start - shift, end - shift) for (start, end), shift in zip(box, self.shift, strict=True)]]
 
     def cycles(self, sizes: Sequence[int]) -> float:
-        return self.vectors(sizes) * (4 if self.transposes else 1.2)
+        return 0.4 * math.prod(sizes) if self.transposes else 1.2 * self.vectors(sizes)
 
     def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
         return copy_calls(extents(box), y, xs[0], self.output.order)

@@ -192,7 +192,7 @@ def blocked(call: records.Convolve) -> records.Convolve:
     """Sets how many pixels meet each panel in turn, and what is fetched early."""
     caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
     if 4 * depth * channels * largest(call.groups) <= caches.first // 2:
-        call.block = _BLOCK_GRAIN  # the weights stay close, so the output can be finished in order
+        call.block = 4 * _BLOCK_GRAIN  # the weights stay close, so the output can be finished in order
     else:  # a block's inputs should stay in cache until the last panel
         pixels = max(largest(call.outer * call.middle * call.inner), 1)
         most_pixels = min(max(caches.second // 3 // (4 * max(depth, 1)), 3 * _BLOCK_GRAIN), _LARGEST_BLOCK)
