@@ -150,10 +150,11 @@ class Pad(Movement):
             return padded(x, befores, afters, 0 if fill is None else numbers(fill, "pad value")[0], first_axis=0)
         for axis, (size, before, after) in enumerate(zip(x.shape, befores, afters, strict=True)):
             if before or after:
-                x = x.take(self._sources(np.arange(-before, size + after), size), axis)
+                x = x.take(self.sources(np.arange(-before, size + after), size), axis)
         return x
 
-    def _sources(self, places: np.ndarray, size: int) -> np.ndarray:
+    def sources(self, places: np.ndarray, size: int) -> np.ndarray:
+        """Where each place reads from, in any mode but constant."""
         if self.mode == "edge":
             return np.clip(places, 0, size - 1)
         repeat = int(self.mode == "symmetric")
