@@ -140,6 +140,8 @@ def logistic(x):
     ("kind", "attributes", "definition"),
     [
         ("Exp", {}, np.exp),
+        ("Log", {}, np.log),
+        ("SoftPlus", {}, lambda x: np.logaddexp(x, 0)),
         ("Sigmoid", {}, logistic),
         ("Tanh", {}, np.tanh),
         ("Erf", {}, exactly(math.erf)),
@@ -155,7 +157,7 @@ def test_functions_are_accurate_over_their_range(kind, attributes, definition):
     net = Net()
     x = np.concatenate([sizes, -sizes, [np.nan]]).astype(np.float32)
     model = net.finished(net.add(kind, net.input(values=x), **attributes))
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         expected = definition(x.astype(np.float64))
     # The polynomial for erfc is right to 1.5e-7 of 1, not of its own small value.
     np.testing.assert_allclose(
@@ -213,6 +215,9 @@ def test_pooling_resizing_and_reductions(channels, layout):
         net.pool("AvgPool", x, (2, 5), 3, (1, 2), rounding_type="ceil"),
         *(net.resize(x, [12, 37], mode) for mode in ("nearest", "linear_onnx", "cubic")),
         net.resize(x, [3, 4]),
+        net.add("AdaptiveAvgPool", x, net.const([3, 4])),
+        *(net.add("LRN", x, net.const(axes), alpha=2, beta=0.75, bias=1, size=5) for axes in ([1], [2, 3])),
+        net.add("Pad", x, net.const([0, 0, 2, 1]), net.const([0, 0, 0, 3]), pad_mode="reflect"),
         *(net.add(kind, x, net.const(axes)) for kind in ("ReduceMean", "ReduceMax") for axes in ([2, 3], [1], [0, 3])),
     )
 

@@ -137,6 +137,34 @@ def _exp_minus_one(x: Vector) -> Vector:
     return q.fma(power, power - 1)
 
 
+def _log_of_ratio(s: Vector, terms: int) -> Vector:
+    """log((1 + s) / (1 - s)), for small s."""
+    return s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(terms)])
+
+
+@function
+def log(x: Vector) -> Vector:
+    exponent = x.bits_right(23).bits_or(0x4B000000) - (_WHOLE + 127)
+    fraction = x.bits_and(0x007FFFFF).bits_or(0x3F800000)
+    is_high = fraction > math.sqrt(2)
+    exponent, fraction = is_high.choose(exponent + 1, exponent), is_high.choose(fraction * 0.5, fraction)
+    found = exponent.fma(math.log(2), _log_of_ratio((fraction - 1) / (fraction + 1), 5))
+    not_positive = (x < 0).choose(math.nan, -math.inf)
+    return (x < math.inf).choose((x > 0).choose(found, not_positive), x)
+
+
+@function
+def softplus(x: Vector) -> Vector:
+    small = exp(-abs(x))
+    return at_least(x, 0) + _log_of_ratio(small / (small + 2), 8)
+
+
+@function
+def damp(x: Vector, total: Vector, scale: Vector, bias: Vector, power: Vector) -> Vector:
+    """x * (scale * total + bias) ** power."""
+    return x * exp(log(total.fma(scale, bias)) * power)
+
+
 @function
 def sigmoid(x: Vector) -> Vector:
     return x.constant(1) / (exp(-x) + 1)

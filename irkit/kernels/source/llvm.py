@@ -418,6 +418,12 @@ class Vector:
     def bits_and(self, mask: int) -> Vector:
         return self._with_bits("and_", mask)
 
+    def bits_or(self, mask: int) -> Vector:
+        return self._with_bits("or_", mask)
+
+    def bits_right(self, count: int) -> Vector:
+        return self._with_bits("lshr", count)
+
     def bits_left(self, count: int) -> Vector:
         return self._with_bits("shl", count)
 

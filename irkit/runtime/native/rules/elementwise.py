@@ -15,7 +15,7 @@ from irkit.runtime.native.works.maps import MapWork
 
 _PLAIN = {
     "Abs": "absolute", "Sqrt": "sqrt", "Exp": "exp", "Erf": "erf", "Tanh": "tanh", "Sigmoid": "sigmoid", "Mish": "mish",
-    "HSigmoid": "hard_sigmoid", "HSwish": "hard_swish",
+    "Log": "log", "SoftPlus": "softplus", "HSigmoid": "hard_sigmoid", "HSwish": "hard_swish",
 }  # fmt: skip
 _BINARY = {"Maximum": "maximum", "Minimum": "minimum", "SquaredDifference": "squared_difference", "Divide": "divide"}
 _MOST_LEVELS = 2**22

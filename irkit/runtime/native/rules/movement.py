@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from irkit.kernels.records import ARENA_SLOT
-from irkit.ops.rules import integers
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, rule
+from irkit.runtime.native.repertoire import MAXIMA
+from irkit.runtime.native.rules.resampling import blended
 from irkit.runtime.native.views import View, new_view
 from irkit.runtime.native.works.copies import CopyWork
 
@@ -118,11 +119,14 @@ def tile(lowering: Lowering, node: Node, _: Any) -> View:
     return lowering.reshaped(repeated, shape)
 
 
-@rule("Pad")
+@rule("Pad", uses=MAXIMA)
 def pad(lowering: Lowering, node: Node, op: Any) -> View | None:
-    facts = lowering.operands(node)
-    if op.mode != "constant" or any(not each.has_value or each.value.any() for each in facts[3:]):
+    facts, x, shape = lowering.operands(node), lowering.view(node.inputs[0]), lowering.shape(node)
+    befores, afters = op.pads(*facts[:3])
+    if op.mode != "constant":
+        edges = enumerate(zip(x.shape, befores, afters, strict=True))
+        sources = {axis: op.sources(np.arange(-a, size + b), size) for axis, (size, a, b) in edges if a or b}
+        return blended(lowering, x, {axis: (each[:, None], None) for axis, each in sources.items()}, "pad")
+    if any(each.value.any() for each in facts[3:]):
         return None
-    x = lowering.view(node.inputs[0])
-    shift = integers(facts[1], "pads_begin")
-    return lowering.add(CopyWork(inputs=[x], output=new_view(lowering.shape(node), x.order), shift=shift))
+    return lowering.add(CopyWork(inputs=[x], output=new_view(shape, x.order), shift=befores))

@@ -8,7 +8,7 @@ import numpy as np
 from irkit.ops.rules import require_room
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, rule
-from irkit.runtime.native.repertoire import MAXIMA, SUMS, lines
+from irkit.runtime.native.repertoire import MAXIMA, SUMS, lines, maps
 from irkit.runtime.native.rules.lines import along_axis
 from irkit.runtime.native.views import FLOAT, View, new_view
 from irkit.runtime.native.works.blends import BlendWork
@@ -75,6 +75,14 @@ def interpolate(lowering: Lowering, node: Node, op: Any) -> View | None:
     return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize", _leads_to_output(lowering, node))
 
 
+def _window_sums(places: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A tap outside its window reads one inside again. That changes no maximum, and in a sum they share a weight."""
+    spare = np.take_along_axis(places, inside.argmax(1)[:, None], 1)
+    indices = np.where(inside, places, spare)[:, inside.any(0)]
+    repeats = indices == spare
+    return indices, np.where(repeats, 1 / repeats.sum(1, keepdims=True), 1)
+
+
 @rule("MaxPool", uses=MAXIMA)
 @rule("AvgPool", uses=SUMS)
 def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
@@ -91,16 +99,8 @@ def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
         inside = (places >= 0) & (places < size)
         if not inside.any(1).all():
             return None
-        # A tap in the padding reads a real one again: that changes no maximum, and in a mean the two share a weight.
-        spare = np.take_along_axis(places, inside.argmax(1)[:, None], 1)
-        places = np.where(inside, places, spare)[:, inside.any(0)]
-        repeats = places == spare
-        weights = (
-            None
-            if divisors is None
-            else np.where(repeats, 1 / repeats.sum(1, keepdims=True), 1) / divisors[index][:, None]
-        )
-        tables[index + 2] = places, weights
+        indices, weights = _window_sums(places, inside)
+        tables[index + 2] = indices, None if divisors is None else weights / divisors[index][:, None]
     return [blended(lowering, x, tables, "max pool" if divisors is None else "average pool")]
 
 
@@ -111,10 +111,25 @@ def adaptive_pool(lowering: Lowering, node: Node, op: Any) -> View | None:
         starts, ends = np.array([(part.start, part.stop) for part in op.bins(x.shape[axis], count)]).T[:, :, None]
         if (ends - starts).max() > _MOST_TAPS:
             return None
-        places = np.minimum(starts + np.arange((ends - starts).max()), ends - 1)
-        repeats = places == ends - 1
-        tables[axis] = places, np.where(repeats, 1 / repeats.sum(1, keepdims=True), 1) / (ends - starts)
+        places = starts + np.arange((ends - starts).max())
+        indices, weights = _window_sums(places, places < ends)
+        tables[axis] = indices, weights / (ends - starts)
     return blended(lowering, x, tables, "average pool")
+
+
+@rule("LRN", uses=SUMS + maps("multiply", "damp"))
+def local_response(lowering: Lowering, node: Node, op: Any) -> View | None:
+    x, tables = lowering.view(node.inputs[0]), {}
+    axes, reach = op.axes(*lowering.operands(node)), (op.size - 1) // 2
+    if op.bias <= 0 or op.alpha < 0 or op.size > _MOST_TAPS:
+        return None
+    for axis in axes:
+        places = np.arange(x.shape[axis])[:, None] + np.arange(-reach, reach + 1)
+        tables[axis] = _window_sums(places, (places >= 0) & (places < x.shape[axis]))
+    if x.order[-1] in axes and x.rank - 1 not in axes:
+        x = lowering.contiguous(x, x.rank - 1)
+    total = blended(lowering, lowering.map("multiply", x, x), tables, "local sum")
+    return lowering.map("damp", x, total, op.alpha / op.size ** len(axes), op.bias, -op.beta)
 
 
 @rule("ReduceSum", "ReduceMean", uses=SUMS + lines("sum"))

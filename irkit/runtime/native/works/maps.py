@@ -8,17 +8,9 @@ from irkit.runtime.native.calls import Box, Window, extents, merged_loops, nests
 from irkit.runtime.native.views import View
 from irkit.runtime.native.works.base import Work
 
-_TRANSCENDENTAL = (
-    "exp",
-    "sigmoid",
-    "swish",
-    "tanh",
-    "elu",
-    "mish",
-    "erf",
-    "gelu",
-    "gelu_tanh",
-)
+_TRANSCENDENTAL = frozenset({
+    "exp", "log", "sigmoid", "swish", "softplus", "tanh", "elu", "mish", "erf", "gelu", "gelu_tanh", "damp",
+})  # fmt: skip
 
 
 @dataclass(eq=False, kw_only=True)
