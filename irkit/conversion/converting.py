@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from irkit.checker.profiles import find_profile, find_release
 from irkit.checker.rules import Release, release_title
 from irkit.conversion.legacy_versions import as_legacy_version
-from irkit.conversion.lowering import lower
+from irkit.conversion.lowering import LAST_OPSET_OF_2022, lower
 from irkit.conversion.precision import F16, F32, with_precision
-from irkit.conversion.rewriting import rewrite
-from irkit.conversion.rules.windows import interpolate_by_taps
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
 from irkit.conversion.versions import as_v10, as_v11, for_readers_of_2022, require_static_inputs
 from irkit.errors import InputError, UnsupportedError
@@ -20,7 +18,6 @@ from irkit.legacy.upgrade import upgrade
 from irkit.ops.table import find_op
 
 LAST_OPSET_OF_V10 = 7
-_LAST_OPSET_OF_2022 = 10
 _WRITTEN_VERSIONS = (2, 3, 4, 5, 6, 7, 10, 11)
 
 
@@ -110,15 +107,8 @@ def choose_version(model: Model, asked: int | None, reader: Release | None) -> i
 def modernised(model: Model) -> tuple[Model, list[str]]:
     """A legacy model in IR v11, and notes on what that leaves out."""
     upgraded = upgrade(model)
-    made = upgraded.model
-    remove_unused(made)
-    # OpenVINO's own antialiasing does not give the numbers of the old Resample.
-    smoothing = {
-        each.id for each in made.layers if each.kind == "interpolate" and each.attributes.flag("antialias", False)
-    }
-    if smoothing:
-        made = rewrite(made, lambda _, layer: [interpolate_by_taps] * (layer.id in smoothing), LAST_OPSET_OF_V10).model
-    return made, list(upgraded.notes)
+    remove_unused(upgraded.model)
+    return upgraded.model, list(upgraded.notes)
 
 
 def _require_standard_ops(model: Model) -> None:
@@ -148,5 +138,5 @@ def written_for(model: Model, version: int, reader: Release | None) -> Model:
         return as_legacy_version(model, version, weights_as_inputs=reader is None or reader.opset is not None)
     if version == 10:
         return as_v10(model)
-    is_old = reader and (reader.opset or 0) <= _LAST_OPSET_OF_2022
+    is_old = reader and (reader.opset or 0) <= LAST_OPSET_OF_2022
     return for_readers_of_2022(as_v11(model)) if is_old else as_v11(model)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from irkit.conversion.folding import fold_shapes
 from irkit.conversion.patch import Patch
 from irkit.conversion.rewriting import Rule, rewrite
@@ -12,9 +14,10 @@ from irkit.ir.element_types import element_type_of, find_element_type
 from irkit.ir.graph import all_layers, consumers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
+from irkit.ops.base import Op
 from irkit.ops.table import find_op, op_version
 
-_LAST_OPSET_WITH_FEW_TYPES = 10
+LAST_OPSET_OF_2022 = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
 _LAST_STATIC_OPSET = 7
 # They belong to opset 1, but the engine of 2020.2 cannot create or run them.
@@ -57,11 +60,13 @@ class Lowered:
 
 def lower(model: Model, highest_opset: int) -> Lowered:
     """A copy with no op newer than `highest_opset`, as far as that is possible."""
-    if highest_opset <= _LAST_STATIC_OPSET and any(_is_newer(layer, highest_opset) for layer in model.layers):
+    if _needs_folding(model, highest_opset):
         model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
     model = _relabelled(model.copy(), highest_opset)
     if highest_opset <= _LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
         model = rewrite(model, _rules_if_unreliable, highest_opset).model
+    if highest_opset <= LAST_OPSET_OF_2022 and any(_splits_a_shape(model, layer) for layer in model.layers):
+        model = rewrite(model, lambda g, layer: [_sizes] * _splits_a_shape(g.model, layer), highest_opset).model
     stuck: dict[int, str] = {}
 
     def is_pending(layer: Layer) -> bool:
@@ -77,9 +82,16 @@ def lower(model: Model, highest_opset: int) -> Lowered:
             layer.bodies[tag] = inner.model
             for each, reason in inner.stuck.items():
                 stuck.setdefault(layer.id, f"in its body, {inner.model.layer(each).type}: {reason}")
-    if highest_opset <= _LAST_OPSET_WITH_FEW_TYPES:
+    if highest_opset <= LAST_OPSET_OF_2022:
         _unpack_constants(model)
     return Lowered(model, {each: reason for each, reason in stuck.items() if each in model})
+
+
+def _needs_folding(model: Model, highest_opset: int) -> bool:
+    """The releases of 2022 need it too, or they take a static model for a dynamic one."""
+    is_static = all(-1 not in tensor.shape for tensor in model.inputs)
+    is_old = highest_opset <= (LAST_OPSET_OF_2022 if is_static else _LAST_STATIC_OPSET)
+    return is_old and any(_is_newer(layer, highest_opset) for layer in model.layers)
 
 
 def is_unreadable(layer: Layer, highest_opset: int) -> bool:
@@ -92,6 +104,16 @@ def _rules_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rule]:
         if axes.has_value and axes.value.ravel().tolist() == [1]:
             return ()
     return lowering_rules(layer) if layer.kind in _UNRELIABLE else ()
+
+
+def _splits_a_shape(model: Model, layer: Layer) -> bool:
+    return layer.kind == "split" and bool(layer.sources) and model.layer(layer.sources[0].layer).kind == "shapeof"
+
+
+def _sizes(g: Patch, op: Op, shape: Ref, axis: Ref) -> list[Ref]:
+    """The CPU plugin of 2022.3 cannot compile a Split of a shape whose parts meet dynamic tensors."""
+    places = np.arange(g.static_shape(shape)[0])
+    return [g.gather(shape, each, 0) for each in np.split(places, len(op.layer.outputs))]
 
 
 def _is_newer(layer: Layer, highest_opset: int) -> bool:

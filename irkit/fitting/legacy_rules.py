@@ -125,9 +125,9 @@ def _repeated_pixels(g: LegacyPatch, rule: LegacyLayer, x: Ref, *size: Ref) -> R
     return g.add("Deconvolution", x, shape=after, stored_as=None, blobs=ones, output=channels, group=channels, **window)
 
 
-def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     shape = rule.inputs[0]
-    reduced = sorted({axis % len(shape) for axis in rule.integers(1)})
+    reduced = sorted(set(rule.integers(1)))
     only_if(reduced and reduced[0] > 0 and reduced == list(range(reduced[0], reduced[-1] + 1)))
     first, stop = reduced[0], reduced[-1] + 1
     kernel = (math.prod(shape[first:stop]), 1)
@@ -143,10 +143,21 @@ def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) 
     return made if pooled == rule.outputs[0] else g.reshape(made, rule.outputs[0])
 
 
+def _reduction(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+    named = rule.integers(1)
+    if min(named, default=0) >= 0:
+        only_if(g.old.kind in ("reducemean", "reducemax", "reducesum"))
+        return _reduction_as_pooling(g, rule, x)
+    from_start = g.const(np.array([axis % len(rule.inputs[0]) for axis in named], np.int32))
+    made = g.add(g.old.type, x, from_start, shape=rule.outputs[0])
+    g.made[-1].attributes.update(g.old.attributes)
+    return made
+
+
 _RULES: dict[str, LegacyRule] = {
     **dict.fromkeys((*_MAIN_NAMES, *_ACTIVATIONS), _renamed),
     **dict.fromkeys(("squeeze", "unsqueeze"), reshape_by_attribute),
-    **dict.fromkeys(("reducemean", "reducemax", "reducesum"), _reduction_as_pooling),
+    **dict.fromkeys(("reducemean", "reducemax", "reducemin", "reducesum"), _reduction),
     "abs": _abs,
     "argmax": _arg_max,
     "ceil": _ceiling,

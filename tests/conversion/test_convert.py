@@ -243,3 +243,16 @@ def test_command_exports_onnx(cli, sample):
     onnx = pytest.importorskip("onnx")
     assert cli("convert", sample, "-o", "model.onnx").status == 0
     assert [each.name for each in onnx.load("model.onnx").graph.output] == ["argmax"]
+
+
+def test_a_static_model_has_no_shape_subgraph_for_the_releases_of_2022():
+    assert "ShapeOf" not in types(irkit.convert(todays_model(), release="2022.3"))
+
+
+def test_a_split_of_a_dynamic_shape_becomes_gathers_for_the_releases_of_2022():
+    g = Graph((-1, -1))
+    _, width = g.add_many("Split", g.add("ShapeOf", g.x), g.const(0), num_splits=2)
+    model = g.ending(g.add("Multiply", g.x, g.add("Convert", width, destination_type="f32")))
+    lowered = irkit.convert(model, release="2022.3")
+    assert "Split" not in types(lowered)
+    np.testing.assert_array_equal(run(lowered, data((2, 3)))[0], data((2, 3)) * 3)

@@ -85,3 +85,10 @@ def test_both_branches_of_an_if(condition, tmp_path):
     choice.set_input(x.output(0), *inner)
     peer_model = ov.Model([choice.set_output(*results)], [flag, x])
     assert_export_agrees(peer_model, [np.array(condition), np.float32([1, -2])], tmp_path / "m.xml")
+
+
+@pytest.mark.parametrize("rounding", ["ceil", "ceil_torch"])
+def test_an_average_counts_the_overhang_of_rounding_up_beside_pads(rounding, tmp_path):
+    x = ops.parameter([1, 2, 16, 16], np.float32)
+    pooled = ov.opset14.avg_pool(x, [2, 2], [1, 1], [1, 1], [3, 3], exclude_pad=False, rounding_type=rounding)
+    assert_export_agrees(ov.Model([pooled], [x]), [np.ones((1, 2, 16, 16), np.float32)], tmp_path / "pool.xml")

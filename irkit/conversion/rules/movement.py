@@ -160,6 +160,16 @@ def pad_by_joining(g: Patch, op: Pad, x: Ref, begin: Ref, end: Ref, fill: Ref | 
     return x
 
 
+@equivalent("Concat")
+def concat_of_matrices(g: Patch, op: Op, *inputs: Ref) -> Ref:
+    """Myriad lets layers write straight into a Concat's result, and cannot for some layouts. A matrix always does."""
+    shape = g.output(op).shape
+    only_if(g.output(op).is_static and len(shape) > 2 and 0 not in shape)
+    rows = math.prod(shape[: op.layer.attributes.integer("axis")])
+    matrices = [g.reshape(each, (rows, math.prod(g.static_shape(each)) // rows)) for each in inputs]
+    return g.reshape(g.concat(matrices, 1), shape)
+
+
 @equivalent("Roll")
 def roll(g: Patch, op: Op, x: Ref, shift: Ref, axes: Ref) -> Ref:
     shape = g.static_shape(x)

@@ -27,13 +27,18 @@ class _Step:
         size, rows = self.op.hidden_size, self.g.static_shape(matrix)[0]
         return [self.g.slice(matrix, 0, start, start + size) for start in range(0, rows, size)]
 
+    def _bias(self, gate: int) -> Ref:
+        """A copy for each step: the CPU plugin of 2021.4 drops a shared one when it fuses the first step."""
+        fact = self.g.fact(self.biases[gate])
+        return self.g.const(fact.value, fact.dtype) if fact.has_value else self.biases[gate]
+
     def _projected(self, x: Ref, gate: int) -> Ref:
         return product(self.g, x, self.weights[gate], transposed=True)
 
     def _carried(self, hidden: Ref, gate: int, bias: int | None = None) -> Ref:
         """The bias joins here, so that it folds with a constant first state. 2021.4 fails on two constants in a row."""
         carried = product(self.g, hidden, self.recurrent[gate], transposed=True)
-        return self.g.apply("Add", carried, self.biases[gate if bias is None else bias])
+        return self.g.apply("Add", carried, self._bias(gate if bias is None else bias))
 
     def _activated(self, function: int, a: Ref, b: Ref) -> Ref:
         total = self.g.apply("Add", a, b)
@@ -59,7 +64,7 @@ class _Step:
         g = self.g
         update, reset = (self._gate(0, x, hidden, gate) for gate in range(2))
         if self.op.linear_before_reset:
-            carried = g.affine(reset, self._carried(hidden, 2, bias=3), self.biases[2])
+            carried = g.affine(reset, self._carried(hidden, 2, bias=3), self._bias(2))
         else:
             carried = self._carried(g.apply("Multiply", reset, hidden), 2)
         candidate = self._activated(1, self._projected(x, 2), carried)

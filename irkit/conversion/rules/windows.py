@@ -98,9 +98,18 @@ def adaptive_pool(g: Patch, op: AdaptivePool, x: Ref, size: Ref) -> Ref:
         window.update({"exclude-pad": True} if averages else {})
         return g.apply("AvgPool" if averages else "MaxPool", x, opset=1, **window)
     for axis, (whole, count) in enumerate(zip(sizes, counts, strict=True), 2):
-        bins = [g.slice(x, axis, part.start, part.stop) for part in op.bins(whole, count)]
-        x = g.concat([g.reduce(reduction, each, [axis]) for each in bins], axis)
+        bins = list(op.bins(whole, count))
+        if averages:  # Myriad cannot align the many small poolings that means of slices would become
+            x = _matrix_product(g, x, axis, _means(bins))
+        else:
+            x = g.concat([g.reduce(reduction, g.slice(x, axis, each.start, each.stop), [axis]) for each in bins], axis)
     return x
+
+
+def _means(bins: list[slice]) -> Taps:
+    starts, stops = np.array([(each.start, each.stop) for each in bins]).T[..., None]
+    places = starts + np.arange((stops - starts).max())
+    return Taps(np.minimum(places, stops - 1), (places < stops) / (stops - starts))
 
 
 @equivalent("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData")

@@ -136,7 +136,7 @@ def average_pool(op: pooling.AvgPool, x: Operand) -> Value:
     if max(geometry.dilations) > 1:
         raise refuse("a dilated AvgPool")
     pads, limit = window_pads(x, window, geometry), min(geometry.kernel)
-    counts_overhang = window.rounding == "ceil" and any(window.pads_begin + window.pads_end)
+    counts_overhang = window.rounding != "floor" and any(window.pads_begin + window.pads_end)
     written = _pads(x, window.pads_begin, window.pads_end)
     written = pads if counts_overhang or window.auto_pad.startswith("same") else written
     steps: dict[str, Any] = {"kernel_shape": op.kernel, "strides": geometry.strides}
