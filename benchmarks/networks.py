@@ -13,7 +13,7 @@ def _bottleneck(net: Sketch, x: Map, width: int, stride: int = 1, dilation: int 
     if x.channels != 4 * width:
         x = net.convolve(x, 4 * width, 1, stride)
     elif stride > 1:
-        x = net.pool("MaxPool", x, (1, 1), (stride, stride))._replace(height=narrow.height, width=narrow.width)
+        x = net.pool("MaxPool", x, (1, 1), (stride, stride))
     return net.apply("Relu", net.apply("Add", net.convolve(narrow, 4 * width), x))
 
 
@@ -65,7 +65,7 @@ def adas(net: Sketch) -> str:
 
     image = net.scale_and_shift(net.input)
     x = net.rectified(net.pool("AveragePool", image, (2, 2), (2, 2)), 32, 3, 2)
-    x = net.pool("MaxPool", net.rectified(net.rectified(x, 32, 3), 64, 3), (3, 3), (2, 2))
+    x = net.pool("MaxPool", net.rectified(net.rectified(x, 32, 3), 64, 3), (3, 3), (2, 2), overhang=True)
     for width, stride in ((32, 1), (32, 1), (32, 2), (64, 1)):
         x = _bottleneck(net, x, width, stride)
     middle, x = x, net.pool("AveragePool", x, (2, 2), (2, 2))
@@ -74,7 +74,9 @@ def adas(net: Sketch) -> str:
     context = x
     for bins in (1, 2, 3, 6):
         strides = -(-x.height // bins), -(-x.width // bins)
-        context = net.apply("Add", context, net.resize(net.pool("AveragePool", x, strides, strides), *x[2:]))
+        context = net.apply(
+            "Add", context, net.resize(net.pool("AveragePool", x, strides, strides, overhang=True), *x[2:])
+        )
     detail = net.rectified(net.rectified(net.rectified(image, 32, 3, 2), 32, 3, 2), 64, 3, 2)
     x = merged(merged(net.rectified(context, 256), middle), detail)
     scores = net.apply("Softmax", net.convolve(net.resize(x, 2 * x.height, 2 * x.width), 20), axis=1)

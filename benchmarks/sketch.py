@@ -50,11 +50,12 @@ class Sketch:
     def rectified(self, x: Map, *sizes: int, **options: int) -> Map:
         return self.apply("Relu", self.convolve(x, *sizes, **options))
 
-    def pool(self, kind: str, x: Map, window: tuple[int, int], strides: tuple[int, int], pad: int = 0) -> Map:
-        """With no pad, the last window may overhang."""
+    def pool(
+        self, kind: str, x: Map, window: tuple[int, int], strides: tuple[int, int], pad: int = 0, overhang: bool = False
+    ) -> Map:
         sizes = zip(x[2:], window, strides, strict=True)
-        space = [(size + 2 * pad - span + (0 if pad else step - 1)) // step + 1 for size, span, step in sizes]
-        (name,) = self.node(kind, x, kernel_shape=window, strides=strides, pads=[pad] * 4, ceil_mode=int(not pad))
+        space = [(size + 2 * pad - span + overhang * (step - 1)) // step + 1 for size, span, step in sizes]
+        (name,) = self.node(kind, x, kernel_shape=window, strides=strides, pads=[pad] * 4, ceil_mode=int(overhang))
         return Map(name, x.channels, *space)
 
     def resize(self, x: Map, height: int, width: int) -> Map:
