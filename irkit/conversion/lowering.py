@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.conversion.folding import fold_shapes
-from irkit.conversion.patch import Patch
+from irkit.conversion.patch import LAST_STATIC_OPSET, Patch
 from irkit.conversion.rewriting import Rule, rewrite
 from irkit.conversion.rules.table import lowering_rules
 from irkit.errors import UnsupportedError
@@ -19,7 +19,6 @@ from irkit.ops.table import find_op, op_version
 
 LAST_OPSET_OF_2022 = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
-_LAST_STATIC_OPSET = 7
 # They belong to opset 1, but the engine of 2020.2 cannot create or run them.
 _UNREAD_BEFORE_OPSET_3 = (
     "batchnorminference",
@@ -30,8 +29,8 @@ _UNREAD_BEFORE_OPSET_3 = (
     "rnncell",
     "shufflechannels",
 )
-# 2021.4 reads them, but gets some equations wrong, and every normalisation that is not over the channels.
-_UNRELIABLE = ("einsum", "normalizel2")
+# 2021.4 reads them, but gets wrong some equations, normalisations that are not over the channels, and some joins.
+_UNRELIABLE = ("concat", "einsum", "normalizel2")
 _SHOWN = 8
 
 
@@ -63,7 +62,7 @@ def lower(model: Model, highest_opset: int) -> Lowered:
     if _needs_folding(model, highest_opset):
         model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
     model = _relabelled(model.copy(), highest_opset)
-    if highest_opset <= _LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
+    if highest_opset <= LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
         model = rewrite(model, _rules_if_unreliable, highest_opset).model
     if highest_opset <= LAST_OPSET_OF_2022 and any(_splits_a_shape(model, layer) for layer in model.layers):
         model = rewrite(model, lambda g, layer: [_sizes] * _splits_a_shape(g.model, layer), highest_opset).model
@@ -90,7 +89,7 @@ def lower(model: Model, highest_opset: int) -> Lowered:
 def _needs_folding(model: Model, highest_opset: int) -> bool:
     """The releases of 2022 need it too, or they take a static model for a dynamic one."""
     is_static = all(-1 not in tensor.shape for tensor in model.inputs)
-    is_old = highest_opset <= (LAST_OPSET_OF_2022 if is_static else _LAST_STATIC_OPSET)
+    is_old = highest_opset <= (LAST_OPSET_OF_2022 if is_static else LAST_STATIC_OPSET)
     return is_old and any(_is_newer(layer, highest_opset) for layer in model.layers)
 
 
@@ -99,11 +98,17 @@ def is_unreadable(layer: Layer, highest_opset: int) -> bool:
 
 
 def _rules_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rule]:
+    if layer.kind == "concat":
+        return [_rejoined] * g.loses_first_part(layer.sources, layer.attributes.integer("axis", 1))
     if layer.kind == "normalizel2" and len(layer.inputs) == 2:
         axes = g.fact(layer.sources[1])
         if axes.has_value and axes.value.ravel().tolist() == [1]:
             return ()
     return lowering_rules(layer) if layer.kind in _UNRELIABLE else ()
+
+
+def _rejoined(g: Patch, op: Op, *parts: Ref) -> Ref:
+    return g.concat(parts, 1)
 
 
 def _splits_a_shape(model: Model, layer: Layer) -> bool:

@@ -1,5 +1,6 @@
 """What a rule builds its replacement with."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from irkit.ops.inference import infer_model
 from irkit.ops.reference import infer_op, run_op
 from irkit.ops.table import make_op, op_table
 
+LAST_STATIC_OPSET = 7
 Operand = Ref | float | np.ndarray | list[int]
 
 
@@ -123,7 +125,21 @@ class Patch(Builder):
         return x if list(order) == sorted(order) else self.apply("Transpose", x, list(order))
 
     def concat(self, parts: Sequence[Ref], axis: int) -> Ref:
-        return parts[0] if len(parts) == 1 else self.apply("Concat", *parts, axis=axis)
+        if len(parts) == 1:
+            return parts[0]
+        if not self.loses_first_part(parts, axis):
+            return self.apply("Concat", *parts, axis=axis)
+        rows = [self.reshape(each, (1, 1, math.prod(self.shape(each)))) for each in parts]
+        channels = sum(self.shape(each)[1] for each in parts)
+        return self.reshape(self.apply("Concat", *rows, axis=2), (1, channels, *self.shape(parts[0])[2:]))
+
+    def loses_first_part(self, parts: Sequence[Ref], axis: int) -> bool:
+        """The CPU plugin of 2021.4 never writes a constant that leads the channels, such as a ViT's class token."""
+        facts = [self.fact(each) for each in parts]
+        if self.highest_opset > LAST_STATIC_OPSET or not all(each.is_static and each.rank > 1 for each in facts):
+            return False
+        leads = facts[0].has_value and not all(each.has_value for each in facts)
+        return leads and facts[0].shape[0] == 1 and axis % facts[0].rank == 1
 
     def convert(self, x: Ref, dtype: DTypeLike) -> Ref:
         return x if self.dtype(x) == dtype else self.apply("Convert", x, destination_type=element_type_of(dtype).name)

@@ -34,6 +34,11 @@ def gru_from_a_constant_state():
     return g.ending(g.add("GRUSequence", g.x, g.const(np.zeros((1, 1, 6))), g.const([3]), *weights, **attributes))
 
 
+def class_token():
+    g = Graph((1, 6, 4))
+    return g.ending(g.add("Concat", g.const([[[1.0, 2, 3, 4]]]), g.add("Tanh", g.x), axis=1))
+
+
 def detections_without_a_threshold():
     g = Graph((1, 8))
     priors = g.const([[[0, 0, 0.4, 0.4, 0.5, 0.5, 0.9, 0.9], [0.1] * 8]])
@@ -61,7 +66,7 @@ def test_the_checker_refuses_what_fit_then_cures(make, rule):
 
 @needs_corpus
 @needs_oracles
-@pytest.mark.parametrize("make", [*REFUSED, uneven_pyramid_pooling, gru_from_a_constant_state])
+@pytest.mark.parametrize("make", [*REFUSED, uneven_pyramid_pooling, gru_from_a_constant_state, class_token])
 def test_the_real_compiler_and_engine_take_the_plan(make, tmp_path):
     model = make()
     (part,) = fitted(model).parts
