@@ -23,8 +23,6 @@ _PRECISION_NAMES = {"f16": "FP16", "f32": "FP32"}
 class DeviceFinding(Finding):
     layer_id: int | None = None
     """The top-level layer at fault, or the one whose body holds it. None for the file as a whole."""
-    convertible: bool = False
-    """Whether the cause is the file's IR version, opset or precision, which a conversion changes."""
     unknown: bool = False
     """Whether this marks a gap in the evidence."""
     evidence: tuple[str, ...] = ()
@@ -91,7 +89,6 @@ class _Judge:
                     f"{target} refuses {name} models." if refused else f"It is unknown whether {target} takes {name}.",
                     f"Convert the model: irkit convert --precision {other}.",
                     rule.vendor if refused else None,
-                    convertible=True,
                     unknown=not refused,
                     evidence=self.cite(rule.evidence),
                 )
@@ -110,7 +107,6 @@ class _Judge:
             message,
             self.conversion_step() if self.target.reads_modern_ir else "Use a release that reads the file.",
             _unread_version_message(version, self.target),
-            convertible=True,
             evidence=self.cite(self.target.facts.evidence),
         )
 
@@ -167,9 +163,7 @@ class _Judge:
         )
         vendor = f"Cannot create {layer.type} layer {{layer}} id:{{id}} from unsupported opset: {layer.version}"
         evidence = self.cite(self.target.facts.evidence)
-        return DeviceFinding(
-            "opset", "error", None, message, self.conversion_step(), vendor, convertible=True, evidence=evidence
-        )
+        return DeviceFinding("opset", "error", None, message, self.conversion_step(), vendor, evidence=evidence)
 
     def support_finding(self, name: str, layer_type: LayerType) -> DeviceFinding | None:
         rule = self.profile.rule(layer_type, self.release)

@@ -148,7 +148,8 @@ def blame(layer: Layer) -> Iterator[None]:
     except IrkitError as error:
         if error.layer is None:
             error.layer = layer.origin or layer.name
-            error.args = (f"Layer {error.layer!r} ({layer.type}): {error}",)
+            kind = "" if layer.origin else f" ({layer.type})"  # the type of a rewrite's part is not in the user's file
+            error.args = (f"Layer {error.layer!r}{kind}: {error}",)
         raise
 
 

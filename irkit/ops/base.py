@@ -77,10 +77,15 @@ class Fact:
 
 
 class Engine(Protocol):
-    """What a back end lends to ops that hold matrix products or subgraphs."""
+    """What a back end lends to ops that hold matrix products, non-maximum suppression or subgraphs."""
 
     def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """As `np.matmul`, for float32 arrays of rank 2 or more."""
+
+    def suppress(
+        self, boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float
+    ) -> np.ndarray:
+        """As `irkit.ops.boxes.suppress`."""
 
     def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Runs a subgraph. Inputs and outputs are in the order of `body.inputs` and `body.outputs`."""

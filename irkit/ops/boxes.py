@@ -2,34 +2,27 @@
 
 import numpy as np
 
-from irkit.ops.base import Op
 
+def suppress(boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float) -> np.ndarray:
+    """The rising positions of the first `limit` boxes that no earlier kept box of their group covers.
 
-class SuppressingOp(Op):
-    """An op with greedy non-maximum suppression, which is one method so that a back end can replace it."""
-
-    def suppress(
-        self, boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float
-    ) -> np.ndarray:
-        """The rising positions of the first `limit` boxes that no earlier kept box of their group covers.
-
-        `boxes` is float32 [n, 4], best first, and `groups` is int64 [n]. A box covers another if they touch and
-        their intersection over union is above `threshold`. `border` is added to every width and height.
-        """
-        x0, y0, x1, y1 = np.ascontiguousarray(boxes.T)
-        areas = (x1 - x0 + border) * (y1 - y0 + border)
-        waiting, kept = np.arange(len(boxes)), list[int]()
-        while len(waiting) and len(kept) < limit:
-            best, waiting = waiting[0], waiting[1:]
-            kept.append(best)
-            places = np.flatnonzero(groups[waiting] == groups[best])
-            rivals = waiting[places]
-            width = np.minimum(x1[rivals], x1[best]) - np.maximum(x0[rivals], x0[best])
-            height = np.minimum(y1[rivals], y1[best]) - np.maximum(y0[rivals], y0[best])
-            shared = (width + border) * (height + border)
-            overlap = shared / (areas[rivals] + areas[best] - shared)
-            waiting = np.delete(waiting, places[(width >= 0) & (height >= 0) & (overlap > threshold)])
-        return np.array(kept, np.intp)
+    `boxes` is float32 [n, 4], best first, and `groups` is int64 [n]. A box covers another if they touch and
+    their intersection over union is above `threshold`. `border` is added to every width and height.
+    """
+    x0, y0, x1, y1 = np.ascontiguousarray(boxes.T)
+    areas = (x1 - x0 + border) * (y1 - y0 + border)
+    waiting, kept = np.arange(len(boxes)), list[int]()
+    while len(waiting) and len(kept) < limit:
+        best, waiting = waiting[0], waiting[1:]
+        kept.append(best)
+        places = np.flatnonzero(groups[waiting] == groups[best])
+        rivals = waiting[places]
+        width = np.minimum(x1[rivals], x1[best]) - np.maximum(x0[rivals], x0[best])
+        height = np.minimum(y1[rivals], y1[best]) - np.maximum(y0[rivals], y0[best])
+        shared = (width + border) * (height + border)
+        overlap = shared / (areas[rivals] + areas[best] - shared)
+        waiting = np.delete(waiting, places[(width >= 0) & (height >= 0) & (overlap > threshold)])
+    return np.array(kept, np.intp)
 
 
 def best_first(scores: np.ndarray) -> np.ndarray:

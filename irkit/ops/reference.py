@@ -10,6 +10,7 @@ from irkit.errors import ModelError
 from irkit.ir.graph import running_order
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import Fact, Op, computable, guarded
+from irkit.ops.boxes import suppress
 from irkit.ops.rules import require_room
 from irkit.ops.table import make_op
 
@@ -80,6 +81,8 @@ class _Body:
 
 
 class ReferenceEngine:
+    suppress = staticmethod(suppress)
+
     def __init__(self) -> None:
         self._bodies: WeakKeyDictionary[Model, _Body] = WeakKeyDictionary()
 

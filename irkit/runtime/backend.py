@@ -10,6 +10,7 @@ import numpy as np
 from irkit.errors import InputError
 from irkit.ir.model import Model
 from irkit.ops.base import Fact, computable
+from irkit.ops.boxes import suppress
 from irkit.runtime.graph import Graph, build_graph, evaluate, settle
 
 Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
@@ -39,6 +40,8 @@ class Options:
 
 class Backend:
     """The reference back end: every op by its NumPy definition."""
+
+    suppress = staticmethod(suppress)
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -80,7 +80,7 @@ def test_a_limit_that_needs_the_missing_bin_is_unknown(tmp_path):
 )
 def test_faults_of_the_whole_file_name_no_layer(model, release, rule):
     (finding,) = device_findings(model, resolve_target("myriad", release))
-    assert (finding.rule, finding.layer, finding.convertible) == (rule, None, True)
+    assert (finding.rule, finding.layer, finding.layer_id) == (rule, None, None)
 
 
 def test_an_opset_that_the_release_cannot_read_is_refused_even_in_a_constant():

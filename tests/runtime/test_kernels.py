@@ -7,7 +7,7 @@ import pytest
 
 import irkit
 from irkit.kernels.processor import processor
-from irkit.ops.boxes import SuppressingOp
+from irkit.ops.boxes import suppress
 from irkit.runtime.native import direct, methods
 from tests.runtime.networks import Net, kernels
 
@@ -260,4 +260,4 @@ def test_suppression(count, border):
     boxes = np.hstack([corners, corners + random.uniform(1, 12, (count, 2))]).astype(np.float32)
     for limit in (3, 1000):
         arguments = boxes, random.integers(0, 3, count), 0.3, limit, border
-        assert direct.suppress(*arguments).tolist() == SuppressingOp.suppress(None, *arguments).tolist()
+        assert direct.suppress(*arguments).tolist() == suppress(*arguments).tolist()

@@ -7,8 +7,8 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
-from irkit.ops.base import Fact
-from irkit.ops.boxes import SuppressingOp, best_first, moved
+from irkit.ops.base import Fact, Op
+from irkit.ops.boxes import best_first, moved
 from irkit.ops.rules import divided, require, require_float, require_rank, require_shape
 from irkit.ops.table import op
 
@@ -16,7 +16,7 @@ CORNER, CENTER_SIZE = "caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter
 
 
 @op("DetectionOutput", 1, 8)
-class DetectionOutput(SuppressingOp):
+class DetectionOutput(Op):
     """Inputs: offsets, scores, priors, and for a RefineDet the first stage's scores and offsets.
 
     An output row is image, label, score and box. A row that starts with -1 ends the list.
@@ -96,7 +96,7 @@ class DetectionOutput(SuppressingOp):
         labels = places - indices * classes
         boxes = self._decoded(stages, priors, indices, indices if self.shares_location else places)
         limit = self.keep_top_k if self.keep_top_k >= 0 else len(places)
-        kept = self.suppress(boxes, labels, self.nms_threshold, limit, 0.0)
+        kept = self.engine.suppress(boxes, labels, self.nms_threshold, limit, 0.0)
         kept = kept[np.argsort(labels[kept], kind="stable")]
         boxes = boxes[kept].clip(0, 1) if self.clips_after else boxes[kept]
         return labels[kept] - int(self.best_class_only), table.ravel()[places[kept]], boxes

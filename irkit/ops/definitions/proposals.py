@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from irkit.ir.attributes import Attributes
-from irkit.ops.base import Fact
-from irkit.ops.boxes import SuppressingOp, best_first, moved
+from irkit.ops.base import Fact, Op
+from irkit.ops.boxes import best_first, moved
 from irkit.ops.rules import agree, require, require_float, require_shape, size_of
 from irkit.ops.table import op
 
 
 @op("Proposal", 1, 4)
-class Proposal(SuppressingOp):
+class Proposal(Op):
     """Inputs: scores, offsets, and the image's height, width and scales. An output row is image and box."""
 
     def parse(self, attributes: Attributes) -> None:
@@ -56,7 +56,7 @@ class Proposal(SuppressingOp):
             objectness = scores[item, channels // 2 :].transpose(1, 2, 0).ravel() * large
             best = best_first(objectness)[: self.before_nms]
             groups = np.zeros(len(best), np.int64)
-            kept = best[self.suppress(boxes[best], groups, self.nms_threshold, self.after_nms, self.border)]
+            kept = best[self.engine.suppress(boxes[best], groups, self.nms_threshold, self.after_nms, self.border)]
             boxes = boxes[kept].clip(0, extent) if self.clips_after else boxes[kept]
             rows[item, : len(kept), 0], confidences[item, : len(kept)] = item, objectness[kept]
             rows[item, : len(kept), 1:] = boxes / extent if self.normalizes else boxes

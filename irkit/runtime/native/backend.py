@@ -6,7 +6,6 @@ import numpy as np
 
 from irkit.ir.model import Layer, Ref
 from irkit.ops.base import Fact
-from irkit.ops.boxes import SuppressingOp
 from irkit.ops.table import make_op
 from irkit.runtime.backend import Backend, Executor, Options
 from irkit.runtime.graph import Graph, Node
@@ -21,6 +20,8 @@ _MOST_WEIGHTS = 64
 
 
 class NativeBackend(Backend):
+    suppress = staticmethod(direct.suppress)
+
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self.threads = int(options.threads or default_threads())
@@ -31,9 +32,6 @@ class NativeBackend(Backend):
         self._product = self.executor(Graph((self._node,), {}, (_LEFT, _RIGHT), (_PRODUCT,)))
 
     def executor(self, graph: Graph, inputs: Sequence[Fact] | None = None) -> NativeExecutor:
-        for node in graph.nodes:
-            if isinstance(node.op, SuppressingOp):
-                node.op.suppress = direct.suppress  # type: ignore[method-assign]
         self._constants.update((id(each), each) for value in graph.constants.values() for each in _with_bases(value))
         made = NativeExecutor(graph, self._settings, self.threads)
         if inputs is not None:

@@ -30,7 +30,7 @@ def require_in_bounds(faults: np.ndarray) -> None:
 
 
 def suppress(boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float) -> np.ndarray:
-    """As `SuppressingOp.suppress`."""
+    """As `irkit.ops.boxes.suppress`."""
     count, limit = len(boxes), max(min(limit, len(boxes)), 0)
     kept = np.empty(limit + 1, np.int64)
     call(

@@ -51,7 +51,7 @@ class Stretch:
 
     def __init__(self, steps: Sequence[NativeStep], bases: np.ndarray) -> None:
         self._threads = min(len(bases), max(len(step.table) for step in steps))
-        self._tables = [step.table for step in steps]
+        self._tables = [step.table for step in steps]  # the scheduler has only their addresses
         self._steps = np.array([(step.table.ctypes.data, *step.table.shape) for step in steps], np.int64)
         self._counters = np.zeros(COUNTER_GAP + self._threads * (len(steps) + COUNTER_GAP), np.int64)
         self._own_mailbox = np.zeros(MAILBOX_WORDS, np.int64)
