@@ -73,6 +73,15 @@ def test_a_result_is_the_callers(backend):
     assert (first["size"] == 7).all() and (x == 1).all()
 
 
+@pytest.mark.parametrize("keep", [lambda y: y, lambda y: y[1:].T, memoryview, lambda y: np.frombuffer(y.data, "f4")])
+def test_a_large_result_is_reused_only_when_no_view_of_it_is_left(keep):
+    network, ones = irkit.compile(doubler(600, 600)), np.ones((600, 600), np.float32)
+    kept = [keep(network(value * ones)[0]) for value in range(4)]
+    places = {network(9 * ones)[0].ctypes.data for _ in range(4)}
+    assert [np.unique(each).tolist() for each in kept] == [[0], [2], [4], [6]]
+    assert len(places) == 1
+
+
 def test_results_answer_to_names_and_positions():
     model = doubler(2)
     model.port(model.outputs[0].ref).names = ("twice", "other")

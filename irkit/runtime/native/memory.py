@@ -1,14 +1,17 @@
 """Gives buffers their places."""
 
+import weakref
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from irkit.errors import LimitError
+from irkit.ir.model import Shape
 from irkit.runtime.native.views import Buffer
 
 ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
+_RECYCLED_BYTES = 1 << 20
 
 
 def aligned_size(size: int) -> int:
@@ -24,6 +27,25 @@ def allocate(size: int) -> np.ndarray:
         raise LimitError(f"The model needs {size:,} bytes at once, and this machine cannot give them.") from None
     start = -raw.ctypes.data % alignment
     return raw[start : start + size]
+
+
+class Recycler:
+    """Gives out result arrays. The memory of a large one is used again once the caller has let go of every view of it,
+    because fresh pages from the system can cost more than the layer that fills them."""
+
+    def __init__(self) -> None:
+        self._lent: dict[int, list[tuple[np.ndarray, weakref.ref[np.ndarray]]]] = {}
+
+    def array(self, output: int, shape: Shape, dtype: np.dtype, room: int) -> np.ndarray:
+        if room < _RECYCLED_BYTES:
+            return np.ndarray(shape, dtype, np.empty(room, np.uint8))
+        lent = [each for each in self._lent.get(output, ()) if len(each[0]) == room]
+        block = next((block for block, loan in lent if loan() is None), None)
+        block = allocate(room) if block is None else block
+        loan = np.frombuffer(block.data, np.uint8)  # through a memoryview, so that views keep the loan alive
+        # Two serve a loop that holds one result while it makes the next.
+        self._lent[output] = [(block, weakref.ref(loan)), *(each for each in lent if each[0] is not block)][:2]
+        return np.ndarray(shape, dtype, loan)
 
 
 def share_memory(lifetimes: Mapping[Buffer, tuple[int, int]]) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from itertools import groupby
 from weakref import WeakKeyDictionary
@@ -22,7 +21,7 @@ from irkit.kernels.records import (
 from irkit.runtime.native.assembly import Assembly, NativeStep
 from irkit.runtime.native.direct import require_in_bounds
 from irkit.runtime.native.encoding import record_words
-from irkit.runtime.native.memory import allocate
+from irkit.runtime.native.memory import Recycler, allocate
 from irkit.runtime.native.team import MAILBOX_WORDS, give_way, scheduler, team
 from irkit.runtime.native.views import View
 from irkit.runtime.native.works.base import HostStep
@@ -33,6 +32,7 @@ class Workspace:
 
     def __init__(self) -> None:
         self.memory = allocate(0)
+        self.results = Recycler()
         self._frames: WeakKeyDictionary[Program, Frame] = WeakKeyDictionary()
 
     def frame(self, program: Program) -> Frame:
@@ -137,11 +137,11 @@ class Program:
         self.assembly, self.threads = assembly, threads
         self.array_count = input_count + len(outputs)
         self.memory_bytes = assembly.arena_bytes + threads * assembly.scratch_bytes
-        self._outputs = [(view.shape, view.dtype, view.buffer.size // view.dtype.itemsize) for view in outputs]
+        self._outputs = [(index, view.shape, view.dtype, view.buffer.size) for index, view in enumerate(outputs)]
 
     def start(self, arrays: Sequence[np.ndarray], workspace: Workspace) -> tuple[Frame, list[np.ndarray]]:
         """A frame that reads `arrays`, and the new arrays that it will write."""
-        outputs = [np.empty(room, dtype)[: math.prod(shape)].reshape(shape) for shape, dtype, room in self._outputs]
+        outputs = [workspace.results.array(*each) for each in self._outputs]
         inputs = [
             each if each.flags.c_contiguous and each.flags.aligned else np.array(each, order="C") for each in arrays
         ]
