@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.runtime.native.chains import Chain, links_of
+from irkit.runtime.native.views import new_view
+from irkit.runtime.native.works.copies import CopyWork
 from tests.runtime.networks import Net, assert_close
 
 SEEDS = range(int(os.environ.get("IRKIT_EXAMPLES", 60)))
@@ -125,6 +128,12 @@ def test_an_expanded_map_that_outgrows_the_cache_is_never_held_whole():
     y = net.conv(net.conv(net.conv(net.input(1, 8, 320, 320), 96), 96, 3, groups=96), 8)
     network = net.agrees(y, threads=1)
     assert network._executor.plan(list(net.feed.values())).program.memory_bytes < 4 * 96 * 320 * 320 / 3
+
+
+def test_tiles_do_not_split_the_short_runs_of_an_inner_work():
+    planar, pixels = new_view((1, 20, 64, 64)), new_view((1, 20, 64, 64), (0, 2, 3, 1))
+    works = [CopyWork(inputs=[planar], output=pixels), CopyWork(inputs=[pixels], output=new_view(planar.shape))]
+    assert Chain.of([link for work in works for link in links_of(work)]).grains[1] >= 20
 
 
 @pytest.mark.parametrize("threads", [1, 3, 8])

@@ -17,6 +17,7 @@ from irkit.runtime.native.views import Buffer, View, constant, dense_strides
 from irkit.runtime.native.works.base import Work
 from irkit.runtime.native.works.copies import CopyWork, copy_calls
 
+_SHORTEST_RUN = 32
 _CROWDED_PITCH = 128
 """Pixels that lie a multiple of this many floats apart crowd into a few sets of the cache."""
 
@@ -84,12 +85,12 @@ class Chain:
 
     @cached_property
     def grains(self) -> list[int]:
-        """Tiles follow the grain of inner works of the same size too, or their boxes would be widened."""
+        """Tiles suit every work that has their size on an axis: they follow its grain, and leave it long runs."""
         shape, grains = self.output.shape, list(self.links[-1].grains)
-        for work, _, inner in self.links[:-1]:
-            for axis, (size, grain) in enumerate(zip(work.output.shape[: len(shape)], inner, strict=False)):
-                if grain < size == shape[axis]:
-                    grains[axis] = math.lcm(grains[axis], grain)
+        for work, _, own in self.links:
+            for axis, (size, grain) in enumerate(zip(work.output.shape[: len(shape)], own, strict=False)):
+                if size == shape[axis] and grain < size:
+                    grains[axis] = math.lcm(grains[axis], grain, _SHORTEST_RUN if axis == work.output.order[-1] else 1)
         return grains
 
     @property

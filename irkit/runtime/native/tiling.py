@@ -26,7 +26,6 @@ _RUN_BYTES = 600
 _STREAMED_WEIGHTS = 0.3
 _IDLE_SHARE = 0.1
 """Of one task's time: how long threads tend to wait for the slowest."""
-_SHORTEST_RUN = 32
 _MOST_TILES = 1 << 16
 
 
@@ -124,12 +123,9 @@ class _Search:
         factor = next((each for each in range(2, missing + 1) if missing % each == 0), 2)
         if current.footprint > 16 * _roomy() and missing == 1:
             factor = 4
-        *axes, innermost = self.chain.output.order
-        if self.chain.output.shape[innermost] >= _SHORTEST_RUN * factor * counts[innermost]:
-            axes.append(innermost)
         return [
             self.estimate((*counts[:axis], min(counts[axis] * factor, self.units[axis]), *counts[axis + 1 :]))
-            for axis in axes
+            for axis in self.chain.output.order
             if counts[axis] < self.units[axis]
         ]
 
