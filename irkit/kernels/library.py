@@ -13,7 +13,8 @@ from llvmlite import binding
 
 from irkit.kernels.cache import recall, remember
 from irkit.kernels.processor import new_target_machine
-from irkit.kernels.records import Record
+from irkit.kernels.records import Convolve, Record
+from irkit.kernels.second_core import compiling_backwards
 
 Kernel = tuple[type[Record], Any]
 """A record's class and its variant."""
@@ -45,19 +46,23 @@ class Entry:
 
 def load(kernels: Iterable[Kernel]) -> None:
     with _lock:
-        missing = []
-        for kernel in dict.fromkeys(kernels):
-            if kernel not in _addresses:
-                if code := recall(_symbol(kernel)):
-                    _link(kernel, code)
-                else:
-                    missing.append(kernel)
-        for kernel in _with_progress(missing):
-            from irkit.kernels.source.building import build  # imports Numba
+        missing = [each for each in dict.fromkeys(kernels) if each not in _addresses and not _link_cached(each)]
+        missing.sort(key=lambda kernel: kernel[0] is Convolve)  # these take as long as all the others
+        with compiling_backwards({_symbol(kernel): kernel for kernel in missing}):
+            for kernel in _with_progress(missing):
+                if not _link_cached(kernel):
+                    from irkit.kernels.source.building import build  # imports Numba
 
-            code = build(*kernel, _symbol(kernel))
-            remember(_symbol(kernel), code)
-            _link(kernel, code)
+                    code = build(*kernel, _symbol(kernel))
+                    remember(_symbol(kernel), code)
+                    _link(kernel, code)
+
+
+def _link_cached(kernel: Kernel) -> bool:
+    code = recall(_symbol(kernel))
+    if code:
+        _link(kernel, code)
+    return bool(code)
 
 
 def _with_progress(kernels: Sequence[Kernel]) -> Iterator[Kernel]:

@@ -21,7 +21,7 @@ from irkit.runtime.network import Network
 
 _PEAK_ROUNDS = 2_000_000
 _STREAMED_BYTES = 96 << 20
-_TRIALS = 5
+_TRIALS = 15
 
 
 class StepTime(NamedTuple):

@@ -1,12 +1,13 @@
 """A kernel cache that is damaged, stale, unwritable or contended costs only time."""
 
 import os
+import pickle
 import subprocess
 import sys
 
 import pytest
 
-from irkit.kernels import cache
+from irkit.kernels import cache, records
 from tests.support import ROOT
 
 SCRIPT = """
@@ -36,6 +37,13 @@ def test_two_writers_then_a_warm_start_then_damage(tmp_path):
     (stored,) = (path for path in tmp_path.rglob("*") if path.is_file())
     stored.write_bytes(stored.read_bytes()[:-40] + bytes(40))
     assert outcome(start(tmp_path)) == "4.0 compiled"
+    assert outcome(start(tmp_path)) == "4.0 cached"
+
+
+def test_a_second_process_compiles_from_the_other_end(tmp_path, monkeypatch):
+    monkeypatch.setenv("IRKIT_CACHE_DIR", str(tmp_path))
+    wanted = pickle.dumps([("irkit_saturate", (records.Saturate, None))])
+    subprocess.run([sys.executable, "-m", "irkit.kernels.second_core"], cwd=ROOT, input=wanted, check=True)
     assert outcome(start(tmp_path)) == "4.0 cached"
 
 

@@ -40,7 +40,7 @@ def build(record: type[Record], variant: object, symbol: str) -> bytes:
     function = getattr(import_module(f"irkit.kernels.source.{module}"), name)
     if variant is not None:
         function = function(variant)
-    kernel = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    kernel = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, no_rewrites=True, **_OPTIONS)(function)
     if kernel is function:
         raise UnsupportedError("NUMBA_DISABLE_JIT is set, so no kernel can be built. Use the reference back end.")
     with _no_collection():
