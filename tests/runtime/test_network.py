@@ -153,7 +153,8 @@ def test_convolution_after_a_shape_that_depends_on_data():
 
 def test_memory_stays_flat():
     network, x = irkit.compile(dynamic_model()), np.ones((1, 16, 9, 9), np.float32)
-    network(x)
+    for _ in range(1100):  # Python 3.10 gives a function a cache of its own at its 1,024th call
+        network(x)
     tracemalloc.start()
     for _ in range(1000):
         network(x)
