@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from irkit.kernels.cache import cache_root, recall, remember
+from irkit.kernels.processor import usable_cores
 
 _WORTH_A_PROCESS = 4
 
@@ -19,10 +20,9 @@ def compiling_backwards(kernels: Mapping[str, Any]) -> Iterator[None]:
 
     Nothing depends on it: whatever it has not made in time, the caller makes.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     is_python = bool(sys.executable) and not getattr(sys, "frozen", False)
     process = None
-    if len(kernels) >= _WORTH_A_PROCESS and cores > 1 and is_python:
+    if len(kernels) >= _WORTH_A_PROCESS and usable_cores() > 1 and is_python:
         with suppress(OSError):
             process = subprocess.Popen(
                 [sys.executable, "-m", __name__],

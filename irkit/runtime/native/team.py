@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from irkit.kernels import library
+from irkit.kernels.processor import usable_cores
 from irkit.kernels.records import HELPING, STOPPING, Job
 from irkit.runtime.native.encoding import record_words
 
@@ -34,7 +35,7 @@ def give_way() -> int:
 
 def default_threads() -> int:
     """The cores that this process may use, by its affinity and by its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     with suppress(ValueError):
         cores = min(cores, int(os.environ.get("NUMBA_NUM_THREADS", cores)))
     return max(1, min([cores, *container_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))]))

@@ -242,14 +242,19 @@ class LinearWork(Work):
         self, source: np.ndarray, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
     ) -> View:
         """`arrange` gives the scaled weights, in the order of `shape`: [groups, channels, depth]."""
-        scale = None if self.tail.scale is None else self.tail.scale.tobytes()
-        packed_shape = (shape[0], panels.count, shape[2], panels.width)
-        return self.store.packed(
+        return self.stored(
             source,
-            (how, panels, scale),
-            packed_shape,
+            (how, panels),
+            (shape[0], panels.count, shape[2], panels.width),
             lambda to: write_panels(to, arrange().reshape(shape)[:, panels.start : panels.end]),
         )
+
+    def stored(
+        self, source: np.ndarray, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
+    ) -> View:
+        """Packed weights hold the tail's scale, so only works with the same scale may share them."""
+        scale = None if self.tail.scale is None else self.tail.scale.tobytes()
+        return self.store.packed(source, (how, scale), shape, fill)
 
     def scaled(self, weights: np.ndarray) -> np.ndarray:
         """`weights` start with their axes of groups and of output channels."""

@@ -110,8 +110,7 @@ class WinogradWork(LinearWork):
         taps, depth = tap_runs([np.arange(inputs)])
         for panels, first, count in spans(outputs, box[1]):
             shape = (self.points**2, panels.count, inputs, panels.width)
-            scale = None if self.tail.scale is None else self.tail.scale.tobytes()
-            packed = self.store.packed(self.source, (variant, panels, scale), shape, partial(self._transform, panels))
+            packed = self.stored(self.source, (variant, panels), shape, partial(self._transform, panels))
             products = Address(after, first - box[1][0], (0, 0, out_patch, out_plane))
             call = records.Convolve(
                 variant=panels.vectors,
