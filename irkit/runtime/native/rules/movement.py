@@ -58,6 +58,7 @@ def joined(lowering: Lowering, parts: Sequence[View], axis: int) -> View:
         whole.members.append((part, axis, start))
         whole.makers += part.makers
         start += part.shape[axis]
+    whole.is_private = False  # views of its members would keep the old buffer if it moved
     return whole
 
 
