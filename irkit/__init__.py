@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
-    from irkit.analysis.lint import lint as lint
     from irkit.checker.report import check as check
     from irkit.conversion.converting import convert as convert
     from irkit.conversion.onnx.export import to_onnx as to_onnx
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from irkit.fitting.storage import load_plan as load_plan
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
+    from irkit.linter.linting import lint as lint
     from irkit.ops.custom import register_layer as register_layer
     from irkit.runtime.network import Network as Network
     from irkit.runtime.network import compile as compile
@@ -53,7 +53,7 @@ _HOMES = {
     "run": "runtime.network",
     "IrkitError": "errors",
     "Model": "ir.model",
-    "lint": "analysis.lint",
+    "lint": "linter.linting",
     "load": "ir.reader",
     "register_layer": "ops.custom",
 }

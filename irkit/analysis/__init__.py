@@ -1,1 +1,1 @@
-"""What a file says of itself, without running it: costs, a summary and lint."""
+"""What a file says of itself, without running it: its dataflow, its costs and a summary."""

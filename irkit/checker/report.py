@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from irkit.analysis.findings import Finding, Report
-from irkit.analysis.lint import lint
 from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.rules import release_title
@@ -15,6 +13,8 @@ from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Model
 from irkit.ir.reader import ModelSource, as_model
+from irkit.linter.findings import Finding, Report
+from irkit.linter.linting import lint
 from irkit.text import shell_command
 
 # Findings that `irkit fit` cannot mend.

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from irkit.analysis.findings import Finding
 from irkit.checker.profiles import Target
 from irkit.checker.rules import LEGACY, Evidence, LayerType, Limit, release_title
 from irkit.checker.subjects import LayerFacts, TensorFacts
 from irkit.checker.survey import Survey
 from irkit.errors import InputError, IrkitError
 from irkit.ir.model import FIRST_MODERN_VERSION, Layer, Model
+from irkit.linter.findings import Finding
 from irkit.ops.base import Undetermined
 from irkit.ops.table import find_op
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from irkit.analysis.lint import lint
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
 from irkit.checker.report import DeviceReport, check, report_on
 from irkit.cli.common import (
@@ -20,6 +19,7 @@ from irkit.cli.common import (
 from irkit.cli.reports import html_option, write_report
 from irkit.errors import InputError, IrkitError
 from irkit.ir.reader import load
+from irkit.linter.linting import lint
 from irkit.reporting.check_view import PASS_CAVEAT, blocker_lines, matrix_cell, report_text, table_text
 from irkit.text import printable
 

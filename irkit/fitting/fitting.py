@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from irkit.analysis.lint import lint
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
@@ -22,6 +21,7 @@ from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.ir.reader import ModelSource, as_model
+from irkit.linter.linting import lint
 from irkit.ops.builder import Builder
 from irkit.surgery.cutting import extract
 

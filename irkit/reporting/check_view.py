@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from irkit.analysis.findings import SEVERITIES, Finding, tally
 from irkit.checker.cuts import Cut
 from irkit.checker.report import DeviceReport
 from irkit.checker.verdicts import DeviceFinding
+from irkit.linter.findings import SEVERITIES, Finding, tally
 from irkit.reporting.findings_view import findings_text
 from irkit.text import printable, quantity, shape_text
 

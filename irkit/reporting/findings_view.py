@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from irkit.analysis.findings import SEVERITIES, Finding
+from irkit.linter.findings import SEVERITIES, Finding
 from irkit.text import printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import click
 
-from irkit.analysis.findings import SEVERITIES, Finding, Report, tally
 from irkit.checker.cuts import Cut
 from irkit.checker.report import DeviceReport
+from irkit.linter.findings import SEVERITIES, Finding, Report, tally
 from irkit.reporting.check_view import PASS_CAVEAT, report_text
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from irkit.analysis.findings import Finding, Severity
-from irkit.analysis.rules import RESHAPE_WITH_IRKIT, cause_of, finding
 from irkit.errors import IrkitError, ModelError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.shapes import edge_text
+from irkit.linter.findings import Finding, Severity
+from irkit.linter.rules import RESHAPE_WITH_IRKIT, cause_of, finding
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_model
 from irkit.ops.rules import agree, size_of

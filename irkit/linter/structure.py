@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from irkit.analysis.findings import Finding
-from irkit.analysis.rules import NEXT_STEPS, finding
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model
+from irkit.linter.findings import Finding
+from irkit.linter.rules import NEXT_STEPS, finding
 
 _NAMES_SHOWN = 8
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from irkit.analysis.facts import stored_precision
-from irkit.analysis.findings import Finding, Severity
-from irkit.analysis.rules import finding
 from irkit.errors import WeightsError
 from irkit.ir.element_types import decode, element_type
 from irkit.ir.graph import all_blobs, all_layers
 from irkit.ir.model import Layer, Model
 from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import find_rule
+from irkit.linter.findings import Finding, Severity
+from irkit.linter.rules import finding
 
 _FP16_OVERFLOW = 65520  # the least size that rounds to infinity
 _FP16_INFINITY, _FP16_MINUS_INFINITY = 0x7C00, 0xFC00

@@ -1,7 +1,7 @@
 import re
 import runpy
 
-from irkit.analysis.rules import NEXT_STEPS
+from irkit.linter.rules import NEXT_STEPS
 from tests.support import ROOT
 
 

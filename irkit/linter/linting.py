@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from irkit.analysis.findings import SEVERITIES, Finding, Report
-from irkit.analysis.lint_legacy import legacy_findings
-from irkit.analysis.lint_modern import modern_findings
-from irkit.analysis.lint_structure import edge_findings, interface_findings
-from irkit.analysis.lint_weights import file_finding, value_findings
-from irkit.analysis.rules import finding
 from irkit.ir.graph import all_layers, ancestors
 from irkit.ir.model import Layer, Model, Ref, find_element
 from irkit.ir.reader import ModelSource, as_model
 from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import effective_kind, find_rule
+from irkit.linter.findings import SEVERITIES, Finding, Report
+from irkit.linter.legacy_shapes import legacy_findings
+from irkit.linter.modern_shapes import modern_findings
+from irkit.linter.rules import finding
+from irkit.linter.structure import edge_findings, interface_findings
+from irkit.linter.weights import file_finding, value_findings
 from irkit.ops.table import find_op
 
 _ONLY_IF_USED = ("unconnected-port", "invalid-layer", "blob-size", "weights-not-finite")

@@ -1,8 +1,8 @@
 """The rules of lint. docs/lint.md lists them."""
 
-from irkit.analysis.findings import Finding, Severity
 from irkit.errors import IrkitError
 from irkit.ir.model import Layer
+from irkit.linter.findings import Finding, Severity
 
 _REMOVE_WITH_IRKIT = "Start again from the original file, and remove layers with `irkit cut` or `irkit drop`."
 RESHAPE_WITH_IRKIT = "Set the input size with `irkit reshape`, which recomputes every port and repairs fixed sizes."

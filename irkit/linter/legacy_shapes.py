@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from irkit.analysis.findings import Finding
-from irkit.analysis.rules import cause_of, finding
 from irkit.errors import IrkitError, ModelError, WeightsError
 from irkit.ir.model import Layer, Model
 from irkit.legacy.base import BlobSizeError, LegacyLayer, WindowError
@@ -12,6 +10,8 @@ from irkit.legacy.preprocess import recorded_means
 from irkit.legacy.shapes import compare_with_ports, disagreement_text, edge_text
 from irkit.legacy.table import find_rule, make_rule
 from irkit.legacy.window import sizes_text
+from irkit.linter.findings import Finding
+from irkit.linter.rules import cause_of, finding
 from irkit.ops.base import guarded
 
 
