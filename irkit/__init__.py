@@ -12,7 +12,6 @@ __version__ = "1.0.0"
 if TYPE_CHECKING:
     from irkit.checker.report import check as check
     from irkit.conversion.converting import convert as convert
-    from irkit.conversion.onnx.export import to_onnx as to_onnx
     from irkit.diagnosis.comparing import compare as compare
     from irkit.diagnosis.profiling import profile as profile
     from irkit.errors import IrkitError as IrkitError
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from irkit.ir.model import Model as Model
     from irkit.ir.reader import load as load
     from irkit.linter.linting import lint as lint
+    from irkit.onnx.export import to_onnx as to_onnx
     from irkit.ops.custom import register_layer as register_layer
     from irkit.runtime.network import Network as Network
     from irkit.runtime.network import compile as compile
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from irkit.surgery.reshaping import reshape as reshape
 
 _HOMES = {
-    "to_onnx": "conversion.onnx.export",
+    "to_onnx": "onnx.export",
     "convert": "conversion.converting",
     "fit": "fitting.fitting",
     "Plan": "fitting.plan",

@@ -14,9 +14,9 @@ os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off
 # Old Pythons and `make test-lowest` bring old peers. A row: package, a version that is right, tests, fault.
 OLD_PEER_FAULTS = [
     ("openvino", "2026.5", r"\[Divide-1", "truncates an integer Divide that should round down"),
-    ("onnx", "1.24", r"onnx_export.*\[(Pad-12|BatchToSpace)", "cannot evaluate a Pad that crops"),
-    ("onnx", "1.20", r"onnx_export.*\[HardSigmoid", "evaluates HardSigmoid in the wrong type"),
-    ("numpy", "2", r"onnx_export.*\[DeformableConv", "broadcasts too few arrays for onnx's DeformConv"),
+    ("onnx", "1.24", r"tests.onnx.*\[(Pad-12|BatchToSpace)", "cannot evaluate a Pad that crops"),
+    ("onnx", "1.20", r"tests.onnx.*\[HardSigmoid", "evaluates HardSigmoid in the wrong type"),
+    ("numpy", "2", r"tests.onnx.*\[DeformableConv", "broadcasts too few arrays for onnx's DeformConv"),
 ]
 
 

@@ -72,8 +72,8 @@ def _tolerance(before: Model, done: Conversion) -> float:
 
 
 def _export(before: Model, done: Conversion, editing: Editing, notes: list[str]) -> None:
-    from irkit.conversion.onnx.checking import save_onnx, verify_onnx
-    from irkit.conversion.onnx.export import to_onnx
+    from irkit.onnx.checking import save_onnx, verify_onnx
+    from irkit.onnx.export import to_onnx
 
     proto = to_onnx(done.model)
 

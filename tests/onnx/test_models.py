@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.conversion.onnx.checking import verify_onnx
+from irkit.onnx.checking import verify_onnx
 from tests.judge import assert_case, case_inputs, cases
-from tests.onnx_export.peer import on_onnx_runtime, onnx
+from tests.onnx.peer import on_onnx_runtime, onnx
 from tests.project.segmenter import MODEL, PIXELS, assert_engine_labels
 from tests.surgery.models import assert_close, branching, detector, in_version, random_feed, run
 

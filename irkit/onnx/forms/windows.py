@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.translation import refuse, rule
 from irkit.ir.model import Shape
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import blocks, convolutions, pooling
 from irkit.ops.rules import sizes, static_shape

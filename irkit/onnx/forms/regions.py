@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.rules.elementwise import round_half_away
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.forms.elementwise import round_half_away
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Fact
 from irkit.ops.definitions import roi_pooling, sampling
 from irkit.ops.rules import static_shape

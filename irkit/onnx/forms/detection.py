@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import LAST, Operand, Value
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.graph import LAST, Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.definitions import detection_output, proposals, suppression, yolo
 from irkit.ops.rules import number, static_shape
 

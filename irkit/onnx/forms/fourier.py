@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import fourier
 from irkit.ops.rules import integer, static_shape

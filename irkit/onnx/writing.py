@@ -8,8 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from irkit import __version__
-from irkit.conversion.onnx.graph import Body, Graph, Node, Operand, Value
 from irkit.errors import UnsupportedError
+from irkit.onnx.graph import Body, Graph, Node, Operand, Value
 
 OPSET = 18
 _IR_VERSION = 8  # the oldest that has this opset, so that the most runtimes read it

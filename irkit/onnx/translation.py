@@ -6,10 +6,10 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, TypeVar
 
-from irkit.conversion.onnx.graph import Graph, Operand, Value
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
+from irkit.onnx.graph import Graph, Operand, Value
 from irkit.ops.base import Fact, Undetermined, guarded
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import make_op
@@ -31,7 +31,7 @@ def rule(*types: str) -> Callable[[Rule], Rule]:
 
 @cache
 def rule_table() -> dict[str, Callable[..., Any]]:
-    package = import_module("irkit.conversion.onnx.rules")
+    package = import_module("irkit.onnx.forms")
     for module in iter_modules(package.__path__):
         import_module(f"{package.__name__}.{module.name}")
     return _RULES

@@ -5,13 +5,13 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from irkit.conversion.onnx.graph import Graph
-from irkit.conversion.onnx.translation import placeholder, translate
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.graph import has_weights, require_sound_structure
 from irkit.ir.model import blame
 from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.upgrade import upgrade
+from irkit.onnx.graph import Graph
+from irkit.onnx.translation import placeholder, translate
 from irkit.ops.table import require_known_types
 from irkit.surgery.boundaries import has_any_rank
 
@@ -26,7 +26,7 @@ def to_onnx(model: ModelSource) -> onnx.ModelProto:
     """
     if find_spec("onnx") is None:
         raise UnsupportedError("Export to ONNX needs the onnx package: pip install onnx")
-    from irkit.conversion.onnx.writing import model_proto  # the one module of the export that imports onnx
+    from irkit.onnx.writing import model_proto  # the one module of the export that imports onnx
 
     model = as_model(model)
     require_sound_structure(model)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.translation import rule
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import rule
 from irkit.ops.definitions import ctc, recurrent
 
 _LSTM_GATES = [1, 3, 0, 2]  # from forget, input, candidate, output to ONNX's input, output, forget, candidate

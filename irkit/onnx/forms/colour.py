@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import LAST, Operand, Value
-from irkit.conversion.onnx.rules.elementwise import round_half_away
-from irkit.conversion.onnx.translation import rule
+from irkit.onnx.forms.elementwise import round_half_away
+from irkit.onnx.graph import LAST, Operand, Value
+from irkit.onnx.translation import rule
 from irkit.ops.definitions import colour
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from irkit.conversion.onnx.folding import FOLDS
 from irkit.ir.element_types import compute_dtype
+from irkit.onnx.folding import FOLDS
 from irkit.ops.base import Fact, computable
 
 LAST = np.iinfo(np.int64).max

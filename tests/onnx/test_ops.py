@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.conversion.onnx.checking import verify_onnx
-from irkit.conversion.onnx.translation import rule_table
+from irkit.onnx.checking import verify_onnx
+from irkit.onnx.translation import rule_table
 from irkit.ops.table import op_table
-from tests.onnx_export.peer import on_onnx_runtime
+from tests.onnx.peer import on_onnx_runtime
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
 from tests.ops.peer import assert_close, one_layer_model, ov, peer_outputs

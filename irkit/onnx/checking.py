@@ -26,7 +26,7 @@ def verify_onnx(
     """Runs the export on the onnx package's reference evaluator, against irkit's run of the original."""
     import onnx  # optional, like the next module
 
-    from irkit.conversion.onnx.evaluation import evaluator, stand_ins_used
+    from irkit.onnx.evaluation import evaluator, stand_ins_used
 
     onnx.checker.check_model(_serialised(proto))
 

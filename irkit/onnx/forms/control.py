@@ -5,9 +5,9 @@ from functools import partial, reduce
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import LAST, Operand, Value
-from irkit.conversion.onnx.rules.movement import flipped
-from irkit.conversion.onnx.translation import placeholder, rule, translate
+from irkit.onnx.forms.movement import flipped
+from irkit.onnx.graph import LAST, Operand, Value
+from irkit.onnx.translation import placeholder, rule, translate
 from irkit.ops.definitions import control
 from irkit.ops.port_maps import PortMap, Slicing
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.rules.elementwise import converted, round_half_away
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.forms.elementwise import converted, round_half_away
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.rules import per_channel

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import activations, casting, elementwise, unary
 from irkit.ops.rules import number

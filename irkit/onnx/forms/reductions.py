@@ -4,10 +4,10 @@ import string
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.rules.elementwise import widened
-from irkit.conversion.onnx.rules.shapes import along
-from irkit.conversion.onnx.translation import refuse, rule
+from irkit.onnx.forms.elementwise import widened
+from irkit.onnx.forms.shapes import along
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import einsum as einsums
 from irkit.ops.definitions import normalization, products, reductions, sorting

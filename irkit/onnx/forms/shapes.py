@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import Operand, Value
-from irkit.conversion.onnx.translation import rule
+from irkit.onnx.graph import Operand, Value
+from irkit.onnx.translation import rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import shapes
 from irkit.ops.rules import axis_set, integers, normal_axes, normal_axis

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from irkit.conversion.onnx.graph import LAST, Operand, Value
-from irkit.conversion.onnx.rules.elementwise import widened
-from irkit.conversion.onnx.rules.shapes import along
-from irkit.conversion.onnx.translation import rule
+from irkit.onnx.forms.elementwise import widened
+from irkit.onnx.forms.shapes import along
+from irkit.onnx.graph import LAST, Operand, Value
+from irkit.onnx.translation import rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import embeddings, gathering, scattering
 from irkit.ops.rules import integer, normal_axis
