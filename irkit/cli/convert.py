@@ -8,9 +8,9 @@ from irkit.cli.common import Command, load_model, model_arguments, spellings
 from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.conversion.converting import Conversion, conversion
-from irkit.conversion.exactness import tolerance
 from irkit.ir.model import Model
-from irkit.surgery.verification import verify
+from irkit.verify.proof import verify
+from irkit.verify.tolerances import tolerance
 
 
 @click.command("convert", cls=Command)

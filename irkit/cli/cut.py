@@ -7,7 +7,7 @@ import click
 from irkit.cli.common import Command, load_model, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.surgery.cutting import CutNames, cut, cut_notes
-from irkit.surgery.verification import verify_cut
+from irkit.verify.proof import verify_cut
 
 
 @click.command("cut", cls=Command)

@@ -16,8 +16,8 @@ from irkit.ir.graph import has_weights
 from irkit.ir.model import Model, Tensor
 from irkit.ir.reader import load
 from irkit.ir.writer import saved_paths
-from irkit.surgery.verification import EXACT, Arrays, Verification, missing_weights
 from irkit.text import printable, shape_text
+from irkit.verify.proof import EXACT, Arrays, Verification, missing_weights
 
 Check = Callable[[Arrays | None, float], Verification]
 """Takes the data given with -i, if any, and the tolerance."""

@@ -10,7 +10,6 @@ from irkit.cli.common import Command, load_model, model_arguments
 from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.reports import html_option, write_report
-from irkit.conversion.exactness import tolerance
 from irkit.conversion.stripping import is_quantized
 from irkit.errors import FileError
 from irkit.fitting.deployment import blob_commands, takes_bytes
@@ -18,7 +17,8 @@ from irkit.fitting.fitting import fit
 from irkit.fitting.plan import Plan
 from irkit.fitting.storage import load_plan, plan_document, plan_files
 from irkit.ir.graph import has_weights
-from irkit.surgery.verification import Arrays, Verification, verify
+from irkit.verify.proof import Arrays, Verification, verify
+from irkit.verify.tolerances import tolerance
 
 
 @click.command("fit", cls=Command)

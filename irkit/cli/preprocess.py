@@ -7,8 +7,8 @@ import click
 from irkit.cli.common import Command, load_model, model_arguments, spellings
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.per_input import parse_values
-from irkit.conversion import exactness
 from irkit.surgery.preprocessing import fold, plan_preprocessing, unnamed_inputs, verify_folding
+from irkit.verify import tolerances
 
 
 @click.command("preprocess", cls=Command)
@@ -45,5 +45,5 @@ def command(
         fold(before, steps),
         lambda saved, given, tolerance: verify_folding(before, saved, steps, given, tolerance=tolerance),
         notes=[f"The input {name!r} is FP16, so its mean and scale are rounded to FP16." for name in rounded],
-        tolerance=exactness.tolerance(before, rounds_weights=bool(rounded), strips=False),
+        tolerance=tolerances.tolerance(before, rounds_weights=bool(rounded), strips=False),
     )

@@ -9,7 +9,7 @@ from irkit.cli.editing import Editing, editing_options
 from irkit.ir.model import Model
 from irkit.ir.names import Names
 from irkit.surgery.renaming import rename_outputs, renamed_tensors
-from irkit.surgery.verification import Arrays, Verification, run_model, verify
+from irkit.verify.proof import Arrays, Verification, run_model, verify
 
 
 @click.command("rename", cls=Command)

@@ -8,9 +8,9 @@ import click
 from irkit.cli.common import Command, load_model, model_arguments, spellings
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.per_input import parse_shapes
-from irkit.conversion import exactness
 from irkit.surgery.batching import verify_reshape
 from irkit.surgery.reshaping import Repair, reshape, with_batch
+from irkit.verify import tolerances
 
 
 @click.command("reshape", cls=Command)
@@ -50,6 +50,6 @@ def command(
         lambda saved, given, tolerance: verify_reshape(before, saved, given, tolerance=tolerance),
         notes=[f"Repaired {repair}" for repair in repairs],
         details={"repairs": [asdict(repair) for repair in repairs]},
-        tolerance=exactness.tolerance(before, rounds_weights=False, strips=False),
+        tolerance=tolerances.tolerance(before, rounds_weights=False, strips=False),
         fed=after,
     )

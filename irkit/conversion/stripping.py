@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.conversion.exactness import QUANTIZERS
 from irkit.conversion.folding import as_constant
 from irkit.conversion.patch import Patch, only_if
 from irkit.conversion.rewriting import Rule, rewrite
@@ -14,6 +13,7 @@ from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Ref, blame, find_element
 from irkit.ops.base import Op
 from irkit.ops.definitions.casting import FakeQuantize
+from irkit.verify.tolerances import QUANTIZERS
 
 STRIPPED = "Quantisation was stripped. This is not exact: activations are no longer rounded to levels."
 _BYTES = (np.dtype(np.int8), np.dtype(np.uint8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.errors import InputError
 from irkit.runtime.half import round_to_half
-from irkit.surgery.differences import Kind, difference
+from irkit.verify.differences import Kind, difference
 
 LARGEST_HALF = float(np.finfo(np.float16).max)
 SMALLEST_NORMAL_HALF = float(np.finfo(np.float16).smallest_normal)

@@ -12,7 +12,7 @@ from irkit.analysis.cost import layer_flops
 from irkit.diagnosis.gaps import LARGEST_HALF, Tolerance, measure_gap
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper
-from irkit.surgery.differences import output_kind
+from irkit.verify.differences import output_kind
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from irkit.diagnosis.counterparts import Counterpart
 from irkit.diagnosis.gaps import Gap, measure_gap
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper, Values
-from irkit.surgery.differences import output_kind
+from irkit.verify.differences import output_kind
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import numpy as np
 from irkit.errors import ModelError
 from irkit.ir.model import Model, Shape
 from irkit.ops.rules import agree
-from irkit.surgery.differences import detected_boxes, output_kind
-from irkit.surgery.verification import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
+from irkit.verify.differences import detected_boxes, output_kind
+from irkit.verify.proof import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
 
 _NUMBER_THEIR_IMAGES = ("proposal", "nonmaxsuppression")
 

@@ -11,8 +11,8 @@ from irkit.ir.reader import ModelSource, as_model
 from irkit.surgery.boundaries import by_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
 from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape
-from irkit.surgery.verification import EXACT, Arrays, Verification, verify_cut
 from irkit.text import shape_text
+from irkit.verify.proof import EXACT, Arrays, Verification, verify_cut
 
 
 @dataclass(frozen=True)

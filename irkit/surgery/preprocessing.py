@@ -15,8 +15,8 @@ from irkit.media.layout import image_layout
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
 from irkit.surgery.boundaries import move_to_end
-from irkit.surgery.verification import EXACT, Arrays, Verification, inputs_for, run_model, verify
 from irkit.text import shape_text
+from irkit.verify.proof import EXACT, Arrays, Verification, inputs_for, run_model, verify
 
 Numbers = float | Sequence[float]
 PerInput = Numbers | Mapping[str, Numbers] | None

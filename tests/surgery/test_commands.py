@@ -9,8 +9,8 @@ import pytest
 
 import irkit
 from irkit.ir.model import Model
-from irkit.surgery.differences import difference
-from irkit.surgery.verification import verify, verify_cut
+from irkit.verify.differences import difference
+from irkit.verify.proof import verify, verify_cut
 from tests.support import SAMPLES
 from tests.surgery.models import SAMPLE, branching, detector, names, pyramid
 

@@ -4,7 +4,7 @@ import math
 
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Model
-from irkit.surgery.verification import EXACT
+from irkit.verify.proof import EXACT
 
 ROUNDED_WEIGHTS = 0.05
 """Sound networks move by up to 0.02 when their weights are rounded to FP16."""

@@ -12,7 +12,7 @@ from irkit.errors import InputError, IrkitError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
-from irkit.surgery.differences import Difference, computed_tensor, difference, output_kind
+from irkit.verify.differences import Difference, computed_tensor, difference, output_kind
 
 Arrays = Mapping[str, np.ndarray]
 Runnable = Model | Callable[[Arrays], Arrays]

@@ -1,0 +1,1 @@
+"""The one comparison of tensors, and the proof that every edit shares."""
