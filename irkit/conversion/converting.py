@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from irkit.checker.profiles import find_profile, find_release
 from irkit.checker.rules import Release, release_title
+from irkit.conversion.downgrading import LAST_OPSET_OF_2022, lower
 from irkit.conversion.legacy_versions import as_legacy_version
-from irkit.conversion.lowering import LAST_OPSET_OF_2022, lower
 from irkit.conversion.precision import F16, F32, with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
 from irkit.conversion.versions import as_v10, as_v11, for_readers_of_2022, require_static_inputs

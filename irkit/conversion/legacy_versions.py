@@ -1,11 +1,11 @@
 """Spells a legacy model as another version from 3 to 7 does."""
 
-from irkit.conversion.legacy_patch import LegacyPatch, LegacyRule, rewrite_legacy
-from irkit.conversion.patch import only_if
 from irkit.conversion.precision import graphs
 from irkit.errors import UnsupportedError
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.base import LegacyLayer
+from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule, rewrite_legacy
+from irkit.rewrite.patch import only_if
 
 _FIRST_WITH_LISTS = 3
 _FIRST_WITH_SHAPE_INPUTS = 5

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.conversion.folding import as_constant
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rewriting import Rule, rewrite
-from irkit.conversion.rules.quantization import quantizer_bounds
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Ref, blame, find_element
 from irkit.ops.base import Op
 from irkit.ops.definitions.casting import FakeQuantize
+from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.folding import as_constant
+from irkit.rewrite.modern.quantization import quantizer_bounds
+from irkit.rewrite.patch import Patch, only_if
 from irkit.verify.tolerances import QUANTIZERS
 
 STRIPPED = "Quantisation was stripped. This is not exact: activations are no longer rounded to levels."

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import device_findings
 from irkit.conversion.converting import LAST_OPSET_OF_V10
-from irkit.conversion.legacy_patch import rewrite_legacy
-from irkit.conversion.lowering import is_unreadable
-from irkit.conversion.rewriting import Rewritten, Rule, rewrite
-from irkit.conversion.rules.table import device_rules, lowering_rules
-from irkit.fitting.legacy_rules import legacy_rule
+from irkit.conversion.downgrading import is_unreadable
 from irkit.ir.model import Layer, Model
+from irkit.rewrite.driver import Rewritten, Rule, rewrite
+from irkit.rewrite.legacy import legacy_rule
+from irkit.rewrite.legacy_patch import rewrite_legacy
+from irkit.rewrite.table import device_rules, lowering_rules
 
 _MOST_ROUNDS = 8
 """A replacement may itself need rewriting, but no chain of rules is this long."""

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
-from irkit.conversion.folding import fold_shapes
-from irkit.conversion.lowering import is_unreadable, lower
+from irkit.conversion.downgrading import is_unreadable, lower
 from irkit.conversion.precision import F16, F32, widened, with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
@@ -23,6 +22,7 @@ from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.ir.reader import ModelSource, as_model
 from irkit.linter.linting import lint
 from irkit.ops.builder import Builder
+from irkit.rewrite.folding import fold_shapes
 from irkit.surgery.cutting import extract
 
 

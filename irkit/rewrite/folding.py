@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rewriting import Rule, rewrite
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Op
+from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.patch import Patch, only_if
 
 _FEW_VALUES = 64
 _ANY_OPSET = 1 << 30

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import equivalent
 from irkit.ir.graph import running_order
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import Fact
 from irkit.ops.definitions.control import If, Iterating, TensorIterator
 from irkit.ops.inference import infer_graph
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent
 
 MOST_STEPS = 512
 

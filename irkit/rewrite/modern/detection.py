@@ -1,10 +1,10 @@
 """Earlier versions of the ops of detectors."""
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.detection_output import DetectionOutput
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent, older
 
 _KEEPS_PROBABILITIES = ("reshape", "squeeze", "unsqueeze", "transpose", "stridedslice")
 

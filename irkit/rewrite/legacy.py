@@ -5,13 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from irkit.conversion.legacy_patch import LegacyPatch, LegacyRule
 from irkit.conversion.legacy_versions import reshape_by_attribute
-from irkit.conversion.patch import only_if
 from irkit.ir.model import Layer, Port, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import effective_kind
 from irkit.ops.rules import replaced
+from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule
+from irkit.rewrite.patch import only_if
 
 _MAIN_NAMES = {"innerproduct": "FullyConnected", "lrn": "Norm", "logistic": "Sigmoid"}
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReLU", "clamp": "Clamp"}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.definitions.convolutions import ConvolutionBackpropData, Filter
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.definitions.pooling import AdaptivePool, AvgPool, Pool
 from irkit.ops.rules import per_channel
 from irkit.ops.windows import Geometry
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent, older
 
 _LATER_POOL_ATTRIBUTES = ("dilations", "index_element_type", "axis")
 _LARGEST_MATRIX = 1 << 22

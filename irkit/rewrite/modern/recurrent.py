@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.control import MOST_STEPS
-from irkit.conversion.rules.products import product
-from irkit.conversion.rules.table import equivalent
 from irkit.ir.model import Ref
 from irkit.ops.definitions.recurrent import GRU, LSTM, Cell, Recurrent, Unrolled
+from irkit.rewrite.modern.control import MOST_STEPS
+from irkit.rewrite.modern.products import product
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "ReLU"}
 

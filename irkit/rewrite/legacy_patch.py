@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from irkit.conversion.patch import Inapplicable
-from irkit.conversion.rewriting import Rewritten
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import consumers
@@ -14,6 +12,8 @@ from irkit.ir.weights import Blob
 from irkit.legacy.table import make_rule
 from irkit.ops.base import Undetermined
 from irkit.ops.builder import Builder
+from irkit.rewrite.driver import Rewritten
+from irkit.rewrite.patch import Inapplicable
 
 LegacyRule = Callable[..., Ref]
 """Takes a LegacyPatch, the layer's LegacyLayer and its inputs. Its last new layer gives the only output."""

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.activations import magnitude, signum
-from irkit.conversion.rules.table import equivalent
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.elementwise import Elementwise
+from irkit.rewrite.modern.activations import magnitude, signum
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent
 
 _OPPOSITE = {"NotEqual": "Equal", "GreaterEqual": "Less", "LessEqual": "Greater"}
 _LOGICAL = {

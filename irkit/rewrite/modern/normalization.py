@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.activations import magnitude
-from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.normalization import MVN, BatchNormInference, GroupNormalization, NormalizeL2
+from irkit.rewrite.modern.activations import magnitude
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent, older
 
 
 def _per_channel(g: Patch, vector: Ref, like: Ref) -> Ref:

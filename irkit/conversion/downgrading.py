@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irkit.conversion.folding import fold_shapes
-from irkit.conversion.patch import LAST_STATIC_OPSET, Patch
-from irkit.conversion.rewriting import Rule, rewrite
-from irkit.conversion.rules.table import lowering_rules
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import element_type_of, find_element_type
 from irkit.ir.graph import all_layers, consumers
@@ -16,6 +12,10 @@ from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
 from irkit.ops.base import Op
 from irkit.ops.table import find_op, op_version
+from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.folding import fold_shapes
+from irkit.rewrite.patch import LAST_STATIC_OPSET, Patch
+from irkit.rewrite.table import lowering_rules
 
 LAST_OPSET_OF_2022 = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")

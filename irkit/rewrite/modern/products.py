@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import equivalent
 from irkit.ir.model import Ref
 from irkit.ops.definitions.einsum import Einsum
 from irkit.ops.definitions.products import MatMul, ScaledDotProductAttention
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent
 
 
 def product(g: Patch, left: Ref, right: Ref, *, transposed: bool = False) -> Ref:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if
 from irkit.conversion.precision import EXACT_HALF_INTEGERS
-from irkit.conversion.rules.table import equivalent
 from irkit.ir.model import Ref
 from irkit.ops.definitions.casting import FakeQuantize
 from irkit.ops.definitions.convolutions import BinaryConvolution
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent
 
 
 def quantizer_bounds(g: Patch, op: FakeQuantize, x: Ref, *bounds: Ref) -> list[np.ndarray]:

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.conversion.patch import Patch, only_if, unused_masks
-from irkit.conversion.rules.activations import is_negative, negated
-from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
@@ -16,6 +13,9 @@ from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
 from irkit.ops.definitions.slicing import Slice
 from irkit.ops.definitions.sorting import TopK
 from irkit.ops.reference import run_op
+from irkit.rewrite.modern.activations import is_negative, negated
+from irkit.rewrite.patch import Patch, only_if, unused_masks
+from irkit.rewrite.table import equivalent, older
 
 _LARGEST_MAP = 1 << 22
 _LARGEST_BOUND = 2**31 - 1

@@ -2,12 +2,12 @@
 
 import math
 
-from irkit.conversion.patch import Patch, only_if
-from irkit.conversion.rules.table import equivalent, older
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.activations import Gelu, LogSoftmax, SoftMax
 from irkit.ops.definitions.unary import Round
+from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.table import equivalent, older
 
 
 def negated(g: Patch, x: Ref) -> Ref:

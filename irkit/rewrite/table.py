@@ -7,9 +7,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import TypeVar
 
-from irkit.conversion.folding import as_constant
-from irkit.conversion.rewriting import Rule
 from irkit.ir.model import Layer
+from irkit.rewrite.driver import Rule
+from irkit.rewrite.folding import as_constant
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
 _OLDER: defaultdict[str, list[Rule]] = defaultdict(list)
@@ -37,7 +37,7 @@ def _entry(table: defaultdict[str, list[Rule]], types: tuple[str, ...]) -> Calla
 
 @cache
 def _load() -> None:
-    package = import_module("irkit.conversion.rules")
+    package = import_module("irkit.rewrite.modern")
     for module in iter_modules(package.__path__):
         import_module(f"{package.__name__}.{module.name}")
 

@@ -1,0 +1,1 @@
+"""The rewrites of IR v10 and v11 ops."""
