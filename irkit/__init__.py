@@ -12,8 +12,8 @@ __version__ = "1.0.0"
 if TYPE_CHECKING:
     from irkit.checker.report import check as check
     from irkit.conversion.converting import convert as convert
-    from irkit.diagnosis.comparing import compare as compare
-    from irkit.diagnosis.profiling import profile as profile
+    from irkit.diagnosis.compare.comparing import compare as compare
+    from irkit.diagnosis.profile.profiling import profile as profile
     from irkit.errors import IrkitError as IrkitError
     from irkit.fitting.fitting import fit as fit
     from irkit.fitting.plan import Plan as Plan
@@ -40,8 +40,8 @@ _HOMES = {
     "Plan": "fitting.plan",
     "load_plan": "fitting.storage",
     "check": "checker.report",
-    "compare": "diagnosis.comparing",
-    "profile": "diagnosis.profiling",
+    "compare": "diagnosis.compare.comparing",
+    "profile": "diagnosis.profile.profiling",
     "cut": "surgery.cutting",
     "drop": "surgery.dropping",
     "fold_preprocessing": "surgery.preprocessing",

@@ -64,7 +64,7 @@ def command(
       irkit compare model.xml --against device.npz -i x.npy
     """
     # Imported here, so that --help and completion do not need the runtime.
-    from irkit.diagnosis.comparing import compare
+    from irkit.diagnosis.compare.comparing import compare
     from irkit.reporting.comparison_view import comparison_page, comparison_text, layer_table
 
     if model_option and model_path and not other:

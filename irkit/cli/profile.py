@@ -65,7 +65,7 @@ def command(
       irkit profile model.xml --csv layers.csv --trace trace.json --html profile.html
     """
     # Imported here, so that --help and completion do not need the runtime.
-    from irkit.diagnosis.profiling import profile
+    from irkit.diagnosis.profile.profiling import profile
     from irkit.reporting import profile_view
 
     model = load_model(model_path, model_option, weights)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from irkit.diagnosis.comparison import Comparison, LayerDifference
+from irkit.diagnosis.compare.comparison import Comparison, LayerDifference
 from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import CutLine, Diagram, Mark

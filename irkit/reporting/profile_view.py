@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from itertools import accumulate
 
-from irkit.diagnosis.timings import LayerProfile, Profile
+from irkit.diagnosis.profile.timings import LayerProfile, Profile
 from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import Diagram, Mark

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.diagnosis.gaps import measure_gap
+from irkit.diagnosis.compare.gaps import measure_gap
 from tests.diagnosis.models import chain, finish, overflowing, ramp, start, times
 from tests.support import CORPUS, SAMPLES, needs_corpus
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irkit.analysis.cost import layer_flops
-from irkit.diagnosis.timings import LayerProfile, Profile
+from irkit.diagnosis.profile.timings import LayerProfile, Profile
 from irkit.errors import InputError
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ir.reader import ModelSource, as_model

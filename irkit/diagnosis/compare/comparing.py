@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from irkit.diagnosis import verdicts
-from irkit.diagnosis.comparison import Comparison, LayerDifference, OutputDifference
-from irkit.diagnosis.counterparts import OtherRun, SavedTensors, inputs_of_other, pair_tensors
-from irkit.diagnosis.gaps import Tolerance
-from irkit.diagnosis.remedies import Trials
-from irkit.diagnosis.tracing import Trace, Tracer
-from irkit.diagnosis.underflow import UnderflowWatch
+from irkit.diagnosis.compare import verdicts
+from irkit.diagnosis.compare.comparison import Comparison, LayerDifference, OutputDifference
+from irkit.diagnosis.compare.counterparts import OtherRun, SavedTensors, inputs_of_other, pair_tensors
+from irkit.diagnosis.compare.gaps import Tolerance
+from irkit.diagnosis.compare.remedies import Trials
+from irkit.diagnosis.compare.tracing import Trace, Tracer
+from irkit.diagnosis.compare.underflow import UnderflowWatch
 from irkit.errors import InputError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.model import Model, Ref

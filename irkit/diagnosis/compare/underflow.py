@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from irkit.diagnosis.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF, measure_gap
-from irkit.diagnosis.tracing import Trace
+from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF, measure_gap
+from irkit.diagnosis.compare.tracing import Trace
 from irkit.ir.model import Ref
 from irkit.runtime.half import round_to_half
 from irkit.runtime.stepper import Step, Stepper, Values

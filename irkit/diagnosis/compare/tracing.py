@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from irkit.diagnosis.counterparts import Counterpart
-from irkit.diagnosis.gaps import Gap, measure_gap
+from irkit.diagnosis.compare.counterparts import Counterpart
+from irkit.diagnosis.compare.gaps import Gap, measure_gap
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper, Values
 from irkit.verify.differences import output_kind

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.analysis.cost import layer_flops
-from irkit.diagnosis.gaps import LARGEST_HALF, Tolerance, measure_gap
+from irkit.diagnosis.compare.gaps import LARGEST_HALF, Tolerance, measure_gap
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper
 from irkit.verify.differences import output_kind

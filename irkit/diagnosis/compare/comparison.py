@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from irkit.diagnosis.remedies import Remedy
+from irkit.diagnosis.compare.remedies import Remedy
 
 
 @dataclass(frozen=True)

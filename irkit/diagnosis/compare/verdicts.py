@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from irkit.diagnosis.comparison import LayerDifference, OutputDifference
-from irkit.diagnosis.gaps import LARGEST_HALF, SMALLEST_NORMAL_HALF
+from irkit.diagnosis.compare.comparison import LayerDifference, OutputDifference
+from irkit.diagnosis.compare.gaps import LARGEST_HALF, SMALLEST_NORMAL_HALF
 
 _AMPLIFIES = 10
 _SAME_ORDER = 4
