@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from irkit.checker.device import LEGACY, LayerType, Profile, Support
 from irkit.checker.profiles import Target
-from irkit.checker.rules import LEGACY, LayerType, Profile, Support
 from irkit.errors import unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION
 

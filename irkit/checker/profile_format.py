@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from irkit.checker.conditions import Condition
-from irkit.checker.rules import (
+from irkit.checker.device import (
     EVERY_VERSION,
     LEGACY,
     Evidence,

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from irkit.analysis.facts import producer
+from irkit.checker.device import Profile, Release, Releases, release_title
 from irkit.checker.profile_format import read_profile
-from irkit.checker.rules import Profile, Release, Releases, release_title
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
+from irkit.checker.device import release_title
 from irkit.checker.profiles import Device, Target, resolve_target
-from irkit.checker.rules import release_title
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.ir.graph import sortable_layers

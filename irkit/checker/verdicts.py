@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from irkit.checker.device import LEGACY, Evidence, LayerType, Limit, release_title
 from irkit.checker.profiles import Target
-from irkit.checker.rules import LEGACY, Evidence, LayerType, Limit, release_title
 from irkit.checker.subjects import LayerFacts, TensorFacts
 from irkit.checker.survey import Survey
 from irkit.errors import InputError, IrkitError

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from irkit.checker.catalogue import device_entry, layer_entries
+from irkit.checker.device import Profile
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
-from irkit.checker.rules import Profile
 from irkit.cli.check import device_names
 from irkit.cli.common import Command, json_option, print_json
 from irkit.reporting.check_view import table_text

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from irkit.checker.device import Release, release_title
 from irkit.checker.profiles import find_profile, find_release
-from irkit.checker.rules import Release, release_title
 from irkit.conversion.downgrading import LAST_OPSET_OF_2022, lower
 from irkit.conversion.legacy_versions import as_legacy_version
 from irkit.conversion.precision import F16, F32, with_precision

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from irkit.checker.rules import release_title
+from irkit.checker.device import release_title
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
 from irkit.ir.names import aliases

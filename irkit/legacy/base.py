@@ -12,7 +12,7 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ops.base import Undetermined
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 from irkit.text import shape_text
 
 if TYPE_CHECKING:

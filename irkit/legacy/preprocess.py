@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.model import Element, Model, Ref, Tensor, find_element
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 from irkit.text import shape_text
 
 

@@ -8,7 +8,7 @@ from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import find_rule, make_rule
 from irkit.ops.base import Undetermined, guarded
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 from irkit.text import shape_text
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.model import Layer, Model
 from irkit.legacy.base import LegacyLayer, operands_text
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 
 RuleClass = TypeVar("RuleClass", bound=type[LegacyLayer])
 _RULES: dict[str, type[LegacyLayer]] = {}

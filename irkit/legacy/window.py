@@ -9,7 +9,7 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.legacy.base import WindowError
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 from irkit.text import shape_text
 
 

@@ -12,7 +12,7 @@ from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import RESHAPE_WITH_IRKIT, cause_of, finding
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_model
-from irkit.ops.rules import agree, size_of
+from irkit.ops.shape_checks import agree, size_of
 from irkit.text import shape_text
 
 

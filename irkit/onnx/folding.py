@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from irkit.ops.rules import require_room
+from irkit.ops.shape_checks import require_room
 
 
 def _reshape(x: np.ndarray, target: np.ndarray, allowzero: bool | None = None) -> np.ndarray:

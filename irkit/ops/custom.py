@@ -11,7 +11,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op, computable
-from irkit.ops.rules import require, static_shape
+from irkit.ops.shape_checks import require, static_shape
 from irkit.ops.table import op, op_table
 
 _GRAPH_TYPES = ("input", "parameter", "const", "constant", "result")

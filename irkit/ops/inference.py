@@ -13,7 +13,7 @@ from irkit.ir.graph import running_order, sortable_layers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Fact, Op, Undetermined
 from irkit.ops.reference import infer_op, run_op
-from irkit.ops.rules import agree, merged
+from irkit.ops.shape_checks import agree, merged
 from irkit.ops.table import find_op, make_op
 
 ErrorHandler = Callable[[Layer, IrkitError], object]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.model import Element, Layer, Model, find_element
-from irkit.ops.rules import divided, require
+from irkit.ops.shape_checks import divided, require
 
 
 class Slicing(NamedTuple):

@@ -11,7 +11,7 @@ from irkit.ir.graph import running_order
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import Fact, Op, computable, guarded
 from irkit.ops.boxes import suppress
-from irkit.ops.rules import require_room
+from irkit.ops.shape_checks import require_room
 from irkit.ops.table import make_op
 
 _HIGHEST_RANK = 32  # NumPy 1 holds no more

@@ -8,7 +8,7 @@ import numpy as np
 from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
-from irkit.ops.rules import require_room
+from irkit.ops.shape_checks import require_room
 
 _LARGEST_STEP = 2**31 - 1
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 
-from irkit.checker.rules import release_title
+from irkit.checker.device import release_title
 from irkit.fitting.plan import HOST, Plan
 from irkit.ir.model import Model, Tensor
 from irkit.reporting.diagram import CutLine, Diagram, Mark

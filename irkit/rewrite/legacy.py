@@ -9,7 +9,7 @@ from irkit.conversion.legacy_versions import reshape_by_attribute
 from irkit.ir.model import Layer, Port, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import effective_kind
-from irkit.ops.rules import replaced
+from irkit.ops.shape_checks import replaced
 from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule
 from irkit.rewrite.patch import only_if
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.model import Model, Shape
-from irkit.ops.rules import agree
+from irkit.ops.shape_checks import agree
 from irkit.verify.differences import detected_boxes, output_kind
 from irkit.verify.proof import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
 

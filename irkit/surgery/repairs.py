@@ -11,7 +11,7 @@ from irkit.legacy.shapes import infer_layer
 from irkit.legacy.window import Window, sizes_text
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate
-from irkit.ops.rules import integers, normal_axis
+from irkit.ops.shape_checks import integers, normal_axis
 from irkit.ops.table import make_op
 from irkit.surgery.site import Site
 from irkit.surgery.sizes import bin_window, reshape_target

@@ -20,7 +20,7 @@ from irkit.ops.builder import Builder
 from irkit.ops.inference import declared_fact
 from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
-from irkit.ops.rules import replaced
+from irkit.ops.shape_checks import replaced
 from irkit.ops.table import find_op, make_op
 from irkit.surgery.annotations import preprocessed_input
 from irkit.surgery.boundaries import has_any_rank

@@ -7,7 +7,7 @@ import pytest
 
 import irkit
 from irkit.ops.inference import infer_model
-from irkit.ops.rules import agree
+from irkit.ops.shape_checks import agree
 from tests.ops.drawing import Const
 
 ov = pytest.importorskip("openvino")

@@ -4,7 +4,7 @@ import pytest
 import irkit
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_model
-from irkit.ops.rules import agree
+from irkit.ops.shape_checks import agree
 from tests.ops.building import floats, new_model
 from tests.support import corpus_files
 

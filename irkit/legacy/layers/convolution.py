@@ -11,7 +11,7 @@ from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, po
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, Window, end_pads
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 
 
 @legacy_layer("Convolution")

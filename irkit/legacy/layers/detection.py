@@ -10,7 +10,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
-from irkit.ops.rules import replaced, require
+from irkit.ops.shape_checks import replaced, require
 
 
 class _SameInV11(LegacyLayer):

@@ -11,7 +11,7 @@ from irkit.legacy.base import MANY, LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
-from irkit.ops.rules import broadcast, require
+from irkit.ops.shape_checks import broadcast, require
 
 _ARITHMETIC = {"sum": "Add", "mul": "Multiply", "prod": "Multiply", "max": "Maximum", "min": "Minimum"}
 _ARITHMETIC |= {"sub": "Subtract", "div": "Divide", "squared_diff": "SquaredDifference", "pow": "Power"}

@@ -10,7 +10,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import MovesData, positive
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
-from irkit.ops.rules import broadcast, normal_axis, require
+from irkit.ops.shape_checks import broadcast, normal_axis, require
 from irkit.text import shape_text
 
 

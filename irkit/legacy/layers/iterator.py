@@ -14,7 +14,7 @@ from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import find_rule, legacy_layer, make_rule
 from irkit.legacy.upgrade import GraphUpgrade
 from irkit.ops.base import Fact
-from irkit.ops.rules import normal_axis, replaced, require
+from irkit.ops.shape_checks import normal_axis, replaced, require
 from irkit.text import shape_text
 
 _SLICING = {"stride": 1, "part_size": 1, "start": 0, "end": -1}

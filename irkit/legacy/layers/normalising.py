@@ -9,7 +9,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import KeepsShape, LegacyLayer, channels, positive, require_rank
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
-from irkit.ops.rules import normal_axis
+from irkit.ops.shape_checks import normal_axis
 
 
 @legacy_layer("BatchNormalization")

@@ -12,7 +12,7 @@ from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Fact
 from irkit.ops.definitions.priors import PriorSizes
-from irkit.ops.rules import require
+from irkit.ops.shape_checks import require
 
 
 class _Priors(MovesData):

@@ -7,7 +7,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
-from irkit.ops.rules import broadcast, require
+from irkit.ops.shape_checks import broadcast, require
 from irkit.text import shape_text
 
 

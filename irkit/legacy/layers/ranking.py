@@ -11,7 +11,7 @@ from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import effective_kind, legacy_layer
 from irkit.ops.base import Fact
-from irkit.ops.rules import normal_axis, replaced, require
+from irkit.ops.shape_checks import normal_axis, replaced, require
 from irkit.text import shape_text
 
 

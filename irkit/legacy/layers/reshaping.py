@@ -9,7 +9,7 @@ from irkit.legacy.base import MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
-from irkit.ops.rules import normal_axis, require
+from irkit.ops.shape_checks import normal_axis, require
 from irkit.text import shape_text
 
 

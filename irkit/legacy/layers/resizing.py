@@ -12,7 +12,7 @@ from irkit.legacy.base import LegacyLayer, differ_only_in_map, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
-from irkit.ops.rules import require, require_room
+from irkit.ops.shape_checks import require, require_room
 from irkit.text import shape_text
 
 _ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may fall just short of m

@@ -11,7 +11,7 @@ from irkit.legacy.base import MANY, MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Fact, Undetermined
-from irkit.ops.rules import normal_axis, replaced, require
+from irkit.ops.shape_checks import normal_axis, replaced, require
 from irkit.text import shape_text
 
 _HIGHEST_RANK = 32

@@ -5,7 +5,7 @@ import numpy as np
 from irkit.onnx.graph import LAST, Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.definitions import detection_output, proposals, suppression, yolo
-from irkit.ops.rules import number, static_shape
+from irkit.ops.shape_checks import number, static_shape
 
 _RULED_OUT = float(np.finfo(np.float32).min)
 """The score of a candidate that takes no part."""

@@ -8,7 +8,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import activations, casting, elementwise, unary
-from irkit.ops.rules import number
+from irkit.ops.shape_checks import number
 
 _REAL = ("Exp", "Log", "Sqrt", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Erf", "Sigmoid")
 _UNARY = {

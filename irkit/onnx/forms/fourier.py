@@ -6,7 +6,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import fourier
-from irkit.ops.rules import integer, static_shape
+from irkit.ops.shape_checks import integer, static_shape
 
 _LONGEST_SIGNAL = 4096
 

@@ -8,7 +8,7 @@ from irkit.onnx.graph import LAST, Operand, Value
 from irkit.onnx.translation import rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import embeddings, gathering, scattering
-from irkit.ops.rules import integer, normal_axis
+from irkit.ops.shape_checks import integer, normal_axis
 
 _REDUCTIONS = {"none": "none", "sum": "add", "sub": "add", "mean": "add", "prod": "mul", "min": "min", "max": "max"}
 

@@ -10,7 +10,7 @@ from irkit.onnx.graph import LAST, Operand, Value
 from irkit.onnx.translation import rule
 from irkit.ops.base import Op, Undetermined
 from irkit.ops.definitions import blocks, movement, slicing
-from irkit.ops.rules import integer, integers, normal_axes, normal_axis, size_of, static_shape
+from irkit.ops.shape_checks import integer, integers, normal_axes, normal_axis, size_of, static_shape
 
 
 @rule("Transpose")

@@ -11,7 +11,7 @@ from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import einsum as einsums
 from irkit.ops.definitions import normalization, products, reductions, sorting
-from irkit.ops.rules import integer, normal_axis
+from irkit.ops.shape_checks import integer, normal_axis
 
 _REDUCTIONS = {f"Reduce{name}": name for name in ("Sum", "Mean", "Prod", "Max", "Min", "L1", "L2")}
 _REDUCTIONS |= {"ReduceLogicalAnd": "Min", "ReduceLogicalOr": "Max"}

@@ -9,7 +9,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Fact
 from irkit.ops.definitions import roi_pooling, sampling
-from irkit.ops.rules import static_shape
+from irkit.ops.shape_checks import static_shape
 
 
 def _regions(regions: Operand) -> tuple[Value, Value, Value]:

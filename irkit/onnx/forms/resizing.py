@@ -7,7 +7,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate, Taps
-from irkit.ops.rules import per_channel
+from irkit.ops.shape_checks import per_channel
 
 _MODES = {"nearest": "nearest", "linear": "linear", "linear_onnx": "linear", "cubic": "cubic"}
 

@@ -6,7 +6,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import rule
 from irkit.ops.base import Op
 from irkit.ops.definitions import shapes
-from irkit.ops.rules import axis_set, integers, normal_axes, normal_axis
+from irkit.ops.shape_checks import axis_set, integers, normal_axes, normal_axis
 
 
 def along(vector: Value, axis: int, rank: int) -> Value:

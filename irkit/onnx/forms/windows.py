@@ -10,7 +10,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import refuse, rule
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import blocks, convolutions, pooling
-from irkit.ops.rules import sizes, static_shape
+from irkit.ops.shape_checks import sizes, static_shape
 from irkit.ops.windows import Geometry, Window
 
 

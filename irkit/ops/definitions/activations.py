@@ -7,7 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.unary import Real, Unary, erf
-from irkit.ops.rules import normal_axis, require, require_float, require_single
+from irkit.ops.shape_checks import normal_axis, require, require_float, require_single
 from irkit.ops.table import op
 
 

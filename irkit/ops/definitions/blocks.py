@@ -8,7 +8,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     divided,
     normal_axis,

@@ -10,7 +10,7 @@ from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.elementwise import Elementwise
-from irkit.ops.rules import common_type, require, require_broadcast_to, require_float
+from irkit.ops.shape_checks import common_type, require, require_broadcast_to, require_float
 from irkit.ops.table import op
 
 

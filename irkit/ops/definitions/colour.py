@@ -4,7 +4,7 @@ import numpy as np
 
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.unary import round_half_away
-from irkit.ops.rules import divided, require, require_shape, size_of
+from irkit.ops.shape_checks import divided, require, require_shape, size_of
 from irkit.ops.table import op
 
 # ITU-R BT.601, from video range. The rows are Y, U and V.

@@ -12,7 +12,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import DataDependent, Fact, Undetermined, computable
 from irkit.ops.inference import infer_graph
 from irkit.ops.port_maps import Link, PortMap
-from irkit.ops.rules import along, integer, normal_axis, number, replaced, require, require_room, size_of
+from irkit.ops.shape_checks import along, integer, normal_axis, number, replaced, require, require_room, size_of
 from irkit.ops.table import op
 
 

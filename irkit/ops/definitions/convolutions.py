@@ -9,7 +9,7 @@ from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
+from irkit.ops.shape_checks import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
 from irkit.ops.table import op
 from irkit.ops.windows import Geometry, Window, cropped, padded
 

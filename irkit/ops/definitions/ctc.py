@@ -4,7 +4,15 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import checked_indices, index_type, integer, require, require_float, require_rank, require_shape
+from irkit.ops.shape_checks import (
+    checked_indices,
+    index_type,
+    integer,
+    require,
+    require_float,
+    require_rank,
+    require_shape,
+)
 from irkit.ops.table import op
 
 

@@ -9,7 +9,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.boxes import best_first, moved
-from irkit.ops.rules import divided, require, require_float, require_rank, require_shape
+from irkit.ops.shape_checks import divided, require, require_float, require_rank, require_shape
 from irkit.ops.table import op
 
 CORNER, CENTER_SIZE = "caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter.CENTER_SIZE"

@@ -10,7 +10,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import broadcast, common_type, require, require_room
+from irkit.ops.shape_checks import broadcast, common_type, require, require_room
 from irkit.ops.table import op
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")

@@ -10,7 +10,7 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import broadcast, common_type, merged, require, require_broadcast_to
+from irkit.ops.shape_checks import broadcast, common_type, merged, require, require_broadcast_to
 from irkit.ops.table import op
 
 

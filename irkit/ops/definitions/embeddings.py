@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     checked_indices,
     integer,
     per_channel,

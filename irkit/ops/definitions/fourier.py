@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     integers,
     normal_axes,

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     checked_indices,
     integer,

@@ -9,7 +9,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.casting import converted
 from irkit.ops.definitions.unary import round_half_away
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     integers,
     normal_axes,

@@ -9,7 +9,7 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     agree,
     axis_set,

@@ -8,7 +8,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     along,
     axis_set,

@@ -9,7 +9,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import require, require_room, sizes
+from irkit.ops.shape_checks import require, require_room, sizes
 from irkit.ops.table import op
 
 Size = tuple[float, float]

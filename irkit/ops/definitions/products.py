@@ -10,7 +10,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.activations import softmax
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     agree,
     broadcast,

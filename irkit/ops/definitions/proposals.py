@@ -7,7 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.boxes import best_first, moved
-from irkit.ops.rules import agree, require, require_float, require_shape, size_of
+from irkit.ops.shape_checks import agree, require, require_float, require_shape, size_of
 from irkit.ops.table import op
 
 

@@ -12,7 +12,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.activations import sigmoid
 from irkit.ops.definitions.movement import reversed_sequences
-from irkit.ops.rules import require, require_float, require_rank, require_room, require_shape
+from irkit.ops.shape_checks import require, require_float, require_rank, require_room, require_shape
 from irkit.ops.table import op
 
 States = Sequence[np.ndarray]

@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import per_channel, require, require_float, require_rank, require_shape
+from irkit.ops.shape_checks import per_channel, require, require_float, require_rank, require_shape
 from irkit.ops.table import op
 
 

@@ -10,7 +10,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.interpolate import cubic_weights
 from irkit.ops.definitions.unary import round_half_away
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     checked_indices,
     divided,

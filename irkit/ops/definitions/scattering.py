@@ -8,7 +8,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact
 from irkit.ops.definitions.gathering import element_places, require_element_indices, tuple_places
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     along,
     checked_indices,

@@ -10,7 +10,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op, Undetermined
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     axis_set,
     broadcast,

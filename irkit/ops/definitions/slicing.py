@@ -9,7 +9,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact
 from irkit.ops.definitions.shapes import Movement
-from irkit.ops.rules import Operand, common_type, integers, normal_axes, require, require_shape
+from irkit.ops.shape_checks import Operand, common_type, integers, normal_axes, require, require_shape
 from irkit.ops.table import op
 
 

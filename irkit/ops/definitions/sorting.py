@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import DataDependent, Fact, Op
-from irkit.ops.rules import (
+from irkit.ops.shape_checks import (
     Operand,
     along,
     index_type,

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import DataDependent, Fact, Op
-from irkit.ops.rules import index_type, number, require, require_float, require_shape
+from irkit.ops.shape_checks import index_type, number, require, require_float, require_shape
 from irkit.ops.table import op
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.rules import divided, normal_axis, require, require_float, require_rank, size_of
+from irkit.ops.shape_checks import divided, normal_axis, require, require_float, require_rank, size_of
 from irkit.ops.table import op
 
 

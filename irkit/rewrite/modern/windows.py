@@ -10,7 +10,7 @@ from irkit.ir.model import Ref
 from irkit.ops.definitions.convolutions import ConvolutionBackpropData, Filter
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.definitions.pooling import AdaptivePool, AvgPool, Pool
-from irkit.ops.rules import per_channel
+from irkit.ops.shape_checks import per_channel
 from irkit.ops.windows import Geometry
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older

@@ -7,7 +7,7 @@ from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Ref, blame
 from irkit.ops.base import Fact, Undetermined, computable
 from irkit.ops.reference import infer_op
-from irkit.ops.rules import require_room
+from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Graph, Node, evaluate
 
 

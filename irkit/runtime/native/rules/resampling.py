@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from irkit.ops.rules import require_room
+from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lowering import Lowering, rule
 from irkit.runtime.native.repertoire import MAXIMA, SUMS, lines, maps
