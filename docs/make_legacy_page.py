@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from irkit.legacy.base import operands_text
-from irkit.legacy.table import legacy_table
+from irkit.legacy.table import LEGACY_LAYERS
 
 PAGE = Path(__file__).with_name("legacy-layers.md")
 
 
 def current_page() -> str:
-    rules = sorted(set(legacy_table().values()), key=lambda rule: rule.types[0].lower())
+    rules = sorted(set(LEGACY_LAYERS.values()), key=lambda rule: rule.types[0].lower())
     rows = [f"| {', '.join(rule.types)} | {operands_text(rule.operands)} | {rule.__doc__} |" for rule in rules]
     table = "\n".join(["| Type | Inputs | Meaning |", "|---|---|---|", *rows])
     return re.sub("(?s)(<!-- table -->).*?(<!-- end -->)", rf"\1\n{table}\n\2", PAGE.read_text(encoding="utf-8"))

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from irkit.legacy.table import legacy_table
-from irkit.ops.table import op_table
+from irkit.legacy.table import LEGACY_LAYERS
+from irkit.ops.table import OPS
 
 PAGE = Path(__file__).with_name("ops.md")
 
@@ -24,12 +24,12 @@ def modern_table() -> str:
     def label(name: str, versions: tuple[int, ...]) -> str:
         return name if versions == (1,) else f"{name} ({', '.join(map(str, versions))})"
 
-    return table((entry, label(entry.type, entry.versions)) for entry in op_table().values() if not entry.is_custom)
+    return table((entry, label(entry.type, entry.versions)) for entry in OPS.values() if not entry.is_custom)
 
 
 def current_page() -> str:
     text = PAGE.read_text(encoding="utf-8")
-    legacy = table((entry, name) for entry in legacy_table().values() for name in entry.types)
+    legacy = table((entry, name) for entry in LEGACY_LAYERS.values() for name in entry.types)
     for name, content in {"modern": modern_table(), "legacy": legacy}.items():
         text = re.sub(f"(?s)(<!-- {name} table -->).*?(<!-- end -->)", rf"\1\n{content}\n\2", text)
     return text

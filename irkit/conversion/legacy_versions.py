@@ -4,6 +4,7 @@ from irkit.conversion.precision import graphs
 from irkit.errors import UnsupportedError
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.base import LegacyLayer
+from irkit.rewrite.legacy import reshape_by_attribute
 from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule, rewrite_legacy
 from irkit.rewrite.patch import only_if
 
@@ -44,11 +45,6 @@ def _weights_as_blobs(g: LegacyPatch, rule: LegacyLayer, x: Ref, *operands: Ref)
     made = g.add(g.old.type, x, shape=rule.outputs[0], blobs={**g.old.blobs, **blobs})
     g.made[-1].attributes = g.old.attributes
     return made
-
-
-def reshape_by_attribute(g: LegacyPatch, rule: LegacyLayer, x: Ref, *target: Ref) -> Ref:
-    only_if(all(g.model.layer(ref.layer).is_constant for ref in target))
-    return g.reshape(x, rule.outputs[0])
 
 
 def _resize_by_attribute(g: LegacyPatch, rule: LegacyLayer, x: Ref, target: Ref) -> Ref:

@@ -1,18 +1,16 @@
 """Finds the rule that a legacy layer names."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import TypeVar
 
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.model import Layer, Model
 from irkit.legacy.base import LegacyLayer, operands_text
 from irkit.ops.shape_checks import require
+from irkit.registry import Registry
 
 RuleClass = TypeVar("RuleClass", bound=type[LegacyLayer])
-_RULES: dict[str, type[LegacyLayer]] = {}
+LEGACY_LAYERS: Registry[type[LegacyLayer]] = Registry("irkit.legacy.layers")
 
 
 def legacy_layer(*types: str) -> Callable[[RuleClass], RuleClass]:
@@ -20,19 +18,10 @@ def legacy_layer(*types: str) -> Callable[[RuleClass], RuleClass]:
 
     def enter(entry: RuleClass) -> RuleClass:
         entry.types = types
-        _RULES.update({name.lower(): entry for name in types})
+        LEGACY_LAYERS.add(entry, *types)
         return entry
 
     return enter
-
-
-@cache
-def legacy_table() -> dict[str, type[LegacyLayer]]:
-    """Every rule, by its type in lower case."""
-    package = import_module("irkit.legacy.layers")
-    for module in iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
-    return _RULES
 
 
 def effective_kind(layer: Layer) -> str:
@@ -41,7 +30,7 @@ def effective_kind(layer: Layer) -> str:
 
 
 def find_rule(layer: Layer) -> type[LegacyLayer] | None:
-    return legacy_table().get(effective_kind(layer))
+    return LEGACY_LAYERS.get(effective_kind(layer))
 
 
 def make_rule(model: Model, layer: Layer) -> LegacyLayer:

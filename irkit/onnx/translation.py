@@ -1,10 +1,7 @@
 """The table of export rules, and the walk that applies them to a graph of IR v10 or v11 layers."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import Any, TypeVar
+from typing import Any
 
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, running_order
@@ -13,28 +10,12 @@ from irkit.onnx.graph import Graph, Operand, Value
 from irkit.ops.base import Fact, Undetermined, guarded
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import make_op
+from irkit.registry import Registry
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
-_RULES: dict[str, Callable[..., Any]] = {}
+FORMS: Registry[Callable[..., Value | Sequence[Value]]] = Registry("irkit.onnx.forms")
+"""Each takes an op and its operands. What it returns is cast to the types of the layer's outputs."""
+rule = FORMS.register
 _REMEDY = "Cut the model above it with `irkit cut`, and export that."
-
-
-def rule(*types: str) -> Callable[[Rule], Rule]:
-    """Enters a function in the table. What it returns is cast to the types of the layer's outputs."""
-
-    def enter(function: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(types, function))
-        return function
-
-    return enter
-
-
-@cache
-def rule_table() -> dict[str, Callable[..., Any]]:
-    package = import_module("irkit.onnx.forms")
-    for module in iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
-    return _RULES
 
 
 def refuse(what: str) -> UnsupportedError:
@@ -73,7 +54,7 @@ def _named(operand: Operand, name: str, layer: Layer) -> Operand:
 def _applied(layer: Layer, operands: dict[Ref, Operand], wanted: Sequence[Ref]) -> list[Value]:
     op = make_op(layer)
     with guarded(layer):
-        function = None if op.is_custom else rule_table().get(op.type)
+        function = None if op.is_custom else FORMS.get(op.type)
         if function is None:
             raise refuse("this type of layer")
         try:

@@ -12,7 +12,7 @@ from irkit.ir.weights import Blob
 from irkit.ops.base import Fact
 from irkit.ops.inference import declared_fact
 from irkit.ops.reference import infer_op
-from irkit.ops.table import make_op, op_table
+from irkit.ops.table import OPS, make_op
 
 
 class Builder:
@@ -67,9 +67,7 @@ class Builder:
         **attributes: object,
     ) -> list[Ref]:
         """Adds an op, by default in its first version. The op's shape rule fills the ports, unless `outputs` does."""
-        layer = self.layer(
-            type, inputs, opset or op_table()[type.lower()].versions[0], name, Attributes.of(**attributes)
-        )
+        layer = self.layer(type, inputs, opset or OPS[type].versions[0], name, Attributes.of(**attributes))
         return self.finish(layer, outputs or infer_op(make_op(layer), [self.fact(ref) for ref in inputs]))
 
     def add(

@@ -12,7 +12,7 @@ from irkit.ir.element_types import element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op, computable
 from irkit.ops.shape_checks import require, static_shape
-from irkit.ops.table import op, op_table
+from irkit.ops.table import OPS, op
 
 _GRAPH_TYPES = ("input", "parameter", "const", "constant", "result")
 
@@ -36,7 +36,7 @@ def register_layer(
     readers, blob_names = dict(attributes or {}), [blobs] if isinstance(blobs, str) else list(blobs)
     if not (isinstance(type, str) and type.strip() and all(map(callable, (shape, run, *readers.values())))):
         raise InputError("register_layer takes a type name, two functions, and a function for each attribute.")
-    taken = op_table().get(type.lower())
+    taken = OPS.get(type)
     if type.lower() in _GRAPH_TYPES or (taken and not taken.is_custom):
         raise InputError(f"irkit defines the layer type {type!r} itself. Give yours another type in the .xml.")
 

@@ -1,18 +1,16 @@
 """Finds the op that a layer names."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import TypeVar
 
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model
 from irkit.ops.base import Engine, Op, guarded
+from irkit.registry import Registry
 
 OpClass = TypeVar("OpClass", bound=type[Op])
-_OPS: dict[str, type[Op]] = {}
+OPS: Registry[type[Op]] = Registry("irkit.ops.definitions")
 _REMEDY = "Cut the model above it with `irkit cut`, or define it with irkit.register_layer."
 _STATEFUL = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."
 _RANDOM = "It draws random numbers, which irkit cannot reproduce. Make its result an input with `irkit cut --input`."
@@ -24,23 +22,14 @@ def op(name: str, *versions: int) -> Callable[[OpClass], OpClass]:
 
     def enter(entry: OpClass) -> OpClass:
         entry.type, entry.versions = name, versions or (1,)
-        _OPS[name.lower()] = entry
+        OPS.add(entry, name)
         return entry
 
     return enter
 
 
-@cache
-def op_table() -> dict[str, type[Op]]:
-    """Every op, by its type in lower case."""
-    package = import_module("irkit.ops.definitions")
-    for module in iter_modules(package.__path__):
-        import_module(f"{package.__name__}.{module.name}")
-    return _OPS
-
-
 def find_op(layer: Layer) -> type[Op] | None:
-    return op_table().get(layer.kind)
+    return OPS.get(layer.kind)
 
 
 def op_version(entry: type[Op], layer: Layer) -> int:

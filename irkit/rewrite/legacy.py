@@ -5,18 +5,21 @@ from functools import reduce
 
 import numpy as np
 
-from irkit.conversion.legacy_versions import reshape_by_attribute
 from irkit.ir.model import Layer, Port, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import effective_kind
 from irkit.ops.shape_checks import replaced
+from irkit.registry import Registry
 from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule
 from irkit.rewrite.patch import only_if
 
+LEGACY_EQUIVALENT: Registry[LegacyRule] = Registry(__name__)
+equivalent = LEGACY_EQUIVALENT.register
 _MAIN_NAMES = {"innerproduct": "FullyConnected", "lrn": "Norm", "logistic": "Sigmoid"}
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReLU", "clamp": "Clamp"}
 
 
+@equivalent(*_MAIN_NAMES, *_ACTIVATIONS)
 def _renamed(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
     kind = effective_kind(g.old)
     only_if(kind in _MAIN_NAMES or g.old.kind == "activation")
@@ -25,45 +28,61 @@ def _renamed(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
     return made
 
 
+@equivalent("Squeeze", "Unsqueeze")
+def reshape_by_attribute(g: LegacyPatch, rule: LegacyLayer, x: Ref, *target: Ref) -> Ref:
+    only_if(all(g.model.layer(ref.layer).is_constant for ref in target))
+    return g.reshape(x, rule.outputs[0])
+
+
+@equivalent("ReLU6")
 def _relu6(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.add("Clamp", x, min=0, max=g.old.attributes.number("n", 6))
 
 
+@equivalent("Abs")
 def _abs(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.add("Eltwise", x, g.power(x, scale=-1), operation="max")
 
 
+@equivalent("Neg")
 def _negative(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, scale=-1)
 
 
+@equivalent("Reciprocal")
 def _reciprocal(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, power=-1)
 
 
+@equivalent("Ceil")
 def _ceiling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.power(g.add("Floor", g.power(x, scale=-1)), scale=-1)
 
 
+@equivalent("SoftSign")
 def _soft_sign(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.add("Eltwise", x, g.power(_abs(g, rule, x), shift=1, power=-1), operation="mul")
 
 
+@equivalent("SoftPlus")
 def _soft_plus(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     decay = g.add("Exp", g.power(_abs(g, rule, x), scale=-1))
     return g.add("Eltwise", g.add("ReLU", x), g.add("Log", g.power(decay, shift=1)), operation="sum")
 
 
+@equivalent("HardSigmoid")
 def _hard_sigmoid(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     read = g.old.attributes.number
     return g.add("Clamp", g.power(x, scale=read("alpha", 0.2), shift=read("beta", 0.5)), min=0, max=1)
 
 
+@equivalent("Selu")
 def _selu(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     read = g.old.attributes.number
     return g.power(g.add("ELU", x, alpha=read("alpha", 1.67326)), scale=read("gamma", 1.0507))
 
 
+@equivalent("ScaleShift")
 def _scale_shift(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     only_if(g.old.attributes.integer("broadcast", 0))
     scale, shift = (
@@ -73,12 +92,14 @@ def _scale_shift(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, scale=scale, shift=shift)
 
 
+@equivalent("Eltwise")
 def _eltwise_in_pairs(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
     only_if(len(inputs) > 2 and not g.old.attributes.numbers("coeff", ()) and len(set(rule.inputs)) == 1)
     operation = g.old.attributes.text("operation", "sum")
     return reduce(lambda a, b: g.add("Eltwise", a, b, operation=operation), inputs)
 
 
+@equivalent("ArgMax")
 def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     attributes, shape = g.old.attributes, rule.inputs[0]
     axis, count = attributes.integer("axis", None), attributes.integer("top_k")
@@ -98,6 +119,7 @@ def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return found if kept == rule.outputs[0] else g.reshape(found, rule.outputs[0])
 
 
+@equivalent("ShuffleChannels")
 def _shuffle_channels(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     shape, groups = rule.inputs[0], g.old.attributes.integer("group", 1)
     axis = g.old.attributes.integer("axis", 1) % len(shape)
@@ -114,6 +136,7 @@ def _window(g: LegacyPatch, kernel: tuple[int, ...], strides: tuple[int, ...]) -
     return {f"{name}-{axis}": pair[place] for name, pair in sizes.items() for place, axis in enumerate("yx")}
 
 
+@equivalent("Resample")
 def _repeated_pixels(g: LegacyPatch, rule: LegacyLayer, x: Ref, *size: Ref) -> Ref:
     """Nearest by a whole factor is a depthwise Deconvolution with a kernel of ones."""
     before, after = rule.inputs[0], rule.outputs[0]
@@ -143,6 +166,7 @@ def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     return made if pooled == rule.outputs[0] else g.reshape(made, rule.outputs[0])
 
 
+@equivalent("ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum")
 def _reduction(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
     named = rule.integers(1)
     if min(named, default=0) >= 0:
@@ -154,26 +178,5 @@ def _reduction(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
     return made
 
 
-_RULES: dict[str, LegacyRule] = {
-    **dict.fromkeys((*_MAIN_NAMES, *_ACTIVATIONS), _renamed),
-    **dict.fromkeys(("squeeze", "unsqueeze"), reshape_by_attribute),
-    **dict.fromkeys(("reducemean", "reducemax", "reducemin", "reducesum"), _reduction),
-    "abs": _abs,
-    "argmax": _arg_max,
-    "ceil": _ceiling,
-    "eltwise": _eltwise_in_pairs,
-    "hardsigmoid": _hard_sigmoid,
-    "neg": _negative,
-    "reciprocal": _reciprocal,
-    "relu6": _relu6,
-    "resample": _repeated_pixels,
-    "scaleshift": _scale_shift,
-    "selu": _selu,
-    "shufflechannels": _shuffle_channels,
-    "softplus": _soft_plus,
-    "softsign": _soft_sign,
-}
-
-
 def legacy_rule(layer: Layer) -> LegacyRule | None:
-    return _RULES.get(effective_kind(layer))
+    return LEGACY_EQUIVALENT.get(effective_kind(layer))

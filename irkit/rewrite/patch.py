@@ -15,7 +15,7 @@ from irkit.ops.base import Fact, Op
 from irkit.ops.builder import Builder
 from irkit.ops.inference import infer_model
 from irkit.ops.reference import infer_op, run_op
-from irkit.ops.table import make_op, op_table
+from irkit.ops.table import OPS, make_op
 
 LAST_STATIC_OPSET = 7
 Operand = Ref | float | np.ndarray | list[int]
@@ -86,9 +86,7 @@ class Patch(Builder):
             each if isinstance(each, Ref) else self.const(each, np.int64 if isinstance(each, list) else like)
             for each in operands
         ]
-        layer = self.layer(
-            type, inputs, opset or op_table()[type.lower()].versions[0], None, Attributes.of(**attributes)
-        )
+        layer = self.layer(type, inputs, opset or OPS[type].versions[0], None, Attributes.of(**attributes))
         op, facts = make_op(layer), [self.fact(ref) for ref in inputs]
         outputs = infer_op(op, facts)
         if all(fact.has_value for fact in facts):

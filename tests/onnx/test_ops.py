@@ -5,8 +5,8 @@ import pytest
 
 import irkit
 from irkit.onnx.checking import verify_onnx
-from irkit.onnx.translation import rule_table
-from irkit.ops.table import op_table
+from irkit.onnx.translation import FORMS
+from irkit.ops.table import OPS
 from tests.onnx.peer import on_onnx_runtime
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
@@ -28,8 +28,8 @@ def assert_export_agrees(peer_model, feed, path, judge="CPU"):
 
 
 def test_the_manual_lists_the_ops_without_a_rule():
-    built_in = {entry.type for entry in op_table().values() if not entry.is_custom}
-    assert built_in - set(rule_table()) == WITHOUT_RULE
+    built_in = {entry.type for entry in OPS.values() if not entry.is_custom}
+    assert {name for name in built_in if name not in FORMS} == WITHOUT_RULE
     assert all(name in (ROOT / "docs/onnx.md").read_text() for name in WITHOUT_RULE)
 
 

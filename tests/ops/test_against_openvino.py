@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
-from irkit.ops.table import op_table
+from irkit.ops.table import OPS
 from tests.ops import peer
 from tests.ops.building import floats
 from tests.ops.cases import MAKERS
@@ -22,7 +22,7 @@ TESTED_ELSEWHERE = {
 
 
 def test_every_op_and_version_has_a_maker():
-    built_in = [entry for entry in op_table().values() if not entry.is_custom]
+    built_in = [entry for entry in OPS.values() if not entry.is_custom]
     entries = {(entry.type, version) for entry in built_in for version in entry.versions}
     assert {entry for entry in entries if entry[0] not in TESTED_ELSEWHERE} == set(MAKERS)
 

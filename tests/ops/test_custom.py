@@ -5,17 +5,17 @@ import pytest
 
 import irkit
 from irkit.ops.base import Fact
-from irkit.ops.table import op_table, require_known_types
+from irkit.ops.table import OPS, require_known_types
 from tests.ops.building import floats, new_model
 from tests.support import SAMPLES
 
 
 @pytest.fixture(autouse=True)
 def forget_registered_layers():
-    before = set(op_table())
+    before = set(OPS)
     yield
-    for name in set(op_table()) - before:
-        del op_table()[name]
+    for name in set(OPS) - before:
+        OPS.remove(name)
 
 
 def chain(*types, outputs=((2, 3),), **attributes):

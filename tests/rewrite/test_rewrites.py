@@ -7,9 +7,9 @@ import pytest
 import irkit
 from irkit.conversion.downgrading import is_unreadable, lower
 from irkit.ir.model import Layer
-from irkit.ops.table import op_table
+from irkit.ops.table import OPS
 from irkit.rewrite.driver import rewrite
-from irkit.rewrite.table import device_rules, lowering_rules
+from irkit.rewrite.table import EQUIVALENT, OLDER, device_rules, lowering_rules
 from tests.ops import peer
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Const, Draw
@@ -57,6 +57,4 @@ def test_rules_keep_the_numbers(name, version, tmp_path):
 
 
 def test_every_rule_is_for_a_known_op():
-    from irkit.rewrite.table import _EQUIVALENT, _OLDER
-
-    assert {*_OLDER, *_EQUIVALENT} <= op_table().keys()
+    assert {*OLDER, *EQUIVALENT} <= OPS.keys()
