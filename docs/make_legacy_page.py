@@ -1,4 +1,4 @@
-"""Writes the table of legacy-layers.md from the rules' docstrings: `python docs/make_legacy_page.py`."""
+"""Writes the table of legacy-layers.md from the classes' docstrings: `python docs/make_legacy_page.py`."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,8 @@ PAGE = Path(__file__).with_name("legacy-layers.md")
 
 
 def current_page() -> str:
-    rules = sorted(set(LEGACY_LAYERS.values()), key=lambda rule: rule.types[0].lower())
-    rows = [f"| {', '.join(rule.types)} | {operands_text(rule.operands)} | {rule.__doc__} |" for rule in rules]
+    classes = sorted(set(LEGACY_LAYERS.values()), key=lambda each: each.types[0].lower())
+    rows = [f"| {', '.join(each.types)} | {operands_text(each.operands)} | {each.__doc__} |" for each in classes]
     table = "\n".join(["| Type | Inputs | Meaning |", "|---|---|---|", *rows])
     return re.sub("(?s)(<!-- table -->).*?(<!-- end -->)", rf"\1\n{table}\n\2", PAGE.read_text(encoding="utf-8"))
 

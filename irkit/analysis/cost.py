@@ -7,7 +7,7 @@ from irkit.errors import IrkitError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
-from irkit.legacy.table import make_rule
+from irkit.legacy.table import make_legacy
 from irkit.ops.base import guarded
 from irkit.ops.table import make_op
 
@@ -19,7 +19,7 @@ def layer_flops(model: Model, layer: Layer) -> int:
     try:
         with guarded(layer):
             if model.is_legacy:
-                return make_rule(model, layer).flops()
+                return make_legacy(model, layer).flops()
             return make_op(layer).flops(_shapes(layer.inputs), _shapes(layer.outputs))
     except IrkitError:  # lint names the fault
         return sum(map(math.prod, _shapes(layer.outputs)))

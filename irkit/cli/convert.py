@@ -41,7 +41,7 @@ def command(
     \b
     Examples:
       irkit convert old.xml -o new.xml
-      irkit convert model.xml --release 2021.4 -o lowered.xml
+      irkit convert model.xml --release 2021.4 -o older.xml
       irkit convert model.xml --precision FP16 -o half.xml
       irkit convert model.xml -o model.onnx
     """

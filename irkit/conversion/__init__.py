@@ -1,1 +1,1 @@
-"""Says a model in another IR version, opset, precision or format."""
+"""Converts a model to another IR version, opset or precision."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from irkit.checker.device import Release, release_title
 from irkit.checker.profiles import find_profile, find_release
-from irkit.conversion.downgrading import LAST_OPSET_OF_2022, lower
+from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade
 from irkit.conversion.legacy_versions import as_legacy_version
 from irkit.conversion.precision import F16, F32, with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
@@ -65,7 +65,7 @@ def conversion(
         done.model = strip_quantization(done.model)
         done.notes.append(STRIPPED)
     if version >= FIRST_MODERN_VERSION:
-        done.model = _lowered(done.model, version, reader)
+        done.model = _downgraded(done.model, version, reader)
     if kind:
         done.model = with_precision(done.model, kind)
     done.model = written_for(done.model, version, reader)
@@ -121,13 +121,13 @@ def _require_standard_ops(model: Model) -> None:
         raise error
 
 
-def _lowered(model: Model, version: int, reader: Release | None) -> Model:
+def _downgraded(model: Model, version: int, reader: Release | None) -> Model:
     who = f"OpenVINO {release_title(reader.name)}" if reader else "A release of IR v10"
     opsets = [reader.opset] if reader and reader.opset else []
     if version == 10 and (reader or model.ir_version > 10):
         require_static_inputs(model, "IR v10")
         opsets.append(LAST_OPSET_OF_V10)
-    return lower(model, min(opsets)).whole(who) if opsets else model
+    return downgrade(model, min(opsets)).whole(who) if opsets else model
 
 
 def written_for(model: Model, version: int, reader: Release | None) -> Model:

@@ -1,4 +1,4 @@
-"""Says a model in the opsets of an older release, one op version at a time."""
+"""Rewrites a model in the opsets of an older release, one op version at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
 from irkit.ops.base import Op
 from irkit.ops.table import find_op, op_version
-from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.driver import Rewrite, rewrite
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.patch import LAST_STATIC_OPSET, Patch
-from irkit.rewrite.table import lowering_rules
+from irkit.rewrite.table import downgrades
 
 LAST_OPSET_OF_2022 = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
@@ -35,13 +35,13 @@ _SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Lowered:
+class Downgraded:
     model: Model
     stuck: dict[int, str]
-    """The layers that the opset lacks and no rule replaced, by id, with the reason."""
+    """The layers that the opset lacks and no rewrite replaced, by id, with the reason."""
 
     def whole(self, reader: str) -> Model:
-        """The model, if every layer was lowered. `reader` is the release, for the message."""
+        """The model, if every layer was downgraded. `reader` is the release, for the message."""
         if not self.stuck:
             return self.model
         layers = [self.model.layer(each) for each in self.stuck]
@@ -50,20 +50,20 @@ class Lowered:
         ]
         more = f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
         error = UnsupportedError(
-            f"{reader} cannot read these layers, and they cannot be said exactly in older ops: "
+            f"{reader} cannot read these layers, and they cannot be rewritten exactly as older ops: "
             f"{'; '.join(listed[:_SHOWN])}{more}. `irkit fit` leaves them to the host, and `irkit cut` removes them."
         )
         error.layer = layers[0].origin or layers[0].name
         raise error
 
 
-def lower(model: Model, highest_opset: int) -> Lowered:
+def downgrade(model: Model, highest_opset: int) -> Downgraded:
     """A copy with no op newer than `highest_opset`, as far as that is possible."""
     if _needs_folding(model, highest_opset):
         model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
     model = _relabelled(model.copy(), highest_opset)
     if highest_opset <= LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
-        model = rewrite(model, _rules_if_unreliable, highest_opset).model
+        model = rewrite(model, _rewrites_if_unreliable, highest_opset).model
     if highest_opset <= LAST_OPSET_OF_2022 and any(_splits_a_shape(model, layer) for layer in model.layers):
         model = rewrite(model, lambda g, layer: [_sizes] * _splits_a_shape(g.model, layer), highest_opset).model
     stuck: dict[int, str] = {}
@@ -72,18 +72,18 @@ def lower(model: Model, highest_opset: int) -> Lowered:
         return is_unreadable(layer, highest_opset) and layer.id not in stuck
 
     while any(map(is_pending, model.layers)):
-        step = rewrite(model, lambda _, layer: lowering_rules(layer) if is_pending(layer) else (), highest_opset)
+        step = rewrite(model, lambda _, layer: downgrades(layer) if is_pending(layer) else (), highest_opset)
         model = step.model
         stuck.update({each: reason or "it has no older form" for each, reason in step.declined.items()})
     for layer in model.layers:
         for tag, body in layer.bodies.items():
-            inner = lower(body, highest_opset)
+            inner = downgrade(body, highest_opset)
             layer.bodies[tag] = inner.model
             for each, reason in inner.stuck.items():
                 stuck.setdefault(layer.id, f"in its body, {inner.model.layer(each).type}: {reason}")
     if highest_opset <= LAST_OPSET_OF_2022:
         _unpack_constants(model)
-    return Lowered(model, {each: reason for each, reason in stuck.items() if each in model})
+    return Downgraded(model, {each: reason for each, reason in stuck.items() if each in model})
 
 
 def _needs_folding(model: Model, highest_opset: int) -> bool:
@@ -97,14 +97,14 @@ def is_unreadable(layer: Layer, highest_opset: int) -> bool:
     return _is_newer(layer, highest_opset) or (highest_opset < 3 and layer.kind in _UNREAD_BEFORE_OPSET_3)
 
 
-def _rules_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rule]:
+def _rewrites_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rewrite]:
     if layer.kind == "concat":
         return [_rejoined] * g.loses_first_part(layer.sources, layer.attributes.integer("axis", 1))
     if layer.kind == "normalizel2" and len(layer.inputs) == 2:
         axes = g.fact(layer.sources[1])
         if axes.has_value and axes.value.ravel().tolist() == [1]:
             return ()
-    return lowering_rules(layer) if layer.kind in _UNRELIABLE else ()
+    return downgrades(layer) if layer.kind in _UNRELIABLE else ()
 
 
 def _rejoined(g: Patch, op: Op, *parts: Ref) -> Ref:

@@ -5,7 +5,7 @@ from irkit.errors import UnsupportedError
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.rewrite.legacy import reshape_by_attribute
-from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule, rewrite_legacy
+from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRewrite, rewrite_legacy
 from irkit.rewrite.patch import only_if
 
 _FIRST_WITH_LISTS = 3
@@ -19,7 +19,7 @@ def as_legacy_version(model: Model, version: int, *, weights_as_inputs: bool = T
     if version < min(_FIRST_WITH_LISTS, model.ir_version):
         raise UnsupportedError(f"irkit does not write IR v{version}. Every release from 2018 R4 to 2020.4 reads v3.")
 
-    def choose(layer: Layer) -> LegacyRule | None:
+    def choose(layer: Layer) -> LegacyRewrite | None:
         if len(layer.inputs) < 2:
             return None
         if layer.kind in ("convolution", "deconvolution", "fullyconnected"):
@@ -38,26 +38,26 @@ def as_legacy_version(model: Model, version: int, *, weights_as_inputs: bool = T
     return made
 
 
-def _weights_as_blobs(g: LegacyPatch, rule: LegacyLayer, x: Ref, *operands: Ref) -> Ref:
+def _weights_as_blobs(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *operands: Ref) -> Ref:
     makers = [g.model.layer(ref.layer) for ref in operands]
     only_if(all(each.is_constant for each in makers))
     blobs = {name: g.weights(g.model.constant(each)) for name, each in zip(("weights", "biases"), makers, strict=False)}
-    made = g.add(g.old.type, x, shape=rule.outputs[0], blobs={**g.old.blobs, **blobs})
+    made = g.add(g.old.type, x, shape=legacy.outputs[0], blobs={**g.old.blobs, **blobs})
     g.made[-1].attributes = g.old.attributes
     return made
 
 
-def _resize_by_attribute(g: LegacyPatch, rule: LegacyLayer, x: Ref, target: Ref) -> Ref:
-    only_if(g.model.layer(target.layer).is_constant and len(rule.outputs[0]) == 4)
-    made, (height, width) = g.add(g.old.type, x, shape=rule.outputs[0]), rule.outputs[0][2:]
+def _resize_by_attribute(g: LegacyPatch, legacy: LegacyLayer, x: Ref, target: Ref) -> Ref:
+    only_if(g.model.layer(target.layer).is_constant and len(legacy.outputs[0]) == 4)
+    made, (height, width) = g.add(g.old.type, x, shape=legacy.outputs[0]), legacy.outputs[0][2:]
     g.made[-1].attributes = g.old.attributes.copy()
     g.made[-1].attributes.update(height=str(height), width=str(width))
     if g.old.kind == "resample":
-        g.made[-1].attributes["factor"] = str(height / rule.inputs[0][2])
+        g.made[-1].attributes["factor"] = str(height / legacy.inputs[0][2])
     return made
 
 
-_SHAPES_AS_ATTRIBUTES: dict[str, LegacyRule] = {
+_SHAPES_AS_ATTRIBUTES: dict[str, LegacyRewrite] = {
     **dict.fromkeys(("reshape", "squeeze", "unsqueeze"), reshape_by_attribute),
     **dict.fromkeys(("interp", "resample"), _resize_by_attribute),
 }

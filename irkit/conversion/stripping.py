@@ -9,7 +9,7 @@ from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Ref, blame, find_element
 from irkit.ops.base import Op
 from irkit.ops.definitions.casting import FakeQuantize
-from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.driver import Rewrite, rewrite
 from irkit.rewrite.folding import as_constant
 from irkit.rewrite.modern.quantization import quantizer_bounds
 from irkit.rewrite.patch import Patch, only_if
@@ -31,12 +31,12 @@ def strip_quantization(model: Model) -> Model:
         return _without_statistics(model)
     unrounded: set[int] = set()
 
-    def choose(g: Patch, layer: Layer) -> Sequence[Rule]:
+    def choose(g: Patch, layer: Layer) -> Sequence[Rewrite]:
         follows = not unrounded.isdisjoint(_makers(model, layer))
-        rules = _rules(g, layer, follows) if layer.inputs and layer.outputs else []
-        if rules:
+        rewrites = _rewrites(g, layer, follows) if layer.inputs and layer.outputs else []
+        if rewrites:
             unrounded.add(layer.id)
-        return rules
+        return rewrites
 
     step = rewrite(model, choose, highest_opset=1)
     for layer_id, reason in step.declined.items():
@@ -47,7 +47,7 @@ def strip_quantization(model: Model) -> Model:
     return step.model
 
 
-def _rules(g: Patch, layer: Layer, follows_quantizer: bool) -> list[Rule]:
+def _rewrites(g: Patch, layer: Layer, follows_quantizer: bool) -> list[Rewrite]:
     output, converts = g.fact(Ref(layer.id)), layer.kind == "convert"
     if output.has_value:
         widens_bytes = converts and g.dtype(layer.sources[0]) in _BYTES

@@ -9,13 +9,13 @@ from irkit.checker.verdicts import device_findings
 from irkit.conversion.converting import LAST_OPSET_OF_V10
 from irkit.conversion.downgrading import is_unreadable
 from irkit.ir.model import Layer, Model
-from irkit.rewrite.driver import Rewritten, Rule, rewrite
-from irkit.rewrite.legacy import legacy_rule
+from irkit.rewrite.driver import Rewrite, Rewritten, rewrite
+from irkit.rewrite.legacy import legacy_equivalent
 from irkit.rewrite.legacy_patch import rewrite_legacy
-from irkit.rewrite.table import device_rules, lowering_rules
+from irkit.rewrite.table import downgrades, equivalents
 
 _MOST_ROUNDS = 8
-"""A replacement may itself need rewriting, but no chain of rules is this long."""
+"""A replacement may itself need rewriting, but no chain of rewrites is this long."""
 
 
 @dataclass
@@ -72,13 +72,13 @@ def _rewritten(model: Model, target: Target, doubts: set[int], spared: set[int])
 
 def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
     if model.is_legacy:
-        return rewrite_legacy(model, lambda layer: legacy_rule(layer) if layer.id in chosen else None)
+        return rewrite_legacy(model, lambda layer: legacy_equivalent(layer) if layer.id in chosen else None)
     opset = target.opset or 1
 
-    def rules(_: object, layer: Layer) -> list[Rule]:
+    def rewrites(_: object, layer: Layer) -> list[Rewrite]:
         if layer.id not in chosen or layer.is_input:
             return []
         # Plugins lag behind their readers, so a recent op is first tried in an older version.
-        return lowering_rules(layer) if is_unreadable(layer, min(opset, LAST_OPSET_OF_V10)) else device_rules(layer)
+        return downgrades(layer) if is_unreadable(layer, min(opset, LAST_OPSET_OF_V10)) else equivalents(layer)
 
-    return rewrite(model, rules, opset)
+    return rewrite(model, rewrites, opset)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
-from irkit.conversion.downgrading import is_unreadable, lower
+from irkit.conversion.downgrading import downgrade, is_unreadable
 from irkit.conversion.precision import F16, F32, widened, with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
@@ -79,7 +79,7 @@ def _first_checks(model: Model, target: Target) -> list[str]:
 
 
 def _readable(model: Model, target: Target, version: int, strips: bool, notes: list[str]) -> Model:
-    """The model in the family of IR that the release reads, with as many ops lowered as can be."""
+    """The model in the family of IR that the release reads, with as many ops downgraded as can be."""
     if version != model.ir_version:
         notes.append(f"Converted from IR v{model.ir_version} to v{version}.")
     if model.is_legacy and version >= FIRST_MODERN_VERSION:
@@ -98,7 +98,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
     model = model.copy()
     remove_unused(model)
     model = fold_shapes(model) if has_weights(model) else model
-    return lower(model, target.opset).model if target.opset else model
+    return downgrade(model, target.opset).model if target.opset else model
 
 
 def _split(flow: Dataflow, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:

@@ -26,8 +26,8 @@ class LegacyLayer:
 
     `infer` takes one shape per input and gives the output shapes that the attributes imply. It raises a ModelError
     for operands that the layer does not accept, and Undetermined if it needs a constant that it cannot read.
-    `upgrade` takes an Emitter and one tensor per input, after the checks have passed, and says the layer in IR v11
-    ops. The caller casts and reshapes what it returns to the output ports, and names it.
+    `upgrade` takes an Emitter and one tensor per input, after the checks have passed, and rewrites the layer as
+    IR v11 ops. The caller casts and reshapes what it returns to the output ports, and names it.
     """
 
     types: ClassVar[tuple[str, ...]]

@@ -1,4 +1,4 @@
-"""The Builder, with what upgrade rules have in common."""
+"""The Builder, with what the upgrades of legacy layers have in common."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from irkit.ops.builder import Builder
 
 
 class Emitter(Builder):
-    """Every tensor that a rule makes is float32 or int32. FP16 weights stay FP16 behind a Convert, as in IR v11."""
+    """Every tensor that an upgrade makes is float32 or int32. FP16 weights stay FP16 behind a Convert, as in IR v11."""
 
     def dtype(self, ref: Ref) -> np.dtype:
         return element_type(self.model.precision_of(ref)).dtype
@@ -67,22 +67,22 @@ class Emitter(Builder):
         bounds = self.sizes(start), self.sizes(end), self.sizes([1] * len(shape))
         return self.add("StridedSlice", ref, *bounds, begin_mask=kept, end_mask=kept)
 
-    def indices(self, rule: LegacyLayer, position: int, ref: Ref) -> Ref:
+    def indices(self, legacy: LegacyLayer, position: int, ref: Ref) -> Ref:
         """An input of sizes or axes, as a flat int64 tensor: a new constant if its value is at hand."""
         try:
-            return self.sizes(rule.integers(position))
+            return self.sizes(legacy.integers(position))
         except Undetermined:
             return self.reshaped(self.cast(ref, np.int64), (math.prod(self.shape(ref)),))
 
-    def blob(self, rule: LegacyLayer, name: str, shape: Shape) -> Ref:
+    def blob(self, legacy: LegacyLayer, name: str, shape: Shape) -> Ref:
         """A blob as a constant in its stored type. Its bytes stay in the .bin."""
-        kind = rule.model.blob_type(rule.layer, name)
-        return self.stored_const(replace(rule.layer.blobs[name], precision=kind.precision), kind, shape)
+        kind = legacy.model.blob_type(legacy.layer, name)
+        return self.stored_const(replace(legacy.layer.blobs[name], precision=kind.precision), kind, shape)
 
-    def weights(self, rule: LegacyLayer, name: str, shape: Shape, given: Ref | None = None) -> Ref:
+    def weights(self, legacy: LegacyLayer, name: str, shape: Shape, given: Ref | None = None) -> Ref:
         """A blob, or the input `given` in its place, as a float32 tensor of this shape."""
         if given is None:
-            return self.cast(self.blob(rule, name, shape))
+            return self.cast(self.blob(legacy, name, shape))
         maker = self.model.layer(given.layer)
         if maker.kind == "convert":
             maker = self.model.layer(maker.sources[0].layer)
@@ -91,21 +91,21 @@ class Emitter(Builder):
         kind = self.model.blob_type(maker, "custom")
         return self.cast(self.stored_const(maker.blobs["custom"], kind, shape))
 
-    def per_channel(self, rule: LegacyLayer, name: str, like: Ref, given: Ref | None = None) -> Ref:
+    def per_channel(self, legacy: LegacyLayer, name: str, like: Ref, given: Ref | None = None) -> Ref:
         """Weights with one value, or one for each channel, shaped to broadcast against `like`."""
-        count = rule.stored_count(name) if given is None else math.prod(self.shape(given))
-        return self.weights(rule, name, channel_shape(count, len(self.shape(like))), given)
+        count = legacy.stored_count(name) if given is None else math.prod(self.shape(given))
+        return self.weights(legacy, name, channel_shape(count, len(self.shape(like))), given)
 
-    def biased(self, rule: LegacyLayer, ref: Ref, given: Ref | None = None) -> Ref:
-        if given is None and "biases" not in rule.layer.blobs:
+    def biased(self, legacy: LegacyLayer, ref: Ref, given: Ref | None = None) -> Ref:
+        if given is None and "biases" not in legacy.layer.blobs:
             return ref
-        return self.add("Add", ref, self.per_channel(rule, "biases", ref, given))
+        return self.add("Add", ref, self.per_channel(legacy, "biases", ref, given))
 
 
-def dry_run(rule: LegacyLayer, emit: Callable[..., list[Ref]], inputs: Sequence[Shape]) -> list[Shape]:
+def dry_run(legacy: LegacyLayer, emit: Callable[..., list[Ref]], inputs: Sequence[Shape]) -> list[Shape]:
     """The shapes that `emit` makes from inputs of these shapes. It lends a layer the shape rule of an IR v11 op."""
     scratch = Emitter(Model(11))
-    scratch.origin = rule.layer.name
+    scratch.origin = legacy.layer.name
     return [scratch.shape(ref) for ref in emit(scratch, *(scratch.parameter("input", shape) for shape in inputs))]
 
 

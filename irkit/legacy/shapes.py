@@ -6,7 +6,7 @@ from typing import NamedTuple
 from irkit.errors import ModelError
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.legacy.base import LegacyLayer
-from irkit.legacy.table import find_rule, make_rule
+from irkit.legacy.table import find_legacy, make_legacy
 from irkit.ops.base import Undetermined, guarded
 from irkit.ops.shape_checks import require
 from irkit.text import shape_text
@@ -24,26 +24,26 @@ def infer_layer(model: Model, layer: Layer, input_shapes: Sequence[Shape]) -> li
 
     Raises Undetermined for an unknown type, and where a constant is needed that the model does not have at hand.
     """
-    if find_rule(layer) is None:
+    if find_legacy(layer) is None:
         raise Undetermined
     with guarded(layer):
-        return _infer(make_rule(model, layer), input_shapes)
+        return _infer(make_legacy(model, layer), input_shapes)
 
 
-def compare_with_ports(rule: LegacyLayer) -> list[Disagreement]:
+def compare_with_ports(legacy: LegacyLayer) -> list[Disagreement]:
     """The disagreements that a run settles in favour of the ports. Any other is a ModelError."""
     try:
-        shapes = _infer(rule, rule.inputs)
+        shapes = _infer(legacy, legacy.inputs)
     except Undetermined:
         return []
     except ModelError:
-        if rule.needs_only_ports and len(rule.outputs) == 1:
+        if legacy.needs_only_ports and len(legacy.outputs) == 1:
             return []
         raise
-    found = [Disagreement(*pair) for pair in zip(shapes, rule.outputs, strict=True) if pair[0] != pair[1]]
+    found = [Disagreement(*pair) for pair in zip(shapes, legacy.outputs, strict=True) if pair[0] != pair[1]]
     for inferred, declared in found:
-        if not rule.obeys_port(inferred, declared):
-            raise ModelError(disagreement_text(rule.layer, inferred, declared))
+        if not legacy.obeys_port(inferred, declared):
+            raise ModelError(disagreement_text(legacy.layer, inferred, declared))
     # Legacy files write a scalar as [1] or as no dimension at all.
     return [each for each in found if {*each} != {(), (1,)}]
 
@@ -61,11 +61,11 @@ def edge_text(model: Model, port: Port, source: Ref) -> str:
     return f"Its input port {port.id} is declared {shape_text(port.shape)}, but {given}."
 
 
-def _infer(rule: LegacyLayer, input_shapes: Sequence[Shape]) -> list[Shape]:
-    found = rule.infer(*map(tuple, input_shapes))
-    shapes, count = found if isinstance(found, list) else [found], len(rule.outputs)
+def _infer(legacy: LegacyLayer, input_shapes: Sequence[Shape]) -> list[Shape]:
+    found = legacy.infer(*map(tuple, input_shapes))
+    shapes, count = found if isinstance(found, list) else [found], len(legacy.outputs)
     require(
-        len(shapes) - rule.optional_outputs <= count <= len(shapes),
+        len(shapes) - legacy.optional_outputs <= count <= len(shapes),
         f"It has {count} output ports, but makes {len(shapes)}.",
     )
     return shapes[:count]

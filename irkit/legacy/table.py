@@ -1,4 +1,4 @@
-"""Finds the rule that a legacy layer names."""
+"""Finds the class that a legacy layer names."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,14 +9,14 @@ from irkit.legacy.base import LegacyLayer, operands_text
 from irkit.ops.shape_checks import require
 from irkit.registry import Registry
 
-RuleClass = TypeVar("RuleClass", bound=type[LegacyLayer])
+LegacyClass = TypeVar("LegacyClass", bound=type[LegacyLayer])
 LEGACY_LAYERS: Registry[type[LegacyLayer]] = Registry("irkit.legacy.layers")
 
 
-def legacy_layer(*types: str) -> Callable[[RuleClass], RuleClass]:
+def legacy_layer(*types: str) -> Callable[[LegacyClass], LegacyClass]:
     """Enters a class in the table, for each type that it serves."""
 
-    def enter(entry: RuleClass) -> RuleClass:
+    def enter(entry: LegacyClass) -> LegacyClass:
         entry.types = types
         LEGACY_LAYERS.add(entry, *types)
         return entry
@@ -29,15 +29,15 @@ def effective_kind(layer: Layer) -> str:
     return layer.attributes.get("type", "").strip().lower() if layer.kind == "activation" else layer.kind
 
 
-def find_rule(layer: Layer) -> type[LegacyLayer] | None:
+def find_legacy(layer: Layer) -> type[LegacyLayer] | None:
     return LEGACY_LAYERS.get(effective_kind(layer))
 
 
-def make_rule(model: Model, layer: Layer) -> LegacyLayer:
-    """The layer's rule, with its attributes parsed and its ports counted."""
-    entry = find_rule(layer)
+def make_legacy(model: Model, layer: Layer) -> LegacyLayer:
+    """The layer as an instance of its class, with its attributes parsed and its ports counted."""
+    entry = find_legacy(layer)
     if entry is None:
-        raise UnsupportedError(f"irkit has no rule for the legacy type {effective_kind(layer)!r}.")
+        raise UnsupportedError(f"irkit has no definition of the legacy type {effective_kind(layer)!r}.")
     fewest, most = entry.operands
     if not fewest <= len(layer.inputs) <= most:
         raise ModelError(f"It has {len(layer.inputs)} input ports, but takes {operands_text(entry.operands)}.")

@@ -1,4 +1,4 @@
-"""Says a legacy model in IR v11 ops, so that running, converting and exporting share one set of rules."""
+"""Rewrites a legacy model as IR v11 ops, so that running, converting and exporting share one set of ops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from irkit.ir.model import Layer, Model, Ref, find_element
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.preprocess import recorded_means
 from irkit.legacy.shapes import compare_with_ports, edge_text
-from irkit.legacy.table import find_rule, make_rule
+from irkit.legacy.table import find_legacy, make_legacy
 from irkit.ops.base import Fact, guarded
 from irkit.ops.table import find_op
 
@@ -71,7 +71,7 @@ class GraphUpgrade:
                 self._subtract_means()
 
     def finish(self, outputs: Sequence[Ref]) -> Model:
-        """Adds a Result for each of these original tensors, and drops what the rules made but did not use."""
+        """Adds a Result for each of these original tensors, and drops what the upgrades made but did not use."""
         made = self.out.model
         needed = ancestors(made, self.tensors.values())
         for layer in made.layers:
@@ -91,7 +91,7 @@ class GraphUpgrade:
     def _add_layer(self, layer: Layer) -> None:
         operands = self._operands(layer)
         first_new_id = self.out.model.new_id()
-        results = self._by_rule(layer, operands) if find_rule(layer) else self._passed_through(layer, operands)
+        results = self._by_class(layer, operands) if find_legacy(layer) else self._passed_through(layer, operands)
         finished: list[Ref] = []
         for ref, result in zip(layer.refs, results, strict=False):
             shape = self.source.port(ref).shape
@@ -109,12 +109,12 @@ class GraphUpgrade:
                 raise ModelError(f"{edge_text(self.source, port, source)} `irkit lint` lists such faults.")
         return [self._centred.get(source, self.tensors[source]) for source in sources]
 
-    def _by_rule(self, layer: Layer, operands: list[Ref]) -> list[Ref]:
-        rule = make_rule(self.source, layer)
-        compare_with_ports(rule)
-        rule.check_sizes()
-        rule.check_window()
-        results = rule.upgrade(self.out, *(operands if rule.takes_integers else map(self.out.cast, operands)))
+    def _by_class(self, layer: Layer, operands: list[Ref]) -> list[Ref]:
+        legacy = make_legacy(self.source, layer)
+        compare_with_ports(legacy)
+        legacy.check_sizes()
+        legacy.check_window()
+        results = legacy.upgrade(self.out, *(operands if legacy.takes_integers else map(self.out.cast, operands)))
         return results if isinstance(results, list) else [results]
 
     def _passed_through(self, layer: Layer, operands: list[Ref]) -> list[Ref]:

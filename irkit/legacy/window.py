@@ -34,7 +34,7 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Window:
+class LegacyWindow:
     """Each list runs from the outermost axis to the innermost."""
 
     kernel: Shape
@@ -45,7 +45,7 @@ class Window:
     auto_pad: str
 
     @classmethod
-    def read(cls, attributes: Attributes) -> Window:
+    def read(cls, attributes: Attributes) -> LegacyWindow:
         lists = _lists(attributes) if attributes.integers("kernel", ()) else _lists_of_v2(attributes)
         auto_pad = attributes.choice("auto_pad", ("notset", "explicit", "valid", "same_upper", "same_lower"), "notset")
         window = cls(*lists, auto_pad)
@@ -61,7 +61,7 @@ class Window:
     def has_written_pads(self) -> bool:
         return not self.is_same and self.auto_pad != "valid"
 
-    def undilated(self) -> Window:
+    def undilated(self) -> LegacyWindow:
         return replace(self, dilations=(1,) * len(self.kernel))
 
     def axes(self, data: Shape) -> list[Axis]:

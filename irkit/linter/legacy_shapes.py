@@ -8,7 +8,7 @@ from irkit.ir.model import Layer, Model
 from irkit.legacy.base import BlobSizeError, LegacyLayer, WindowError
 from irkit.legacy.preprocess import recorded_means
 from irkit.legacy.shapes import compare_with_ports, disagreement_text, edge_text
-from irkit.legacy.table import find_rule, make_rule
+from irkit.legacy.table import find_legacy, make_legacy
 from irkit.legacy.window import sizes_text
 from irkit.linter.findings import Finding
 from irkit.linter.rules import cause_of, finding
@@ -19,19 +19,19 @@ def legacy_findings(graph: Model) -> Iterator[Finding]:
     misfits = []
     for layer in graph.layers:
         yield from _edge_findings(graph, layer)
-        if find_rule(layer) is None:
+        if find_legacy(layer) is None:
             continue
-        rule = None
+        legacy = None
         try:
             with guarded(layer):
-                rule = make_rule(graph, layer)
-                found = _layer_finding(rule)
+                legacy = make_legacy(graph, layer)
+                found = _layer_finding(legacy)
         except IrkitError as error:
-            found = _error_finding(layer, error, parsed=rule is not None)
+            found = _error_finding(layer, error, parsed=legacy is not None)
         if found:
             yield found
-            if rule and found.rule in ("shape-mismatch", "window-outside-input", "window-exceeds-input"):
-                misfits.append(rule)
+            if legacy and found.rule in ("shape-mismatch", "window-outside-input", "window-exceeds-input"):
+                misfits.append(legacy)
     yield from _common_cause(graph, misfits)
     try:
         recorded_means(graph)
@@ -48,16 +48,16 @@ def _edge_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
             yield finding("edge-shape", "error", layer, message)
 
 
-def _layer_finding(rule: LegacyLayer) -> Finding | None:
-    disagreements = compare_with_ports(rule)
-    rule.check_sizes()
-    if remark := rule.check_window():
+def _layer_finding(legacy: LegacyLayer) -> Finding | None:
+    disagreements = compare_with_ports(legacy)
+    legacy.check_sizes()
+    if remark := legacy.check_window():
         return finding(
-            "window-exceeds-input", "warning", rule.layer, f"{remark} The CPU engine clips it; a device may not."
+            "window-exceeds-input", "warning", legacy.layer, f"{remark} The CPU engine clips it; a device may not."
         )
     if disagreements:
-        message = f"{disagreement_text(rule.layer, *disagreements[0])} The old engine runs it by its ports."
-        return finding("shape-mismatch", "warning", rule.layer, message)
+        message = f"{disagreement_text(legacy.layer, *disagreements[0])} The old engine runs it by its ports."
+        return finding("shape-mismatch", "warning", legacy.layer, message)
     return None
 
 
@@ -71,7 +71,7 @@ def _error_finding(layer: Layer, error: IrkitError, parsed: bool) -> Finding:
 
 def _common_cause(graph: Model, misfits: list[LegacyLayer]) -> Iterator[Finding]:
     """Several layers whose attributes suit maps that are larger, or smaller, by one factor betray a hand edit."""
-    factors = {rule: factor for rule in misfits if (factor := rule.attribute_scale())}
+    factors = {legacy: factor for legacy in misfits if (factor := legacy.attribute_scale())}
     image = next((tensor.shape[2:] for tensor in graph.inputs if len(tensor.shape) == 4), None)
     if image is None or len(factors) < 2:
         return
@@ -80,7 +80,7 @@ def _common_cause(graph: Model, misfits: list[LegacyLayer]) -> Iterator[Finding]
     ]
     original, votes = Counter(guesses).most_common(1)[0]
     change = f"from {sizes_text(original)} to" if votes > 1 and original != image else "to"
-    counts = Counter(rule.layer.type for rule in factors)
+    counts = Counter(legacy.layer.type for legacy in factors)
     layers = " and ".join(f"{count} {type}" for type, count in counts.items())
     message = (
         f"Likely common cause: the ports were scaled by hand {change} {sizes_text(image)}, "

@@ -10,7 +10,7 @@ from irkit.ir.graph import all_layers, ancestors
 from irkit.ir.model import Layer, Model, Ref, find_element
 from irkit.ir.reader import ModelSource, as_model
 from irkit.ir.weights import WeightsFile
-from irkit.legacy.table import effective_kind, find_rule
+from irkit.legacy.table import effective_kind, find_legacy
 from irkit.linter.findings import SEVERITIES, Finding, Report
 from irkit.linter.legacy_shapes import legacy_findings
 from irkit.linter.modern_shapes import modern_findings
@@ -70,7 +70,7 @@ def _unknown_types(model: Model) -> Iterator[Finding]:
     unknown: defaultdict[str, list[Layer]] = defaultdict(list)
     for _, layer in all_layers(model):
         is_terminal = layer.is_input or layer.is_constant or layer.is_result
-        if not (find_rule(layer) if model.is_legacy else is_terminal or find_op(layer)):
+        if not (find_legacy(layer) if model.is_legacy else is_terminal or find_op(layer)):
             unknown[layer.type if layer.kind != "activation" else f"Activation {effective_kind(layer)}"].append(layer)
     for type, layers in unknown.items():
         subject = "its ports" if len(layers) == 1 else f"the ports of its {len(layers):,} layers"

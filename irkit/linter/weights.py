@@ -11,7 +11,7 @@ from irkit.ir.element_types import decode, element_type
 from irkit.ir.graph import all_blobs, all_layers
 from irkit.ir.model import Layer, Model
 from irkit.ir.weights import WeightsFile
-from irkit.legacy.table import find_rule
+from irkit.legacy.table import find_legacy
 from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import finding
 
@@ -76,7 +76,7 @@ def value_findings(graph: Model) -> Iterator[Finding]:
     """Weights that are not finite, or that FP16 cannot hold. Each blob is passed over twice, without a copy."""
     multiplied = _weights_of_products(graph)
     for layer in graph.layers:
-        if not (layer.is_constant or (graph.is_legacy and find_rule(layer))):
+        if not (layer.is_constant or (graph.is_legacy and find_legacy(layer))):
             continue  # the blobs of an unknown layer need not hold numbers
         for name, blob in layer.blobs.items():
             precision = stored_precision(graph, layer, name)

@@ -10,7 +10,7 @@ from irkit.ir.graph import has_weights, require_sound_structure
 from irkit.ir.model import blame
 from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.upgrade import upgrade
-from irkit.onnx.graph import Graph
+from irkit.onnx.graph import OnnxGraph
 from irkit.onnx.translation import placeholder, translate
 from irkit.ops.table import require_known_types
 from irkit.surgery.boundaries import has_any_rank
@@ -39,7 +39,7 @@ def to_onnx(model: ModelSource) -> onnx.ModelProto:
             raise UnsupportedError(
                 "Its rank is dynamic, and an export needs one. Give it a shape with `irkit reshape`."
             )
-    modern, graph = upgrade(model).model, Graph()
+    modern, graph = upgrade(model).model, OnnxGraph()
     require_known_types(modern)
     inputs = [placeholder(graph, tensor.shape, tensor.dtype) for tensor in modern.inputs]
     outputs = translate(graph, modern, inputs)

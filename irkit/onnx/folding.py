@@ -1,4 +1,4 @@
-"""NumPy twins of the ONNX ops with which rules arrange weights and sizes, so that these reach the file as constants."""
+"""NumPy twins of the ONNX ops with which forms arrange weights and sizes, so that these reach the file as constants."""
 
 from collections.abc import Callable
 

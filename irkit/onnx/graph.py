@@ -22,7 +22,7 @@ class Value:
 
     __array_ufunc__ = None  # so that `array * value` comes here
 
-    def __init__(self, graph: Graph, dtype: DTypeLike, constant: Callable[[], np.ndarray] | None = None) -> None:
+    def __init__(self, graph: OnnxGraph, dtype: DTypeLike, constant: Callable[[], np.ndarray] | None = None) -> None:
         self.graph, self.type, self.constant = graph, compute_dtype(dtype), constant
         self.hint = graph.scope
         """What the tensor is named after."""
@@ -170,7 +170,7 @@ class Value:
 class Operand(Value, Fact):
     """A tensor of the IR model: also a Fact, so that the methods of a parsed op accept it."""
 
-    def __init__(self, graph: Graph, fact: Fact, source: Value | None = None) -> None:
+    def __init__(self, graph: OnnxGraph, fact: Fact, source: Value | None = None) -> None:
         """`source` computes it. Without one, it is a constant if the fact has a value, and else an input."""
         constant = (lambda: computable(fact.value, fact.dtype)) if fact.has_value else None
         Fact.__init__(self, fact.shape, fact.dtype, constant)
@@ -186,7 +186,7 @@ class Operand(Value, Fact):
 
 
 @dataclass(eq=False)
-class Node:
+class OnnxNode:
     type: str
     inputs: list[Value | None]
     outputs: list[Value]
@@ -199,12 +199,12 @@ class Body:
 
     inputs: list[Value]
     outputs: list[Value]
-    nodes: list[Node]
+    nodes: list[OnnxNode]
 
 
-class Graph:
+class OnnxGraph:
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[OnnxNode] = []
         self.scope = ""
         """The name of the layer that is being exported."""
 
@@ -213,7 +213,7 @@ class Graph:
     ) -> list[Value]:
         outputs = [Value(self, dtype) for dtype in dtypes]
         present = {name: value for name, value in attributes.items() if value is not None}
-        self.nodes.append(Node(type, list(inputs), outputs, present))
+        self.nodes.append(OnnxNode(type, list(inputs), outputs, present))
         return outputs
 
     def value(self, given: Value | ArrayLike, dtype: DTypeLike = np.float32) -> Value:

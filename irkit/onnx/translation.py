@@ -1,4 +1,4 @@
-"""The table of export rules, and the walk that applies them to a graph of IR v10 or v11 layers."""
+"""The table of ONNX forms, and the walk that applies them to a graph of IR v10 or v11 layers."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
-from irkit.onnx.graph import Graph, Operand, Value
+from irkit.onnx.graph import OnnxGraph, Operand, Value
 from irkit.ops.base import Fact, Undetermined, guarded
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import make_op
@@ -14,7 +14,7 @@ from irkit.registry import Registry
 
 FORMS: Registry[Callable[..., Value | Sequence[Value]]] = Registry("irkit.onnx.forms")
 """Each takes an op and its operands. What it returns is cast to the types of the layer's outputs."""
-rule = FORMS.register
+form = FORMS.register
 _REMEDY = "Cut the model above it with `irkit cut`, and export that."
 
 
@@ -22,7 +22,7 @@ def refuse(what: str) -> UnsupportedError:
     return UnsupportedError(f"irkit has no exact ONNX form for {what}. {_REMEDY}")
 
 
-def translate(graph: Graph, model: Model, inputs: Sequence[Value]) -> list[Operand]:
+def translate(graph: OnnxGraph, model: Model, inputs: Sequence[Value]) -> list[Operand]:
     """Adds a model, or the body of a layer, to the graph. Whatever is constant is folded."""
     given = dict(zip((tensor.ref for tensor in model.inputs), inputs, strict=True))
     facts = infer_graph(model, {ref: value for ref, value in given.items() if isinstance(value, Operand)})
@@ -70,6 +70,6 @@ def _applied(layer: Layer, operands: dict[Ref, Operand], wanted: Sequence[Ref]) 
         return results
 
 
-def placeholder(graph: Graph, shape: Sequence[int], dtype: Any) -> Operand:
+def placeholder(graph: OnnxGraph, shape: Sequence[int], dtype: Any) -> Operand:
     """An input of the model or of a subgraph."""
     return Operand(graph, Fact(shape, dtype))

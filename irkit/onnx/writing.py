@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from irkit import __version__
 from irkit.errors import UnsupportedError
-from irkit.onnx.graph import Body, Graph, Node, Operand, Value
+from irkit.onnx.graph import Body, OnnxGraph, OnnxNode, Operand, Value
 
 OPSET = 18
 _IR_VERSION = 8  # the oldest that has this opset, so that the most runtimes read it
@@ -17,7 +17,7 @@ _SHARED_BYTES = 256
 
 
 def model_proto(
-    name: str, graph: Graph, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
+    name: str, graph: OnnxGraph, inputs: Mapping[str, Operand], outputs: Mapping[str, Operand]
 ) -> onnx.ModelProto:
     writer = _Writer()
     for label, operand in inputs.items():
@@ -90,7 +90,7 @@ class _Writer:
             self.constants[self._small[key]] = array
         return self._small[key]
 
-    def nodes(self, nodes: Sequence[Node], outputs: Sequence[Value]) -> list[onnx.NodeProto]:
+    def nodes(self, nodes: Sequence[OnnxNode], outputs: Sequence[Value]) -> list[onnx.NodeProto]:
         """Walks backwards, so that a node is written only once something needs it."""
         self._needed.update(map(_origin, outputs))
         written = []

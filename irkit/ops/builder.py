@@ -1,4 +1,4 @@
-"""Adds IR v10 and v11 layers to a model. Upgrades, lowerings and rewrites are all written with it."""
+"""Adds IR v10 and v11 layers to a model. Upgrades, rewrites and edits are all written with it."""
 
 from collections.abc import Sequence
 

@@ -34,8 +34,8 @@ def infer_model(
 ) -> dict[Ref, Fact]:
     """A fact for every tensor. A constant is read or folded only when its value is asked for.
 
-    Where a rule cannot tell (an unknown type, no .bin, sizes that depend on data), the ports stand in, or -1 below
-    an input whose new shape contradicts its port. `on_error(layer, error)` makes a faulty layer one more such case.
+    Where no shape rule can tell (an unknown type, no .bin, sizes that depend on data), the ports stand in, or -1
+    below an input whose new shape contradicts its port. `on_error(layer, error)` adds faulty layers to these cases.
     """
     inputs = {each.name: each for each in model.inputs}
     given = {}
@@ -49,7 +49,7 @@ def infer_model(
 def infer_graph(
     model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None, *, trust_ports: bool = True
 ) -> dict[Ref, Fact]:
-    """As `infer_model`, from the facts of some inputs. Without `trust_ports`, what no rule tells is -1."""
+    """As `infer_model`, from the facts of some inputs. Without `trust_ports`, what no shape rule tells is -1."""
     walk = _Walk(model, given)
     if not trust_ports:
         walk.stale.update(layer.id for layer in model.layers if not layer.is_constant)
@@ -74,7 +74,7 @@ class _Walk:
         self.stale = {ref.layer for ref, fact in given.items() if not _refines(fact.shape, model.port(ref).shape)}
         """The layers whose ports were written for other input shapes."""
         self.vague: set[Ref] = set()
-        """Tensors whose rank or type is open. No rule can be held against them."""
+        """Tensors whose rank or type is open. No shape rule can be held against them."""
 
     def visit(self, layer: Layer) -> None:
         if (layer.is_result and not layer.outputs) or Ref(layer.id) in self.facts:

@@ -55,8 +55,10 @@ def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = found if isinstance(found, (list, tuple)) else [found]
         outputs = [computable(each, fact.dtype) for each, fact in zip(results, facts, strict=True)]
         for output, fact in zip(outputs, facts, strict=True):
-            if output.shape != fact.shape:  # later kernels trust the rule
-                raise ModelError(f"It made the shape {list(output.shape)}, but its rule gives {list(fact.shape)}.")
+            if output.shape != fact.shape:  # later kernels trust the shape rule
+                raise ModelError(
+                    f"It made the shape {list(output.shape)}, but its shape rule gives {list(fact.shape)}."
+                )
         return outputs
 
 

@@ -1,4 +1,4 @@
-"""Replaces layers by what rules build, and hands each one's names to its replacement."""
+"""Replaces layers by what rewrites build, and hands each one's names to its replacement."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +11,9 @@ from irkit.ops.base import Undetermined, guarded
 from irkit.ops.table import find_op, make_op
 from irkit.rewrite.patch import Inapplicable, Patch
 
-Rule = Callable[..., Ref | Sequence[Ref]]
+Rewrite = Callable[..., Ref | Sequence[Ref]]
 """Takes a Patch, the layer's Op and its inputs. Gives a tensor for each output, up to the last one that is read."""
-RuleChoice = Callable[[Patch, Layer], Sequence[Rule]]
+Choice = Callable[[Patch, Layer], Sequence[Rewrite]]
 
 
 @dataclass
@@ -22,29 +22,29 @@ class Rewritten:
     replaced: dict[int, list[Layer]] = field(default_factory=dict)
     """For each layer that went, by its id: those that came."""
     declined: dict[int, str] = field(default_factory=dict)
-    """For each layer that had rules and stays: why, if a rule said so."""
+    """For each layer that had rewrites and stays: why, if a rewrite gave a reason."""
 
 
-def rewrite(model: Model, choose: RuleChoice, highest_opset: int) -> Rewritten:
-    """A copy in which each layer has given way to the first of its rules that applies. Bodies are left alone."""
+def rewrite(model: Model, choose: Choice, highest_opset: int) -> Rewritten:
+    """A copy in which each layer has given way to the first of its rewrites that applies. Bodies are left alone."""
     rewritten, rounded = _rewrite(model.copy(), choose, highest_opset)
-    if rounded:  # FP16 tensors cannot meet the constants that the rules need
+    if rounded:  # FP16 tensors cannot meet the constants that the rewrites need
         rewritten, _ = _rewrite(widened(model), choose, highest_opset)
     return rewritten
 
 
-def _rewrite(model: Model, choose: RuleChoice, highest_opset: int) -> tuple[Rewritten, bool]:
+def _rewrite(model: Model, choose: Choice, highest_opset: int) -> tuple[Rewritten, bool]:
     patch, rewritten = Patch(model, highest_opset), Rewritten(model)
     moved: dict[Ref, Ref] = {}
     made_ids: dict[int, range] = {}
     for layer in running_order(model):
         for port in layer.inputs:
             port.source = port.source and moved.get(port.source, port.source)
-        if not (rules := choose(patch, layer)):
+        if not (rewrites := choose(patch, layer)):
             continue
         first_id = model.new_id()
         try:
-            outputs = _replacement(patch, layer, rules)
+            outputs = _replacement(patch, layer, rewrites)
         except Inapplicable as reason:
             rewritten.declined[layer.id] = str(reason)
             continue
@@ -58,15 +58,15 @@ def _rewrite(model: Model, choose: RuleChoice, highest_opset: int) -> tuple[Rewr
     return rewritten, patch.rounded
 
 
-def _replacement(patch: Patch, layer: Layer, rules: Sequence[Rule]) -> list[Ref]:
+def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> list[Ref]:
     if find_op(layer) is None:
         raise Inapplicable("irkit has no definition of it")
     op, reasons = make_op(layer), []
     patch.origin = layer.origin or layer.name
-    for rule in rules:
+    for build in rewrites:
         try:
             with guarded(layer):
-                made = rule(patch, op, *layer.sources)
+                made = build(patch, op, *layer.sources)
         except Inapplicable as reason:
             reasons.append(str(reason))
         except Undetermined:

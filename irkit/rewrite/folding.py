@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Op
-from irkit.rewrite.driver import Rule, rewrite
+from irkit.rewrite.driver import Rewrite, rewrite
 from irkit.rewrite.patch import Patch, only_if
 
 _FEW_VALUES = 64
@@ -22,7 +22,7 @@ def fold_shapes(model: Model) -> Model:
     """Folds what follows from static shapes, and small constants. Compressed and quantised weights stay packed."""
     folded: set[int] = set()
 
-    def choose(g: Patch, layer: Layer) -> Sequence[Rule]:
+    def choose(g: Patch, layer: Layer) -> Sequence[Rewrite]:
         facts = [g.fact(ref) for ref in layer.refs]
         if not (layer.inputs and facts and all(fact.has_value for fact in facts)):
             return ()

@@ -10,98 +10,98 @@ from irkit.legacy.base import LegacyLayer
 from irkit.legacy.table import effective_kind
 from irkit.ops.shape_checks import replaced
 from irkit.registry import Registry
-from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRule
+from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRewrite
 from irkit.rewrite.patch import only_if
 
-LEGACY_EQUIVALENT: Registry[LegacyRule] = Registry(__name__)
+LEGACY_EQUIVALENT: Registry[LegacyRewrite] = Registry(__name__)
 equivalent = LEGACY_EQUIVALENT.register
 _MAIN_NAMES = {"innerproduct": "FullyConnected", "lrn": "Norm", "logistic": "Sigmoid"}
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReLU", "clamp": "Clamp"}
 
 
 @equivalent(*_MAIN_NAMES, *_ACTIVATIONS)
-def _renamed(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
+def _renamed(g: LegacyPatch, legacy: LegacyLayer, *inputs: Ref) -> Ref:
     kind = effective_kind(g.old)
     only_if(kind in _MAIN_NAMES or g.old.kind == "activation")
-    made = g.add({**_MAIN_NAMES, **_ACTIVATIONS}[kind], *inputs, shape=rule.outputs[0], blobs=g.old.blobs)
+    made = g.add({**_MAIN_NAMES, **_ACTIVATIONS}[kind], *inputs, shape=legacy.outputs[0], blobs=g.old.blobs)
     g.made[-1].attributes.update({name: text for name, text in g.old.attributes.items() if name != "type"})
     return made
 
 
 @equivalent("Squeeze", "Unsqueeze")
-def reshape_by_attribute(g: LegacyPatch, rule: LegacyLayer, x: Ref, *target: Ref) -> Ref:
+def reshape_by_attribute(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *target: Ref) -> Ref:
     only_if(all(g.model.layer(ref.layer).is_constant for ref in target))
-    return g.reshape(x, rule.outputs[0])
+    return g.reshape(x, legacy.outputs[0])
 
 
 @equivalent("ReLU6")
-def _relu6(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _relu6(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.add("Clamp", x, min=0, max=g.old.attributes.number("n", 6))
 
 
 @equivalent("Abs")
-def _abs(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _abs(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.add("Eltwise", x, g.power(x, scale=-1), operation="max")
 
 
 @equivalent("Neg")
-def _negative(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _negative(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, scale=-1)
 
 
 @equivalent("Reciprocal")
-def _reciprocal(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _reciprocal(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, power=-1)
 
 
 @equivalent("Ceil")
-def _ceiling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _ceiling(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(g.add("Floor", g.power(x, scale=-1)), scale=-1)
 
 
 @equivalent("SoftSign")
-def _soft_sign(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
-    return g.add("Eltwise", x, g.power(_abs(g, rule, x), shift=1, power=-1), operation="mul")
+def _soft_sign(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+    return g.add("Eltwise", x, g.power(_abs(g, legacy, x), shift=1, power=-1), operation="mul")
 
 
 @equivalent("SoftPlus")
-def _soft_plus(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
-    decay = g.add("Exp", g.power(_abs(g, rule, x), scale=-1))
+def _soft_plus(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+    decay = g.add("Exp", g.power(_abs(g, legacy, x), scale=-1))
     return g.add("Eltwise", g.add("ReLU", x), g.add("Log", g.power(decay, shift=1)), operation="sum")
 
 
 @equivalent("HardSigmoid")
-def _hard_sigmoid(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _hard_sigmoid(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     read = g.old.attributes.number
     return g.add("Clamp", g.power(x, scale=read("alpha", 0.2), shift=read("beta", 0.5)), min=0, max=1)
 
 
 @equivalent("Selu")
-def _selu(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _selu(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     read = g.old.attributes.number
     return g.power(g.add("ELU", x, alpha=read("alpha", 1.67326)), scale=read("gamma", 1.0507))
 
 
 @equivalent("ScaleShift")
-def _scale_shift(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
+def _scale_shift(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     only_if(g.old.attributes.integer("broadcast", 0))
     scale, shift = (
-        float(rule.values(name)[0]) if name in g.old.blobs else absent
+        float(legacy.values(name)[0]) if name in g.old.blobs else absent
         for name, absent in (("weights", 1), ("biases", 0))
     )
     return g.power(x, scale=scale, shift=shift)
 
 
 @equivalent("Eltwise")
-def _eltwise_in_pairs(g: LegacyPatch, rule: LegacyLayer, *inputs: Ref) -> Ref:
-    only_if(len(inputs) > 2 and not g.old.attributes.numbers("coeff", ()) and len(set(rule.inputs)) == 1)
+def _eltwise_in_pairs(g: LegacyPatch, legacy: LegacyLayer, *inputs: Ref) -> Ref:
+    only_if(len(inputs) > 2 and not g.old.attributes.numbers("coeff", ()) and len(set(legacy.inputs)) == 1)
     operation = g.old.attributes.text("operation", "sum")
     return reduce(lambda a, b: g.add("Eltwise", a, b, operation=operation), inputs)
 
 
 @equivalent("ArgMax")
-def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
-    attributes, shape = g.old.attributes, rule.inputs[0]
+def _arg_max(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+    attributes, shape = g.old.attributes, legacy.inputs[0]
     axis, count = attributes.integer("axis", None), attributes.integer("top_k")
     gives_values = attributes.flag("out_max_val", False)
     if axis is None:
@@ -116,12 +116,12 @@ def _arg_max(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     # Myriad needs both outputs, and one that nothing read would become an output of the model.
     both = g.add("Concat", values, indices, shape=replaced(kept, axis, 2 * count), axis=axis)
     found = g.add("Crop", both, shape=kept, axis=axis, offset=0 if gives_values else count, dim=count)
-    return found if kept == rule.outputs[0] else g.reshape(found, rule.outputs[0])
+    return found if kept == legacy.outputs[0] else g.reshape(found, legacy.outputs[0])
 
 
 @equivalent("ShuffleChannels")
-def _shuffle_channels(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
-    shape, groups = rule.inputs[0], g.old.attributes.integer("group", 1)
+def _shuffle_channels(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+    shape, groups = legacy.inputs[0], g.old.attributes.integer("group", 1)
     axis = g.old.attributes.integer("axis", 1) % len(shape)
     outer, width, inner = math.prod(shape[:axis]), shape[axis] // groups, math.prod(shape[axis + 1 :])
     split = g.reshape(x, (outer, groups, width, inner))
@@ -137,9 +137,9 @@ def _window(g: LegacyPatch, kernel: tuple[int, ...], strides: tuple[int, ...]) -
 
 
 @equivalent("Resample")
-def _repeated_pixels(g: LegacyPatch, rule: LegacyLayer, x: Ref, *size: Ref) -> Ref:
+def _repeated_pixels(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *size: Ref) -> Ref:
     """Nearest by a whole factor is a depthwise Deconvolution with a kernel of ones."""
-    before, after = rule.inputs[0], rule.outputs[0]
+    before, after = legacy.inputs[0], legacy.outputs[0]
     only_if(g.old.attributes.text("type", "").upper().endswith("NEAREST") and len(before) == 4)
     only_if(after[2] % before[2] == after[3] % before[3] == 0)
     factors, channels = (after[2] // before[2], after[3] // before[3]), before[1]
@@ -148,9 +148,9 @@ def _repeated_pixels(g: LegacyPatch, rule: LegacyLayer, x: Ref, *size: Ref) -> R
     return g.add("Deconvolution", x, shape=after, stored_as=None, blobs=ones, output=channels, group=channels, **window)
 
 
-def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
-    shape = rule.inputs[0]
-    reduced = sorted(set(rule.integers(1)))
+def _reduction_as_pooling(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+    shape = legacy.inputs[0]
+    reduced = sorted(set(legacy.integers(1)))
     only_if(reduced and reduced[0] > 0 and reduced == list(range(reduced[0], reduced[-1] + 1)))
     first, stop = reduced[0], reduced[-1] + 1
     kernel = (math.prod(shape[first:stop]), 1)
@@ -163,20 +163,20 @@ def _reduction_as_pooling(g: LegacyPatch, rule: LegacyLayer, x: Ref) -> Ref:
     made = g.add("Pooling", source, shape=pooled, stored_as=None, blobs=None, **method, **_window(g, kernel, (1, 1)))
     if g.old.kind == "reducesum":
         made = g.power(made, scale=math.prod(kernel))
-    return made if pooled == rule.outputs[0] else g.reshape(made, rule.outputs[0])
+    return made if pooled == legacy.outputs[0] else g.reshape(made, legacy.outputs[0])
 
 
 @equivalent("ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum")
-def _reduction(g: LegacyPatch, rule: LegacyLayer, x: Ref, axes: Ref) -> Ref:
-    named = rule.integers(1)
+def _reduction(g: LegacyPatch, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+    named = legacy.integers(1)
     if min(named, default=0) >= 0:
         only_if(g.old.kind in ("reducemean", "reducemax", "reducesum"))
-        return _reduction_as_pooling(g, rule, x)
-    from_start = g.const(np.array([axis % len(rule.inputs[0]) for axis in named], np.int32))
-    made = g.add(g.old.type, x, from_start, shape=rule.outputs[0])
+        return _reduction_as_pooling(g, legacy, x)
+    from_start = g.const(np.array([axis % len(legacy.inputs[0]) for axis in named], np.int32))
+    made = g.add(g.old.type, x, from_start, shape=legacy.outputs[0])
     g.made[-1].attributes.update(g.old.attributes)
     return made
 
 
-def legacy_rule(layer: Layer) -> LegacyRule | None:
+def legacy_equivalent(layer: Layer) -> LegacyRewrite | None:
     return LEGACY_EQUIVALENT.get(effective_kind(layer))

@@ -9,13 +9,13 @@ from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import consumers
 from irkit.ir.model import Layer, Model, Port, Ref, Shape, blame
 from irkit.ir.weights import Blob
-from irkit.legacy.table import make_rule
+from irkit.legacy.table import make_legacy
 from irkit.ops.base import Undetermined
 from irkit.ops.builder import Builder
 from irkit.rewrite.driver import Rewritten
 from irkit.rewrite.patch import Inapplicable
 
-LegacyRule = Callable[..., Ref]
+LegacyRewrite = Callable[..., Ref]
 """Takes a LegacyPatch, the layer's LegacyLayer and its inputs. Its last new layer gives the only output."""
 
 
@@ -68,17 +68,17 @@ class LegacyPatch:
         return self.add("Power", x, power=power, scale=scale, shift=shift)
 
 
-def rewrite_legacy(model: Model, choose: Callable[[Layer], LegacyRule | None]) -> Rewritten:
-    """A copy in which each layer with a rule that applies is replaced. The last new layer takes its id and name."""
+def rewrite_legacy(model: Model, choose: Callable[[Layer], LegacyRewrite | None]) -> Rewritten:
+    """A copy in which each layer with a rewrite that applies is replaced. The last new layer takes its id and name."""
     rewritten = Rewritten(made := model.copy())
     names = Builder(made)
     for layer in made.layers:
-        if len(layer.outputs) != 1 or (rule := choose(layer)) is None:
+        if len(layer.outputs) != 1 or (build := choose(layer)) is None:
             continue
         patch = LegacyPatch(names, layer)
         try:
             with blame(layer):
-                rule(patch, make_rule(made, layer), *layer.sources)
+                build(patch, make_legacy(made, layer), *layer.sources)
         except (Inapplicable, Undetermined) as reason:
             rewritten.declined[layer.id] = str(reason)
             for each in patch.made:

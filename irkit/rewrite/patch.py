@@ -1,4 +1,4 @@
-"""What a rule builds its replacement with."""
+"""What a rewrite builds its replacement with."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ Operand = Ref | float | np.ndarray | list[int]
 
 
 class Inapplicable(Exception):
-    """A rule has no exact replacement for this layer. The message, if any, says why."""
+    """A rewrite has no exact replacement for this layer. The message, if any, says why."""
 
 
 def only_if(condition: object, otherwise: str = "") -> None:
@@ -41,7 +41,7 @@ class Patch(Builder):
     def __init__(self, model: Model, highest_opset: int) -> None:
         super().__init__(model)
         self.highest_opset = highest_opset
-        self.facts = infer_model(model, on_error=lambda layer, error: None)  # a faulty layer may need no rule
+        self.facts = infer_model(model, on_error=lambda layer, error: None)  # a faulty layer may need no rewrite
         self.readers = consumers(model)
         self.rounded = False
         """Whether a new constant lost digits, because the model computes in FP16."""

@@ -1,22 +1,22 @@
-"""The rules for each op. Those of one op are tried in the order of their definition."""
+"""The rewrites for each op. Those of one op are tried in the order of their definition."""
 
 from irkit.ir.model import Layer
 from irkit.registry import Registry
-from irkit.rewrite.driver import Rule
+from irkit.rewrite.driver import Rewrite
 from irkit.rewrite.folding import as_constant
 
-OLDER: Registry[Rule] = Registry("irkit.rewrite.modern")
+OLDER: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to an earlier version of itself."""
-EQUIVALENT: Registry[Rule] = Registry("irkit.rewrite.modern")
+EQUIVALENT: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to other ops, or to a form that more devices take."""
 older, equivalent = OLDER.register, EQUIVALENT.register
 
 
-def lowering_rules(layer: Layer) -> list[Rule]:
+def downgrades(layer: Layer) -> list[Rewrite]:
     """For a layer that a release cannot read."""
     return [as_constant, *OLDER.all(layer.kind), *EQUIVALENT.all(layer.kind)]
 
 
-def device_rules(layer: Layer) -> list[Rule]:
+def equivalents(layer: Layer) -> list[Rewrite]:
     """For a layer that a device refuses."""
     return [as_constant, *EQUIVALENT.all(layer.kind)]

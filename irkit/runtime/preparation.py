@@ -34,7 +34,7 @@ def prepare(model: Model, outputs: Sequence[Ref], backend: Backend) -> Prepared:
 
 
 def _visible_tensors(model: Model, upgraded: Upgraded) -> set[Ref]:
-    """The tensors of the user's file and its weights, as opposed to what an upgrade rule makes on the way."""
+    """The tensors of the user's file and its weights, as opposed to what an upgrade makes on the way."""
     weighted = {layer.name for layer in model.layers if layer.blobs}
     weights = [layer for layer in upgraded.model.layers if layer.is_constant and layer.origin in weighted]
     return {*upgraded.tensors.values(), *(Ref(layer.id) for layer in weights)}

@@ -14,7 +14,7 @@ from irkit.ir.model import Layer, Model, Ref, Shape, find_element
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.shapes import infer_layer
-from irkit.legacy.table import find_rule, make_rule
+from irkit.legacy.table import find_legacy, make_legacy
 from irkit.ops.base import Fact, Op, Undetermined, guarded
 from irkit.ops.builder import Builder
 from irkit.ops.inference import declared_fact
@@ -230,7 +230,7 @@ class _Walk:
 
     def _require_run_time_shapes(self, layer: Layer) -> None:
         """A shape may be left open only where the data decides it."""
-        if (find_rule(layer) if self.model.is_legacy else find_op(layer)) is None:
+        if (find_legacy(layer) if self.model.is_legacy else find_op(layer)) is None:
             raise UnsupportedError(
                 "irkit does not know how the shapes of this type follow its inputs. "
                 "Cut the model above it, or define it with irkit.register_layer."
@@ -257,10 +257,10 @@ class _Walk:
                 old.shape
             ):
                 raise ModelError(f"Its output would be {list(port.shape)}.")
-        if self.model.is_legacy and find_rule(layer):
-            rule = make_rule(self.model, layer)
-            rule.check_sizes()
-            rule.check_window()
+        if self.model.is_legacy and find_legacy(layer):
+            legacy = make_legacy(self.model, layer)
+            legacy.check_sizes()
+            legacy.check_window()
 
     def _remove_replaced_constants(self) -> None:
         was_read = {ref.layer for ref, readers in self.progress.readers.items() if readers}

@@ -54,27 +54,27 @@ def test_legacy_layers_as_v11_give_the_old_numbers_on_openvino(case, tmp_path):
         ("2022.3", 11, 10),
     ],
 )
-def test_lowering_keeps_names_and_numbers(release, version, opset, tmp_path):
+def test_downgrading_keeps_names_and_numbers(release, version, opset, tmp_path):
     model, feed = todays_model(), {"x": data()}
-    lowered = irkit.convert(model, release=release)
-    assert lowered.ir_version == version and max(layer.opset for layer in lowered.layers) <= opset
-    assert {"x", "conv", "pool", "norm", "softmax"} <= {layer.name for layer in lowered.layers}
+    downgraded = irkit.convert(model, release=release)
+    assert downgraded.ir_version == version and max(layer.opset for layer in downgraded.layers) <= opset
+    assert {"x", "conv", "pool", "norm", "softmax"} <= {layer.name for layer in downgraded.layers}
     assert "GroupNormalization" in types(model), "the original was changed"
     wanted = on_openvino(model, feed, tmp_path)["scores"]
-    np.testing.assert_allclose(run(lowered, feed)["scores"], wanted, atol=1e-5)
+    np.testing.assert_allclose(run(downgraded, feed)["scores"], wanted, atol=1e-5)
 
 
 @needs_oracles
 @needs_corpus
 @pytest.mark.parametrize(("release", "engine"), [("2020.3", "2020.2"), ("2021.4", "2021.4"), ("2022.3", "2022.3")])
-def test_old_engines_run_a_lowered_model(release, engine, tmp_path):
+def test_old_engines_run_a_downgraded_model(release, engine, tmp_path):
     model, feed = todays_model(), {"x": data()}
-    irkit.convert(model, release=release).save(path := tmp_path / "lowered.xml")
+    irkit.convert(model, release=release).save(path := tmp_path / "downgraded.xml")
     wanted = on_openvino(model, feed, tmp_path)["scores"]
     np.testing.assert_allclose(run_on(engine, path, feed)["softmax"], wanted, atol=1e-5)
 
 
-def test_lowering_refuses_every_layer_that_has_no_older_form():
+def test_downgrading_refuses_every_layer_that_has_no_older_form():
     g = Graph()
     grid = g.const(np.zeros((1, 8, 8, 2)))
     model = g.ending(g.add("GridSample", g.add("GridSample", g.x, grid, name="first"), grid, name="second"))
@@ -96,9 +96,9 @@ def test_v10_states_the_largest_size_of_what_depends_on_data():
     g = Graph((2, 3))
     places = g.add("NonZero", g.x, output=Fact((2, -1), np.int64))
     model = g.ending(g.add("Transpose", places, g.const([1, 0])))
-    lowered = irkit.convert(model, ir_version=10)
-    assert lowered.outputs[0].shape == (6, 2)
-    assert run(lowered, [[0, 1, 0], [0, 0, 1]])[0].tolist() == [[0, 1], [1, 2]]
+    downgraded = irkit.convert(model, ir_version=10)
+    assert downgraded.outputs[0].shape == (6, 2)
+    assert run(downgraded, [[0, 1, 0], [0, 0, 1]])[0].tolist() == [[0, 1], [1, 2]]
 
 
 def test_an_fp16_graph_is_widened_rather_than_given_rounded_constants():
@@ -113,9 +113,9 @@ def test_an_identity_hands_its_names_on():
     g = Graph()
     inner = g.add("Identity", g.add("ReLU", g.x), name="inner")
     model = g.ending(g.add("Negative", inner), g.add("Identity", g.x, name="copy"))
-    lowered = irkit.convert(model, release="2021.4")
-    assert [each.name for each in (*lowered.inputs, *lowered.outputs)] == ["x", "Negative", "copy"]
-    found = irkit.run(lowered, data(), outputs=["inner", "copy"], backend="reference")
+    downgraded = irkit.convert(model, release="2021.4")
+    assert [each.name for each in (*downgraded.inputs, *downgraded.outputs)] == ["x", "Negative", "copy"]
+    found = irkit.run(downgraded, data(), outputs=["inner", "copy"], backend="reference")
     np.testing.assert_array_equal([found["inner"], found["copy"]], [np.maximum(data(), 0), data()])
 
 
@@ -253,6 +253,6 @@ def test_a_split_of_a_dynamic_shape_becomes_gathers_for_the_releases_of_2022():
     g = Graph((-1, -1))
     _, width = g.add_many("Split", g.add("ShapeOf", g.x), g.const(0), num_splits=2)
     model = g.ending(g.add("Multiply", g.x, g.add("Convert", width, destination_type="f32")))
-    lowered = irkit.convert(model, release="2022.3")
-    assert "Split" not in types(lowered)
-    np.testing.assert_array_equal(run(lowered, data((2, 3)))[0], data((2, 3)) * 3)
+    downgraded = irkit.convert(model, release="2022.3")
+    assert "Split" not in types(downgraded)
+    np.testing.assert_array_equal(run(downgraded, data((2, 3)))[0], data((2, 3)) * 3)

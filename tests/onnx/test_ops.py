@@ -14,7 +14,7 @@ from tests.ops.peer import assert_close, one_layer_model, ov, peer_outputs
 from tests.ops.test_control import loop_model
 from tests.support import ROOT
 
-WITHOUT_RULE = {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
+WITHOUT_FORM = {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
 ops = ov.opset13
 
 
@@ -27,13 +27,13 @@ def assert_export_agrees(peer_model, feed, path, judge="CPU"):
     assert verify_onnx(model, proto, named).ok
 
 
-def test_the_manual_lists_the_ops_without_a_rule():
+def test_the_manual_lists_the_ops_without_a_form():
     built_in = {entry.type for entry in OPS.values() if not entry.is_custom}
-    assert {name for name in built_in if name not in FORMS} == WITHOUT_RULE
-    assert all(name in (ROOT / "docs/onnx.md").read_text() for name in WITHOUT_RULE)
+    assert {name for name in built_in if name not in FORMS} == WITHOUT_FORM
+    assert all(name in (ROOT / "docs/onnx.md").read_text() for name in WITHOUT_FORM)
 
 
-@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] not in WITHOUT_RULE))
+@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] not in WITHOUT_FORM))
 def test_random_layers(name, version, tmp_path):
     agreed = 0
     for seed in range(12):

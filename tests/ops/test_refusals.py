@@ -79,7 +79,7 @@ def test_a_damaged_layer_is_refused_or_gives_the_shapes_of_its_rule(name, versio
             assert all(size >= 0 for fact in facts for size in fact.shape), (seed, facts)
             assert [each.shape for each in run_op(op, operands)] == [fact.shape for fact in facts]
         except IrkitError as error:
-            assert error.layer == "subject" and "but its rule gives" not in str(error), seed
+            assert error.layer == "subject" and "but its shape rule gives" not in str(error), seed
 
 
 @pytest.mark.parametrize(("name", "version"), sorted(MAKERS))

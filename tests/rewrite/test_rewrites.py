@@ -1,21 +1,21 @@
-"""Each rule, on random layers, against what today's OpenVINO computes for the layer that the rule replaces."""
+"""Each rewrite, on random layers, against what today's OpenVINO computes for the layer that the rewrite replaces."""
 
 import os
 
 import pytest
 
 import irkit
-from irkit.conversion.downgrading import is_unreadable, lower
+from irkit.conversion.downgrading import downgrade, is_unreadable
 from irkit.ir.model import Layer
 from irkit.ops.table import OPS
 from irkit.rewrite.driver import rewrite
-from irkit.rewrite.table import EQUIVALENT, OLDER, device_rules, lowering_rules
+from irkit.rewrite.table import EQUIVALENT, OLDER, downgrades, equivalents
 from tests.ops import peer
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Const, Draw
 
 EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
-ENTRIES = [(name, version) for name, version in sorted(MAKERS) if len(lowering_rules(Layer(0, "", name))) > 1]
+ENTRIES = [(name, version) for name, version in sorted(MAKERS) if len(downgrades(Layer(0, "", name))) > 1]
 
 
 def random_layer(name, version, seed, folder):
@@ -40,21 +40,21 @@ def assert_same(original, changed, feed, wanted):
 
 
 @pytest.mark.parametrize(("name", "version"), ENTRIES)
-def test_rules_keep_the_numbers(name, version, tmp_path):
+def test_rewrites_keep_the_numbers(name, version, tmp_path):
     for seed in range(EXAMPLES):
         model, feed, wanted = random_layer(name, version, seed, tmp_path)
         subject = next(layer for layer in model.layers if layer.kind == name.lower())
-        for rule in device_rules(subject):
-            step = rewrite(model, lambda _, layer, rule=rule, chosen=subject.id: [rule] * (layer.id == chosen), 99)
+        for build in equivalents(subject):
+            step = rewrite(model, lambda _, layer, build=build, chosen=subject.id: [build] * (layer.id == chosen), 99)
             if step.replaced:
                 assert_same(model, step.model, feed, wanted)
         for opset in (each for each in (2, 3, 4, 5, 7, 10) if each < max(version, 3)):
-            lowered = lower(model, opset)
-            newer = {layer.id for layer in lowered.model.layers if is_unreadable(layer, opset)}
-            assert newer == lowered.stuck.keys()
-            if subject.id not in lowered.stuck:
-                assert_same(model, lowered.model, feed, wanted)
+            downgraded = downgrade(model, opset)
+            newer = {layer.id for layer in downgraded.model.layers if is_unreadable(layer, opset)}
+            assert newer == downgraded.stuck.keys()
+            if subject.id not in downgraded.stuck:
+                assert_same(model, downgraded.model, feed, wanted)
 
 
-def test_every_rule_is_for_a_known_op():
+def test_every_rewrite_is_for_a_known_op():
     assert {*OLDER, *EQUIVALENT} <= OPS.keys()

@@ -10,7 +10,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, positive
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
-from irkit.legacy.window import Axis, Window, end_pads
+from irkit.legacy.window import Axis, LegacyWindow, end_pads
 from irkit.ops.shape_checks import require
 
 
@@ -21,7 +21,7 @@ class Convolution(LegacyLayer):
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:
-        self.window = Window.read(attributes)
+        self.window = LegacyWindow.read(attributes)
         self.filters, self.groups = positive(attributes, "output"), positive(attributes, "group", 1)
 
     def infer(self, data: Shape, *weights: Shape) -> Shape:

@@ -11,7 +11,7 @@ from irkit.ir.element_types import element_type_of
 from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, find_element
 from irkit.legacy.base import MANY, LegacyLayer
 from irkit.legacy.emitter import Emitter, edge_dtype
-from irkit.legacy.table import find_rule, legacy_layer, make_rule
+from irkit.legacy.table import find_legacy, legacy_layer, make_legacy
 from irkit.legacy.upgrade import GraphUpgrade
 from irkit.ops.base import Fact
 from irkit.ops.shape_checks import normal_axis, replaced, require
@@ -108,7 +108,7 @@ class TensorIterator(LegacyLayer):
         return [_stacked(link, steps) for link in self.results]
 
     def flops(self) -> int:
-        inner = [make_rule(self.body, layer).flops() for layer in self.body.layers if find_rule(layer)]
+        inner = [make_legacy(self.body, layer).flops() for layer in self.body.layers if find_legacy(layer)]
         return self.steps(self.inputs) * sum(inner)
 
     def upgrade(self, out: Emitter, *inputs: Ref) -> list[Ref]:

@@ -11,7 +11,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import LegacyLayer, differ_only_in_map
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
-from irkit.legacy.window import Axis, Window, end_pads, sizes_text
+from irkit.legacy.window import Axis, LegacyWindow, end_pads, sizes_text
 
 
 @legacy_layer("Pooling")
@@ -19,7 +19,7 @@ class Pooling(LegacyLayer):
     """Max or average over a window that is clipped to the input. Sizes round up by default."""
 
     def parse(self, attributes: Attributes) -> None:
-        self.window = Window.read(attributes).undilated()
+        self.window = LegacyWindow.read(attributes).undilated()
         self.method = attributes.choice("pool-method", ("max", "avg"), "max")
         self.excludes_pad = attributes.flag("exclude-pad", False)
         spelling = "rounding_type" if "rounding_type" in attributes else "rounding-type"

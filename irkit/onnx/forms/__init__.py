@@ -1,1 +1,1 @@
-"""One rule for each op: it takes the parsed op and its operands, and returns its outputs."""
+"""One form for each op: it takes the parsed op and its operands, and returns its outputs."""

@@ -4,11 +4,11 @@ import numpy as np
 
 from irkit.onnx.forms.elementwise import round_half_away
 from irkit.onnx.graph import LAST, Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.definitions import colour
 
 
-@rule("NV12toRGB", "NV12toBGR", "I420toRGB", "I420toBGR")
+@form("NV12toRGB", "NV12toBGR", "I420toRGB", "I420toBGR")
 def from_yuv(op: colour.FromYUV, frame: Operand, *planes: Operand) -> Value:
     graph, width = frame.graph, frame.size(2)
     height = frame.size(1) if planes else frame.size(1) / 3 * 2

@@ -7,12 +7,12 @@ import numpy as np
 
 from irkit.onnx.forms.movement import flipped
 from irkit.onnx.graph import LAST, Operand, Value
-from irkit.onnx.translation import placeholder, rule, translate
+from irkit.onnx.translation import form, placeholder, translate
 from irkit.ops.definitions import control
 from irkit.ops.port_maps import PortMap, Slicing
 
 
-@rule("If")
+@form("If")
 def branch(op: control.If, *operands: Operand) -> list[Value]:
     graph = operands[0].graph
     types = [op.then_ports.body.outputs[link.inner].dtype for link in op.then_ports.outputs]
@@ -26,14 +26,14 @@ def branch(op: control.If, *operands: Operand) -> list[Value]:
     return graph.node("If", [operands[0].cast(bool).reshape()], types, then_branch=then_branch, else_branch=else_branch)
 
 
-@rule("TensorIterator")
+@form("TensorIterator")
 def tensor_iterator(op: control.TensorIterator, *operands: Operand) -> list[Value]:
     graph = operands[0].graph
     counts = _slice_counts(op, operands) or [graph.value(1, np.int64)]
     return _loop(op.ports, operands, counts[0], graph.value(True, bool))
 
 
-@rule("Loop")
+@form("Loop")
 def loop(op: control.Loop, *operands: Operand) -> list[Value]:
     trips = operands[0].cast(np.int64).reshape()
     most = reduce(Value.minimum, _slice_counts(op, operands), trips.where(trips >= 0, LAST))

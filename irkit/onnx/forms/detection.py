@@ -3,7 +3,7 @@
 import numpy as np
 
 from irkit.onnx.graph import LAST, Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.definitions import detection_output, proposals, suppression, yolo
 from irkit.ops.shape_checks import number, static_shape
 
@@ -39,7 +39,7 @@ def _ended(rows: Value, width: int, count: Value | int) -> Value:
     return marked.pad(graph.vector(0, 0, count, 0)).slice(0, 0, count)
 
 
-@rule("DetectionOutput")
+@form("DetectionOutput")
 def detections(
     op: detection_output.DetectionOutput, offsets: Operand, scores: Operand, priors: Operand, *first_stage: Operand
 ) -> Value:
@@ -104,7 +104,7 @@ def _decoded(op: detection_output.DetectionOutput, stages: list[Operand], priors
     return boxes
 
 
-@rule("Proposal")
+@form("Proposal")
 def proposal(op: proposals.Proposal, scores: Operand, offsets: Operand, image: Operand) -> list[Value]:
     graph, (batch, channels, height, width) = scores.graph, static_shape(scores)
     extent, smallest = image.take([0, 1, 0, 1] if op.is_tensorflow else [1, 0, 1, 0]), image.take([-1, 2]) * op.min_size
@@ -127,7 +127,7 @@ def proposal(op: proposals.Proposal, scores: Operand, offsets: Operand, image: O
     return [graph.concat(rows, 0).reshape(batch * op.after_nms, 5), graph.concat(confidences, 0)]
 
 
-@rule("NonMaxSuppression")
+@form("NonMaxSuppression")
 def non_max_suppression(
     op: suppression.NonMaxSuppression, boxes: Operand, scores: Operand, *settings: Operand
 ) -> list[Value]:
@@ -151,13 +151,13 @@ def non_max_suppression(
     return [chosen, graph.concat([found.like(chosen.slice(1, 0, 2)), found.unsqueeze(1)], 1), chosen.sizes(0, 1)]
 
 
-@rule("ExperimentalDetectronTopKROIs")
+@form("ExperimentalDetectronTopKROIs")
 def best_regions(op: suppression.ExperimentalDetectronTopKROIs, boxes: Operand, scores: Operand) -> Value:
     _, order = scores.top(scores.size(0).minimum(op.max_rois))
     return boxes.take(order).pad(boxes.graph.vector(0, 0, op.max_rois, 0)).slice(0, 0, op.max_rois)
 
 
-@rule("RegionYolo")
+@form("RegionYolo")
 def region(op: yolo.RegionYolo, data: Operand) -> Value:
     raw, scored = data.reshape(0, op.anchors, -1, data.sizes(2)), op.coordinates + 1
     classes = raw.slice(2, scored, LAST)
@@ -171,7 +171,7 @@ def region(op: yolo.RegionYolo, data: Operand) -> Value:
     return data.graph.concat(parts, 2).reshape(*shape)
 
 
-@rule("ReorgYolo")
+@form("ReorgYolo")
 def reorg(op: yolo.ReorgYolo, data: Operand) -> Value:
     height, width, step = data.size(2), data.size(3), op.stride
     blocks = data.reshape(0, -1, height, step, width, step).transpose(0, 3, 5, 1, 2, 4)

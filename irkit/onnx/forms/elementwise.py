@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Op
 from irkit.ops.definitions import activations, casting, elementwise, unary
 from irkit.ops.shape_checks import number
@@ -29,7 +29,7 @@ def round_half_away(x: Value) -> Value:
 
 
 def widened(x: Value) -> Value:
-    """Runtimes compute on few of the narrow and unsigned types. The result of a rule is cast back."""
+    """Runtimes compute on few of the narrow and unsigned types. The result of a form is cast back."""
     if x.type.kind == "f" or x.type in (np.int32, np.int64):
         return x
     return x.cast(np.int32 if x.type.itemsize < 4 else np.int64)
@@ -51,63 +51,63 @@ def _pair(op: elementwise.Elementwise, a: Operand, b: Operand) -> tuple[Value, V
     return left, left.like(right)
 
 
-@rule(*_REAL, "Asinh", "Acosh", "Atanh")
+@form(*_REAL, "Asinh", "Acosh", "Atanh")
 def real(op: Op, x: Operand) -> Value:
     found = x.cast(np.float32).then(op.type)
     return found if x.type.kind == "f" else round_half_away(found)
 
 
-@rule(*_UNARY)
+@form(*_UNARY)
 def plain(op: Op, x: Operand) -> Value:
     return widened(x).then(_UNARY[op.type])
 
 
-@rule("Floor", "Ceiling")
+@form("Floor", "Ceiling")
 def rounding(op: Op, x: Operand) -> Value:
     return x.then("Floor" if op.type == "Floor" else "Ceil") if x.type.kind == "f" else x
 
 
-@rule("Round")
+@form("Round")
 def round_(op: unary.Round, x: Operand) -> Value:
     if x.type.kind != "f":
         return x
     return x.then("Round") if op.mode == "half_to_even" else round_half_away(x)
 
 
-@rule("LogicalNot", "BitwiseNot")
+@form("LogicalNot", "BitwiseNot")
 def negation(op: Op, x: Operand) -> Value:
     return ~x.cast(bool) if op.type == "LogicalNot" or x.type.kind == "b" else x.then("BitwiseNot")
 
 
-@rule("IsNaN")
+@form("IsNaN")
 def is_nan(op: Op, x: Operand) -> Value:
     return x.cast(np.float32).then("IsNaN", dtype=bool)
 
 
-@rule("IsFinite")
+@form("IsFinite")
 def is_finite(op: Op, x: Operand) -> Value:
     return x.cast(np.float32).then("Abs") < np.inf
 
 
-@rule("IsInf")
+@form("IsInf")
 def is_inf(op: unary.IsInf, x: Operand) -> Value:
     signs = {"detect_negative": op.detect_negative, "detect_positive": op.detect_positive}
     return x.cast(np.float32).then("IsInf", dtype=bool, **signs)
 
 
-@rule(*_ARITHMETIC)
+@form(*_ARITHMETIC)
 def arithmetic(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     return left.then(_ARITHMETIC[op.type], right)
 
 
-@rule("Divide")
+@form("Divide")
 def divide(op: elementwise.Divide, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     return left / right if a.type.kind == "f" or not op.rounds_down else (left - left % right) / right
 
 
-@rule("Mod", "FloorMod")
+@form("Mod", "FloorMod")
 def modulo(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     if a.type.kind != "f":
@@ -117,38 +117,38 @@ def modulo(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     return rest if op.type == "Mod" else (rest + right).where(rest.then("Sign") * right < 0, rest)
 
 
-@rule("Power")
+@form("Power")
 def power(op: elementwise.Power, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     return left.then("Pow", right)
 
 
-@rule("SquaredDifference")
+@form("SquaredDifference")
 def squared_difference(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     difference = left - right
     return difference * difference
 
 
-@rule(*_COMPARISONS, "NotEqual")
+@form(*_COMPARISONS, "NotEqual")
 def comparison(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     return ~left.equals(right) if op.type == "NotEqual" else left.then(_COMPARISONS[op.type], right, dtype=bool)
 
 
-@rule(*_LOGIC)
+@form(*_LOGIC)
 def logic(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _aligned(op, a, b)
     return left.cast(bool).then(_LOGIC[op.type], right.cast(bool))
 
 
-@rule("BitwiseAnd", "BitwiseOr", "BitwiseXor")
+@form("BitwiseAnd", "BitwiseOr", "BitwiseXor")
 def bitwise(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
     return left.then(op.type, right)
 
 
-@rule("BitwiseLeftShift", "BitwiseRightShift")
+@form("BitwiseLeftShift", "BitwiseRightShift")
 def shift(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     """ONNX shifts only unsigned types, so a negative number is inverted before and after a shift to the right."""
     left, right = (each.cast(np.int64) for each in _aligned(op, a, b))
@@ -158,13 +158,13 @@ def shift(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     return moved.cast(np.int64).then("BitwiseXor", sign)
 
 
-@rule("Select")
+@form("Select")
 def select(op: elementwise.Select, condition: Operand, chosen: Operand, otherwise: Operand) -> Value:
     mask, first, second = _aligned(op, condition, chosen, otherwise)
     return widened(first).where(mask, second)
 
 
-@rule("PReLU")
+@form("PReLU")
 def prelu(op: elementwise.PReLU, x: Operand, slope: Operand) -> Value:
     if x.type.kind != "f" or slope.rank > x.rank:
         raise refuse("a PReLU on integers, or with more axes of slopes than of data")
@@ -173,12 +173,12 @@ def prelu(op: elementwise.PReLU, x: Operand, slope: Operand) -> Value:
     return x.then("PRelu", _aligned(op, x, slope)[1])
 
 
-@rule("ReLU")
+@form("ReLU")
 def relu(op: Op, x: Operand) -> Value:
     return x.then("Relu") if x.type.kind == "f" else widened(x).maximum(0)
 
 
-@rule("Clamp")
+@form("Clamp")
 def clamp(op: activations.Clamp, x: Operand) -> Value:
     if x.type.kind == "f":
         return x.then("Clip", op.min, op.max)
@@ -186,17 +186,17 @@ def clamp(op: activations.Clamp, x: Operand) -> Value:
     return widened(x).clip(math.ceil(max(op.min, held.min)), math.floor(min(op.max, held.max)))
 
 
-@rule("Elu")
+@form("Elu")
 def elu(op: activations.Elu, x: Operand) -> Value:
     return x.then("Elu", alpha=op.alpha)
 
 
-@rule("Selu")
+@form("Selu")
 def selu(op: Op, x: Operand, alpha: Operand, scale: Operand) -> Value:
     return x.then("Selu", alpha=number(alpha, "alpha"), gamma=number(scale, "scale"))
 
 
-@rule("Gelu")
+@form("Gelu")
 def gelu(op: activations.Gelu, x: Operand) -> Value:
     if op.approximation == "tanh":
         gate = ((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)).then("Tanh")
@@ -205,22 +205,22 @@ def gelu(op: activations.Gelu, x: Operand) -> Value:
     return x * (gate + 1) * 0.5
 
 
-@rule("Swish")
+@form("Swish")
 def swish(op: Op, x: Operand, beta: Operand | None = None) -> Value:
     return x * (x if beta is None else x * beta.reshape()).then("Sigmoid")
 
 
-@rule("HardSigmoid")
+@form("HardSigmoid")
 def hard_sigmoid(op: Op, x: Operand, alpha: Operand, beta: Operand) -> Value:
     return x.then("HardSigmoid", alpha=number(alpha, "alpha"), beta=number(beta, "beta"))
 
 
-@rule("HSigmoid")
+@form("HSigmoid")
 def h_sigmoid(op: Op, x: Operand) -> Value:
     return x.then("HardSigmoid", alpha=1 / 6, beta=0.5)
 
 
-@rule("SoftMax", "LogSoftmax")
+@form("SoftMax", "LogSoftmax")
 def softmax(op: activations.AlongAxis, x: Operand) -> Value:
     return x.then("Softmax" if op.type == "SoftMax" else "LogSoftmax", axis=op.axis)
 
@@ -232,17 +232,17 @@ def converted(x: Value, dtype: np.dtype) -> Value:
     return x.cast(dtype)
 
 
-@rule("Convert")
+@form("Convert")
 def convert(op: casting.Convert, x: Operand) -> Value:
     return converted(x, op.dtype)
 
 
-@rule("ConvertLike")
+@form("ConvertLike")
 def convert_like(op: Op, x: Operand, like: Operand) -> Value:
     return converted(x, like.type)
 
 
-@rule("FakeQuantize")
+@form("FakeQuantize")
 def fake_quantize(op: casting.FakeQuantize, *operands: Operand) -> Value:
     x, low, high, output_low, output_high = _aligned(op, *operands)
     top, width = op.levels - 1, high - low

@@ -3,7 +3,7 @@
 import numpy as np
 
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import fourier
 from irkit.ops.shape_checks import integer, static_shape
@@ -22,7 +22,7 @@ def _matrix(function: str, size: int, length: int) -> np.ndarray:
     return rows if function == "irfft" else np.stack([rows.real, rows.imag], -1).reshape(len(rows), -1)
 
 
-@rule("DFT", "IDFT", "RDFT", "IRDFT")
+@form("DFT", "IDFT", "RDFT", "IRDFT")
 def transform(op: fourier.Transform, x: Operand, axes: Operand, lengths: Operand | None = None) -> Value:
     rank = x.rank - op.takes_complex
     *steps, last = zip(*op.signal(x, axes, lengths), strict=True)
@@ -41,7 +41,7 @@ def transform(op: fourier.Transform, x: Operand, axes: Operand, lengths: Operand
     return found if op.gives_complex else found.squeeze(-1)
 
 
-@rule("STFT")
+@form("STFT")
 def short_time(op: fourier.STFT, signal: Operand, window: Operand, frame_size: Operand, frame_step: Operand) -> Value:
     graph, size, step = signal.graph, integer(frame_size, "frame size"), integer(frame_step, "frame step")
     spare = size - static_shape(window)[0]

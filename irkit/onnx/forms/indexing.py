@@ -5,7 +5,7 @@ import numpy as np
 from irkit.onnx.forms.elementwise import widened
 from irkit.onnx.forms.shapes import along
 from irkit.onnx.graph import LAST, Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.base import Op
 from irkit.ops.definitions import embeddings, gathering, scattering
 from irkit.ops.shape_checks import integer, normal_axis
@@ -13,7 +13,7 @@ from irkit.ops.shape_checks import integer, normal_axis
 _REDUCTIONS = {"none": "none", "sum": "add", "sub": "add", "mean": "add", "prod": "mul", "min": "min", "max": "max"}
 
 
-@rule("Gather")
+@form("Gather")
 def gather(op: gathering.Gather, x: Operand, indices: Operand, axis: Operand) -> Value:
     chosen, batch = op.axes(x, indices, axis)
     size, places = x.size(chosen), indices.cast(np.int64)
@@ -36,18 +36,18 @@ def gather(op: gathering.Gather, x: Operand, indices: Operand, axis: Operand) ->
     return widened(found).where(inside.unsqueeze(*range(batch, chosen)) if batch else inside, 0)
 
 
-@rule("GatherElements")
+@form("GatherElements")
 def gather_elements(op: gathering.GatherElements, x: Operand, indices: Operand) -> Value:
     return x.take_along(indices, op.axis)
 
 
-@rule("GatherND")
+@form("GatherND")
 def gather_nd(op: gathering.GatherND, x: Operand, indices: Operand) -> Value:
     found = x.then("GatherND", indices.cast(np.int64), batch_dims=op.batch_dims)
     return found.reshape(-1, found.sizes(op.batch_dims)) if op.version == 5 and op.batch_dims > 1 else found
 
 
-@rule("ScatterUpdate")
+@form("ScatterUpdate")
 def scatter_update(op: Op, x: Operand, indices: Operand, updates: Operand, axis: Operand) -> Value:
     chosen = normal_axis(integer(axis, "axis"), x.rank)
     flat = x.like(updates).reshape(x.sizes(0, chosen), -1, x.sizes(chosen + 1))
@@ -55,7 +55,7 @@ def scatter_update(op: Op, x: Operand, indices: Operand, updates: Operand, axis:
     return x.then("ScatterElements", places, flat, axis=chosen)
 
 
-@rule("ScatterElementsUpdate")
+@form("ScatterElementsUpdate")
 def scatter_elements(
     op: scattering.ScatterElementsUpdate, x: Operand, indices: Operand, updates: Operand, axis: Operand
 ) -> Value:
@@ -77,7 +77,7 @@ def scatter_elements(
     return (found if x.type.kind == "f" else found - found % counts) / counts
 
 
-@rule("ScatterNDUpdate")
+@form("ScatterNDUpdate")
 def scatter_nd(op: scattering.ScatterNDUpdate, x: Operand, indices: Operand, updates: Operand) -> Value:
     data = widened(x)
     values = -data.like(updates) if op.reduction == "sub" else data.like(updates)
@@ -106,13 +106,13 @@ def _rows(table: Operand, indices: Value, weights: Value | None) -> Value:
     return rows if weights is None else rows * along(weights.reshape(-1), 0, table.rank)
 
 
-@rule("EmbeddingBagPacked", "EmbeddingBagPackedSum")
+@form("EmbeddingBagPacked", "EmbeddingBagPackedSum")
 def packed_bags(op: embeddings.Embedding, table: Operand, indices: Operand, weights: Operand | None = None) -> Value:
     bags = table.graph.arange(indices.size(0) * indices.size(1)) / indices.size(1)
     return _bags(op, table, _rows(table, indices, weights), bags, indices.size(0))
 
 
-@rule("EmbeddingBagOffsets", "EmbeddingBagOffsetsSum")
+@form("EmbeddingBagOffsets", "EmbeddingBagOffsetsSum")
 def offset_bags(
     op: embeddings.Embedding,
     table: Operand,
@@ -126,7 +126,7 @@ def offset_bags(
     return _bags(op, table, _rows(table, indices, weights).take(used), bags, offsets.size(0), default)
 
 
-@rule("EmbeddingSegmentsSum")
+@form("EmbeddingSegmentsSum")
 def segment_sums(
     op: embeddings.Embedding,
     table: Operand,

@@ -7,28 +7,28 @@ import numpy as np
 from irkit.onnx.forms.elementwise import widened
 from irkit.onnx.forms.shapes import along
 from irkit.onnx.graph import LAST, Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.base import Op, Undetermined
 from irkit.ops.definitions import blocks, movement, slicing
 from irkit.ops.shape_checks import integer, integers, normal_axes, normal_axis, size_of, static_shape
 
 
-@rule("Transpose")
+@form("Transpose")
 def transpose(op: movement.Transpose, x: Operand, order: Operand) -> Value:
     return x.transpose(*op.order(x, order))
 
 
-@rule("Concat")
+@form("Concat")
 def concat(op: movement.Concat, *parts: Operand) -> Value:
     return parts[0].graph.concat(parts, op.axis)
 
 
-@rule("Split")
+@form("Split")
 def split(op: movement.Split, x: Operand, axis: Operand) -> list[Value]:
     return x.graph.node("Split", [x], [x.type] * op.count, axis=op.parts(x, axis)[0], num_outputs=op.count)
 
 
-@rule("VariadicSplit")
+@form("VariadicSplit")
 def variadic_split(op: Op, x: Operand, axis: Operand, lengths: Operand) -> list[Value]:
     chosen, given = normal_axis(integer(axis, "axis"), x.rank), x.graph.vector(lengths)
     rest = x.size(chosen) - given.maximum(0).reduce("Sum", [0])
@@ -36,14 +36,14 @@ def variadic_split(op: Op, x: Operand, axis: Operand, lengths: Operand) -> list[
     return x.graph.node("Split", [x, given.where(given >= 0, rest)], [x.type] * count, axis=chosen)
 
 
-@rule("Tile")
+@form("Tile")
 def tile(op: Op, x: Operand, repeats: Operand) -> Value:
     count = math.prod(static_shape(repeats))
     counts = x.graph.vector([1] * (x.rank - count), repeats).maximum(0)
     return x.unsqueeze(*range(count - x.rank)).then("Tile", counts)
 
 
-@rule("Pad")
+@form("Pad")
 def pad(op: movement.Pad, x: Operand, begin: Operand, end: Operand, fill: Operand | None = None) -> Value:
     pads = x.graph.vector(begin, end)
     if op.mode == "constant":
@@ -66,7 +66,7 @@ def _mirrored(places: Value, size: Value, mode: str) -> Value:
     return (-repeat - places).where(places < 0, places.where(places < size, size * 2 + (repeat - 2) - places))
 
 
-@rule("Roll")
+@form("Roll")
 def roll(op: Op, x: Operand, shift: Operand, axes: Operand) -> Value:
     found: Value = x
     for place, axis in enumerate(normal_axis(axis, x.rank) for axis in integers(axes, "axes")):
@@ -79,31 +79,31 @@ def flipped(x: Value, *axes: int) -> Value:
     return x.slice(axes, [-1] * len(axes), [-LAST] * len(axes), [-1] * len(axes)) if axes else x
 
 
-@rule("Reverse")
+@form("Reverse")
 def reverse(op: movement.Reverse, x: Operand, axes: Operand) -> Value:
     return flipped(x, *op.axes(x, axes))
 
 
-@rule("ReverseSequence")
+@form("ReverseSequence")
 def reverse_sequence(op: movement.ReverseSequence, x: Operand, lengths: Operand) -> Value:
     batch, time = normal_axes((op.batch_axis, op.seq_axis), x.rank)
     ends, times = along(lengths.cast(np.int64), batch, x.rank), along(x.graph.arange(x.size(time)), time, x.rank)
     return x.take_along((ends - 1 - times).where(times < ends, times).expand(x.sizes()), time)
 
 
-@rule("Slice")
+@form("Slice")
 def slice_(op: Op, x: Value, start: Operand, stop: Operand, step: Operand, axes: Operand | None = None) -> Value:
     return x.slice(range(math.prod(static_shape(start))) if axes is None else axes, start, stop, step)
 
 
-@rule("SliceScatter")
+@form("SliceScatter")
 def slice_scatter(op: Op, x: Operand, updates: Operand, *bounds: Operand) -> Value:
     places = x.graph.arange(x.then("Size", dtype=np.int64)).reshape(x.sizes())
     chosen = slice_(op, places, *bounds).reshape(-1)
     return x.reshape(-1).then("ScatterElements", chosen, x.like(updates).reshape(-1)).reshape(x.sizes())
 
 
-@rule("StridedSlice")
+@form("StridedSlice")
 def strided_slice(
     op: slicing.StridedSlice, x: Operand, begin: Operand, end: Operand, strides: Operand | None = None
 ) -> Value:
@@ -134,20 +134,20 @@ def strided_slice(
     return found.squeeze(*shrunk).unsqueeze(*added)
 
 
-@rule("ShuffleChannels")
+@form("ShuffleChannels")
 def shuffle_channels(op: blocks.ShuffleChannels, x: Operand) -> Value:
     axis = normal_axis(op.axis, x.rank)
     return x.take(x.graph.arange(x.size(axis)).reshape(op.group, -1).transpose(1, 0).reshape(-1), axis)
 
 
-@rule("SpaceToDepth")
+@form("SpaceToDepth")
 def space_to_depth(op: blocks.SpaceToDepth, x: Operand) -> Value:
     space = [x.size(axis) / op.block_size for axis in range(2, x.rank)]
     wide = x.reshape(0, 0, *(part for size in space for part in (size, op.block_size)))
     return wide.transpose(*op.depth_order(len(space))).reshape(0, -1, *space)
 
 
-@rule("DepthToSpace")
+@form("DepthToSpace")
 def depth_to_space(op: blocks.DepthToSpace, x: Operand) -> Value:
     space, order = [x.size(axis) for axis in range(2, x.rank)], op.depth_order(x.rank - 2)
     wide = [x.size(0), -1, *(part for size in space for part in (size, op.block_size))]
@@ -161,7 +161,7 @@ def _block_sizes(blocks: Operand) -> list[Value]:
     return [blocks.cast(np.int64).take(axis) for axis in range(1, blocks.shape[0])]
 
 
-@rule("SpaceToBatch")
+@form("SpaceToBatch")
 def space_to_batch(op: blocks.SpaceToBatch, x: Operand, block: Operand, begin: Operand, end: Operand) -> Value:
     factors, padded = _block_sizes(block), widened(x).pad(x.graph.vector(begin, end))
     space = [padded.size(axis) / factor for axis, factor in enumerate(factors, 1)]
@@ -169,7 +169,7 @@ def space_to_batch(op: blocks.SpaceToBatch, x: Operand, block: Operand, begin: O
     return wide.transpose(*op.batch_order(len(space))).reshape(-1, *space)
 
 
-@rule("BatchToSpace")
+@form("BatchToSpace")
 def batch_to_space(op: blocks.BatchToSpace, x: Operand, block: Operand, begin: Operand, end: Operand) -> Value:
     factors = _block_sizes(block)
     moved = x.reshape(*factors, -1, x.sizes(1)).transpose(*np.argsort(op.batch_order(len(factors))))

@@ -3,12 +3,12 @@
 import numpy as np
 
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import priors
 
 
-@rule("PriorBox", "PriorBoxClustered")
+@form("PriorBox", "PriorBoxClustered")
 def prior_boxes(op: priors.PriorBox | priors.PriorBoxClustered, cells: Operand, image: Operand) -> Value:
     if isinstance(op, priors.PriorBoxClustered):
         sizes, steps, offset = op.boxes, op.steps, op.offset

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.onnx.forms.elementwise import widened
 from irkit.onnx.forms.shapes import along
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Op
 from irkit.ops.definitions import einsum as einsums
 from irkit.ops.definitions import normalization, products, reductions, sorting
@@ -17,7 +17,7 @@ _REDUCTIONS = {f"Reduce{name}": name for name in ("Sum", "Mean", "Prod", "Max", 
 _REDUCTIONS |= {"ReduceLogicalAnd": "Min", "ReduceLogicalOr": "Max"}
 
 
-@rule(*_REDUCTIONS)
+@form(*_REDUCTIONS)
 def reduction(op: reductions.Reduction, x: Operand, axes: Operand) -> Value:
     how, data = _REDUCTIONS[op.type], widened(x)
     if not axes.has_value:
@@ -27,13 +27,13 @@ def reduction(op: reductions.Reduction, x: Operand, axes: Operand) -> Value:
     return data.reduce(how, op.axes(x, axes), keep=op.keep_dims)
 
 
-@rule("CumSum")
+@form("CumSum")
 def cumulative_sum(op: reductions.CumSum, x: Operand, axis: Operand | None = None) -> Value:
     chosen = x.graph.value(0 if axis is None else axis.reshape(), np.int64)
     return widened(x).then("CumSum", chosen, exclusive=op.exclusive, reverse=op.reverse)
 
 
-@rule("MVN")
+@form("MVN")
 def mean_variance(op: normalization.MVN, x: Operand, axes: Operand | None = None) -> Value:
     reduced = op.axes(x, axes)
     centred = x - x.reduce("Mean", reduced)
@@ -43,7 +43,7 @@ def mean_variance(op: normalization.MVN, x: Operand, axes: Operand | None = None
     return centred / ((variance + op.eps).then("Sqrt") if op.eps_inside else variance.then("Sqrt") + op.eps)
 
 
-@rule("NormalizeL2")
+@form("NormalizeL2")
 def normalize_l2(op: normalization.NormalizeL2, x: Operand, axes: Operand) -> Value:
     if not op.axes(x, axes):
         return ~x.equals(0)
@@ -51,12 +51,12 @@ def normalize_l2(op: normalization.NormalizeL2, x: Operand, axes: Operand) -> Va
     return x / (total + op.eps if op.eps_mode == "add" else total.maximum(op.eps)).then("Sqrt")
 
 
-@rule("GRN")
+@form("GRN")
 def global_response(op: normalization.GRN, x: Operand) -> Value:
     return x / ((x * x).reduce("Sum", [1]) + op.bias).then("Sqrt")
 
 
-@rule("LRN")
+@form("LRN")
 def local_response(op: normalization.LRN, x: Operand, axes: Operand) -> Value:
     reduced, reach = op.axes(x, axes), (op.size - 1) // 2
     total = x * x
@@ -68,14 +68,14 @@ def local_response(op: normalization.LRN, x: Operand, axes: Operand) -> Value:
     return x / (total * (op.alpha / op.size ** len(reduced)) + op.bias).then("Pow", op.beta)
 
 
-@rule("BatchNormInference")
+@form("BatchNormInference")
 def batch_norm(op: normalization.BatchNormInference, *operands: Operand) -> Value:
     vectors = list(operands)
     x = vectors.pop(0 if operands[0].rank > 1 else 2)  # version 1 may have the data third
     return x.then("BatchNormalization", *vectors, epsilon=op.epsilon)
 
 
-@rule("GroupNormalization")
+@form("GroupNormalization")
 def group_norm(op: normalization.GroupNormalization, x: Operand, scale: Operand, bias: Operand) -> Value:
     ones = np.ones(op.groups)
     normal = x.reshape(0, op.groups, -1).then("InstanceNormalization", ones, 0 * ones, epsilon=op.epsilon)
@@ -87,13 +87,13 @@ def swapped(x: Value, rank: int) -> Value:
     return x.transpose(*range(rank - 2), rank - 1, rank - 2) if rank > 1 else x
 
 
-@rule("MatMul")
+@form("MatMul")
 def matrix_product(op: products.MatMul, a: Operand, b: Operand) -> Value:
     left = widened(swapped(a, a.rank) if op.transpose_a else a)
     return left.then("MatMul", left.like(swapped(b, b.rank) if op.transpose_b else b))
 
 
-@rule("ScaledDotProductAttention")
+@form("ScaledDotProductAttention")
 def attention(
     op: products.ScaledDotProductAttention,
     query: Operand,
@@ -116,7 +116,7 @@ def attention(
     return scores.then("Softmax", axis=-1).slice(-1, 0, -1).then("MatMul", value)
 
 
-@rule("TopK")
+@form("TopK")
 def top_k(op: sorting.TopK, x: Operand, k: Operand) -> list[Value]:
     axis, data = normal_axis(op.axis, x.rank), widened(x)
     if k.has_value and integer(k, "k") == 1:
@@ -130,12 +130,12 @@ def top_k(op: sorting.TopK, x: Operand, k: Operand) -> list[Value]:
     return [values, indices]
 
 
-@rule("NonZero")
+@form("NonZero")
 def non_zero(op: Op, x: Operand) -> Value:
     return (x if x.rank else x.reshape(1)).cast(bool).then("NonZero", dtype=np.int64)
 
 
-@rule("Unique")
+@form("Unique")
 def unique(op: sorting.Unique, x: Operand, axis: Operand | None = None) -> list[Value]:
     if x.type == np.uint64:
         raise refuse("a Unique on uint64")
@@ -149,20 +149,20 @@ def _count_below(sequence: Value, values: Value, *, with_equal: bool) -> Value:
     return below.cast(np.int64).reduce("Sum", [-1], keep=False)
 
 
-@rule("Bucketize")
+@form("Bucketize")
 def bucketize(op: sorting.Bucketize, x: Operand, bounds: Operand) -> Value:
     dtype = np.float32 if "f" in (x.type.kind, bounds.type.kind) else np.int64
     return _count_below(bounds.cast(dtype), x.cast(dtype), with_equal=not op.with_right_bound)
 
 
-@rule("SearchSorted")
+@form("SearchSorted")
 def search_sorted(op: sorting.SearchSorted, sequence: Operand, values: Operand) -> Value:
     return _count_below(
         widened(sequence.unsqueeze(-2) if sequence.rank > 1 else sequence), values, with_equal=op.right_mode
     )
 
 
-@rule("Einsum")
+@form("Einsum")
 def einsum(op: einsums.Einsum, *operands: Operand) -> Value:
     terms, output, sizes = op.labelled([each.shape for each in operands])
     letters = str.maketrans(dict(zip(sizes, string.ascii_lowercase, strict=False)))  # runtimes know no capitals

@@ -6,7 +6,7 @@ import numpy as np
 
 from irkit.onnx.forms.elementwise import round_half_away
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Fact
 from irkit.ops.definitions import roi_pooling, sampling
 from irkit.ops.shape_checks import static_shape
@@ -45,7 +45,7 @@ def _linear_taps(first: Value, last: Value, count: int, size: Value) -> list[tup
     return [(below.cast(np.int64), (1 - (places - below)) * inside), (above.cast(np.int64), (places - below) * inside)]
 
 
-@rule("ROIPooling")
+@form("ROIPooling")
 def region_pooling(op: roi_pooling.ROIPooling, features: Operand, regions: Operand) -> Value:
     images, corners, live = _regions(regions)
     if op.method == "bilinear":
@@ -65,7 +65,7 @@ def _bins(first: Value, last: Value, count: int) -> tuple[Value, Value]:
     return first + extent * places / count, first + (extent * (places + 1) - 1) / count
 
 
-@rule("PSROIPooling")
+@form("PSROIPooling")
 def position_sensitive(op: roi_pooling.PSROIPooling, features: Operand, regions: Operand) -> Value:
     images, corners, live = _regions(regions)
     return (_averaged if op.averages else _interpolated)(op, features, images, corners).where(live, 0)
@@ -106,7 +106,7 @@ def _interpolated(op: roi_pooling.PSROIPooling, features: Operand, images: Value
     return sum(samples[1:], samples[0]) / len(samples)
 
 
-@rule("ROIAlign")
+@form("ROIAlign")
 def region_align(op: sampling.ROIAlign, x: Operand, boxes: Operand, images: Operand) -> Value:
     # ONNX's own maximum is over the weighted taps, so this one is pooled from a finer grid of single samples.
     finer = op.sampling_ratio if op.mode == "max" else 1
@@ -127,12 +127,12 @@ def region_align(op: sampling.ROIAlign, x: Operand, boxes: Operand, images: Oper
     )
 
 
-@rule("GridSample")
+@form("GridSample")
 def grid_sample(op: sampling.GridSample, x: Operand, grid: Operand) -> Value:
     return x.then("GridSample", grid, align_corners=op.align_corners, mode=op.mode, padding_mode=op.padding_mode)
 
 
-@rule("DeformableConvolution")
+@form("DeformableConvolution")
 def deformable_convolution(
     op: sampling.DeformableConvolution, x: Operand, offsets: Operand, weights: Operand, mask: Operand | None = None
 ) -> Value:

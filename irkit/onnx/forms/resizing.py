@@ -4,7 +4,7 @@ import numpy as np
 
 from irkit.onnx.forms.elementwise import converted, round_half_away
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.shape_checks import per_channel
@@ -12,7 +12,7 @@ from irkit.ops.shape_checks import per_channel
 _MODES = {"nearest": "nearest", "linear": "linear", "linear_onnx": "linear", "cubic": "cubic"}
 
 
-@rule("Interpolate")
+@form("Interpolate")
 def interpolate(op: Interpolate, x: Operand, *operands: Operand) -> Value:
     axes, target = op.axes_and_target(x.rank, operands)
     assert isinstance(target, Operand)

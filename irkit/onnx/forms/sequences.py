@@ -3,7 +3,7 @@
 import numpy as np
 
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.definitions import ctc, recurrent
 
 _LSTM_GATES = [1, 3, 0, 2]  # from forget, input, candidate, output to ONNX's input, output, forget, candidate
@@ -42,7 +42,7 @@ def _recurrence(
     )
 
 
-@rule("RNNCell", "GRUCell", "LSTMCell")
+@form("RNNCell", "GRUCell", "LSTMCell")
 def cell(op: recurrent.Cell, x: Operand, *operands: Operand) -> list[Value]:
     states, weights = operands[: op.state_count], [*operands[op.state_count :], x.like(np.zeros(op.bias_size))][:3]
     lifted = [[each.unsqueeze(0) for each in group] for group in (states, weights)]
@@ -50,7 +50,7 @@ def cell(op: recurrent.Cell, x: Operand, *operands: Operand) -> list[Value]:
     return [each.squeeze(0) for each in last]
 
 
-@rule("RNNSequence", "GRUSequence", "LSTMSequence")
+@form("RNNSequence", "GRUSequence", "LSTMSequence")
 def sequence(op: recurrent.Unrolled, x: Operand, *operands: Operand) -> list[Value]:
     states, lengths = operands[: op.state_count], operands[op.state_count]
     whole = lengths.has_value and bool((lengths.value == x.shape[1]).all())
@@ -73,13 +73,13 @@ def _decoded(best: Value, live: Value, blank: Value, merge: bool) -> Value:
     return best.where(kept, -1).take_along(order, 1)
 
 
-@rule("CTCGreedyDecoder")
+@form("CTCGreedyDecoder")
 def greedy_decoder(op: ctc.CTCGreedyDecoder, scores: Operand, mask: Operand) -> Value:
     live = mask.equals(0).cast(np.int64).then("CumSum", 0).equals(0).transpose(1, 0)
     return _decoded(scores.argmax(2).transpose(1, 0), live, scores.size(2) - 1, op.merge_repeated).unsqueeze(2, 3)
 
 
-@rule("CTCGreedyDecoderSeqLen")
+@form("CTCGreedyDecoderSeqLen")
 def greedy_decoder_by_length(
     op: ctc.CTCGreedyDecoderSeqLen, scores: Operand, lengths: Operand, blank: Operand | None = None
 ) -> list[Value]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import rule
+from irkit.onnx.translation import form
 from irkit.ops.base import Op
 from irkit.ops.definitions import shapes
 from irkit.ops.shape_checks import axis_set, integers, normal_axes, normal_axis
@@ -14,12 +14,12 @@ def along(vector: Value, axis: int, rank: int) -> Value:
     return vector.unsqueeze(*range(1, rank - axis))
 
 
-@rule("ShapeOf")
+@form("ShapeOf")
 def shape_of(op: Op, x: Operand) -> Value:
     return x.sizes()
 
 
-@rule("Reshape")
+@form("Reshape")
 def reshape(op: shapes.Reshape, x: Operand, target: Operand) -> Value:
     if x.is_static and target.has_value:
         shape = op.output_shape(x, target)
@@ -27,7 +27,7 @@ def reshape(op: shapes.Reshape, x: Operand, target: Operand) -> Value:
     return x.then("Reshape", x.graph.vector(target), allowzero=None if op.special_zero else True)
 
 
-@rule("Squeeze")
+@form("Squeeze")
 def squeeze(op: shapes.Squeeze, x: Operand, axes: Operand | None = None) -> Value:
     if axes is None or axes.shape == (0,):
         return x.then("Squeeze")
@@ -37,14 +37,14 @@ def squeeze(op: shapes.Squeeze, x: Operand, axes: Operand | None = None) -> Valu
     return x.squeeze(*(axis for axis in axis_set(axes, max(x.rank, 1)) if x.rank and x.shape[axis] in (1, -1)))
 
 
-@rule("Unsqueeze")
+@form("Unsqueeze")
 def unsqueeze(op: Op, x: Operand, axes: Operand) -> Value:
     if axes.has_value:
         return x.unsqueeze(*sorted(set(integers(axes, "axes"))))
     return x.then("Unsqueeze", x.graph.vector(axes))
 
 
-@rule("Broadcast")
+@form("Broadcast")
 def broadcast(op: shapes.Broadcast, x: Operand, target: Operand, mapping: Operand | None = None) -> Value:
     rank = target.shape[0] if target.rank else 1
     if op.mode == "explicit" and mapping is not None:
@@ -54,21 +54,21 @@ def broadcast(op: shapes.Broadcast, x: Operand, target: Operand, mapping: Operan
     return x.unsqueeze(*range(x.rank, x.rank + trailing)).expand(target)
 
 
-@rule("Range")
+@form("Range")
 def range_(op: shapes.Range, start: Operand, stop: Operand, step: Operand) -> Value:
     dtype = np.float32 if (op.dtype or start.dtype).kind == "f" else np.int64
     first, end, gap = (each.cast(dtype).reshape() for each in (start, stop, step))
     return first.then("Range", end, gap)
 
 
-@rule("Eye")
+@form("Eye")
 def eye(op: Op, rows: Operand, columns: Operand, diagonal: Operand, batch: Operand | None = None) -> Value:
     row, column = (rows.graph.arange(each.reshape()) for each in (rows, columns))
     found = (row.unsqueeze(1) + diagonal.reshape()).equals(column)
     return found if batch is None else found.expand(batch, 1, 1)
 
 
-@rule("OneHot")
+@form("OneHot")
 def one_hot(op: shapes.OneHot, indices: Operand, depth: Operand, on: Operand, off: Operand) -> Value:
     axis, count = normal_axis(op.axis, indices.rank + 1), depth.reshape()
     chosen = indices.cast(np.int64).unsqueeze(axis)

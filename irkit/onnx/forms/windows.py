@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.ir.model import Shape
 from irkit.onnx.graph import Operand, Value
-from irkit.onnx.translation import refuse, rule
+from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import blocks, convolutions, pooling
 from irkit.ops.shape_checks import sizes, static_shape
@@ -62,7 +62,7 @@ def _merged_groups(op: convolutions.Filter, weights: Operand) -> tuple[Value, in
     return weights.reshape(groups * each, rest) if op.grouped else weights, groups
 
 
-@rule("Convolution", "GroupConvolution", "BinaryConvolution")
+@form("Convolution", "GroupConvolution", "BinaryConvolution")
 def convolution(op: convolutions.Convolution, x: Operand, weights: Operand) -> Value:
     geometry = op.geometry(x, weights)
     filters, groups = _merged_groups(op, weights)
@@ -83,7 +83,7 @@ def convolution(op: convolutions.Convolution, x: Operand, weights: Operand) -> V
     )
 
 
-@rule("ConvolutionBackpropData", "GroupConvolutionBackpropData")
+@form("ConvolutionBackpropData", "GroupConvolutionBackpropData")
 def transposed_convolution(
     op: convolutions.ConvolutionBackpropData, x: Operand, weights: Operand, size: Operand | None = None
 ) -> Value:
@@ -115,7 +115,7 @@ def _cropped_to(op: convolutions.ConvolutionBackpropData, full: Value, size: Ope
     return full.pad(full.graph.vector(0, 0, -begin, 0, 0, begin - excess))
 
 
-@rule("MaxPool")
+@form("MaxPool")
 def max_pool(op: pooling.MaxPool, x: Operand) -> list[Value]:
     geometry, data = op.geometry(x), x.cast(np.float32)
     if x.type.kind != "f" and x.type.itemsize > 2:
@@ -130,7 +130,7 @@ def max_pool(op: pooling.MaxPool, x: Operand) -> list[Value]:
     return [values, indices % x.sizes(op.axis).reduce("Prod", [0]) if op.axis else indices]
 
 
-@rule("AvgPool")
+@form("AvgPool")
 def average_pool(op: pooling.AvgPool, x: Operand) -> Value:
     geometry, window = op.geometry(x), op.window
     if max(geometry.dilations) > 1:
@@ -155,7 +155,7 @@ def average_pool(op: pooling.AvgPool, x: Operand) -> Value:
     return mean / counted.then("AveragePool", **steps).maximum(1 / math.prod(op.kernel))
 
 
-@rule("AdaptiveAvgPool", "AdaptiveMaxPool")
+@form("AdaptiveAvgPool", "AdaptiveMaxPool")
 def adaptive_pool(op: pooling.AdaptivePool, x: Operand, size: Operand) -> Value:
     found: Value = x
     how = "Mean" if op.type == "AdaptiveAvgPool" else "Max"
@@ -166,7 +166,7 @@ def adaptive_pool(op: pooling.AdaptivePool, x: Operand, size: Operand) -> Value:
     return found
 
 
-@rule("ExtractImagePatches")
+@form("ExtractImagePatches")
 def image_patches(op: blocks.ExtractImagePatches, x: Operand) -> Value:
     if -1 in x.shape[2:]:
         raise Undetermined
@@ -179,7 +179,7 @@ def image_patches(op: blocks.ExtractImagePatches, x: Operand) -> Value:
     return x.graph.concat([source.slice((2, 3), *bounds) for bounds in taps], 1)
 
 
-@rule("Col2Im")
+@form("Col2Im")
 def patches_to_map(op: blocks.Col2Im, x: Operand, size: Operand, kernel: Operand) -> Value:
     window, patches = op.window, x.cast(np.float32).unsqueeze(*range(3 - x.rank))
     steps: dict[str, Any] = {"strides": window.strides, "dilations": window.dilations}

@@ -33,7 +33,7 @@ def max_pool_8(g: Patch, op: Pool, x: Ref) -> list[Ref]:
 
 @older("MaxPool", "AvgPool")
 def pool_with_settled_pads(g: Patch, op: Pool, x: Ref) -> list[Ref] | Ref:
-    """Explicit pads at the end say any kind of rounding."""
+    """Explicit pads at the end express any kind of rounding."""
     g.static_shape(x)
     geometry = op.geometry(g.fact(x))
     pads: dict[str, Any] = {"pads_begin": geometry.pads_begin, "pads_end": geometry.pads_end}
