@@ -6,11 +6,11 @@ from irkit.checker.device import Release, release_title
 from irkit.checker.profiles import find_profile, find_release
 from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade
 from irkit.conversion.legacy_versions import as_legacy_version
-from irkit.conversion.precision import F16, F32, with_precision
+from irkit.conversion.precision import with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
 from irkit.conversion.versions import as_v10, as_v11, for_readers_of_2022, require_static_inputs
 from irkit.errors import InputError, UnsupportedError
-from irkit.ir.element_types import ElementType, find_element_type
+from irkit.ir.element_types import F16, F32, ElementType, find_element_type
 from irkit.ir.graph import remove_unused, require_sound_structure
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
 from irkit.ir.reader import ModelSource, as_model

@@ -1,7 +1,7 @@
 """Spells a legacy model as another version from 3 to 7 does."""
 
-from irkit.conversion.precision import graphs
 from irkit.errors import UnsupportedError
+from irkit.ir.graph import graphs
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.rewrite.legacy import reshape_by_attribute

@@ -6,52 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from irkit.errors import UnsupportedError
-from irkit.ir.attributes import Attributes
-from irkit.ir.element_types import ElementType, element_type, find_element_type
-from irkit.ir.graph import all_layers, consumers, redirect
-from irkit.ir.model import Element, Layer, Model, Ref, blame
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16, F32, LARGEST_HALF, ElementType, find_element_type
+from irkit.ir.graph import all_layers, consumers, graphs, redirect
+from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.weights import Blob
 from irkit.ops.builder import Builder
+from irkit.rewrite.widening import decompressed, widened
 
-F16, F32 = element_type("f16"), element_type("f32")
-LARGEST_HALF = float(np.finfo(np.float16).max)
-EXACT_HALF_INTEGERS = 2048
-"""FP16 holds every whole number up to this one."""
-_TYPE_ATTRIBUTES = ("element_type", "destination_type", "output_type", "variable_type")
 _SIZING_OPERANDS_FROM = {"interpolate": 1, "range": 0}
 _LEGACY_INDEXED = ("reshape", "gather", "interp", "resample", "broadcast", "stridedslice", "topk", "reversesequence")
-_DECOMPRESSION = Element("rt_info", children=(Element("attribute", Attributes(name="decompression", version="0")),))
-_FEW_VALUES = 16
 _STANDS_FOR_INFINITY = 1e38
 
 
 def with_precision(model: Model, kind: ElementType) -> Model:
     """A copy whose weights are FP16 or FP32."""
+    if kind == F32 and not model.is_legacy:
+        return widened(model, keep_weights=False)
     made = model.copy()
     if made.is_legacy:
         _retype_legacy(made, kind)
-    elif kind == F16:
-        _compress(made)
     else:
-        for graph in graphs(made):
-            _widen(graph, keep_weights=False)
+        _compress(made)
     return made
-
-
-def widened(model: Model) -> Model:
-    """A copy that computes in FP32. FP16 weights stay as they are stored, behind a Convert."""
-    made = model.copy()
-    for graph in graphs(made):
-        _widen(graph, keep_weights=True)
-    return made
-
-
-def graphs(model: Model) -> Iterator[Model]:
-    """The model and every body in it."""
-    yield model
-    for layer in model.layers:
-        for body in layer.bodies.values():
-            yield from graphs(body)
 
 
 def _type_of(model: Model, ref: Ref) -> ElementType | None:
@@ -93,7 +69,7 @@ def _compress(model: Model) -> None:
     )
     for graph, layers in chosen.items():
         builder = Builder(graph)
-        redirect(graph, {Ref(each.id): _decompressed(builder, each, _to_half(graph.constant(each))) for each in layers})
+        redirect(graph, {Ref(each.id): decompressed(builder, each, _to_half(graph.constant(each))) for each in layers})
 
 
 def _described(model: Model, constant: Layer) -> str:
@@ -133,66 +109,6 @@ def _sizing_layers(model: Model) -> set[int]:
             found.add(ref.layer)
             roots += model.layer(ref.layer).sources
     return found
-
-
-def _decompressed(builder: Builder, constant: Layer, stored: np.ndarray | Blob) -> Ref:
-    """Replaces a constant by FP16 data and a Convert, which takes its names."""
-    model, port = builder.model, constant.outputs[0]
-    builder.origin = constant.origin
-    blob = stored if isinstance(stored, Blob) else Blob.of(stored)
-    half = builder.stored_const(blob, F16, port.shape, builder.unused_name(f"{constant.name}_compressed"))
-    made = builder.add("Convert", half, name=constant.name, destination_type="f32")
-    model.port(made).names = port.names
-    if model.ir_version > 10:
-        model.layer(made.layer).extras = (_DECOMPRESSION,)
-    model.remove(constant)
-    return made
-
-
-def _widen(model: Model, *, keep_weights: bool) -> None:
-    builder, readers, moved = Builder(model), consumers(model), {}
-    for layer in model.layers:
-        if not layer.is_constant:
-            _retype_layer(layer)
-        elif _type_of(model, Ref(layer.id)) == F16:
-            converts = [reader for reader, _ in readers[Ref(layer.id)] if _converts_to_float(reader)]
-            if not keep_weights or np.prod(layer.outputs[0].shape) <= _FEW_VALUES:
-                _store_as_single(model, layer)
-                moved.update(_absorb_convert(model, layer, converts))
-            elif len(converts) < len(readers[Ref(layer.id)]):
-                moved[Ref(layer.id)] = _decompressed(builder, layer, layer.blobs["custom"])
-    redirect(model, moved)
-    for layer in model.layers:
-        for port, source in zip(layer.inputs, layer.sources, strict=True):
-            if find_element_type(port.precision) == F16 and _type_of(model, source) == F32:
-                port.precision = F32.precision
-
-
-def _converts_to_float(layer: Layer) -> bool:
-    return layer.kind == "convert" and find_element_type(layer.attributes.get("destination_type")) in (F16, F32)
-
-
-def _retype_layer(layer: Layer) -> None:
-    for name in _TYPE_ATTRIBUTES:
-        if find_element_type(layer.attributes.get(name)) == F16:
-            layer.attributes[name] = F32.name
-    for port in layer.outputs:
-        if find_element_type(port.precision) == F16:
-            port.precision = F32.precision
-
-
-def _store_as_single(model: Model, constant: Layer) -> None:
-    constant.blobs["custom"] = Blob.of(model.constant(constant).astype(np.float32))
-    _retype_layer(constant)
-
-
-def _absorb_convert(model: Model, constant: Layer, converts: list[Layer]) -> dict[Ref, Ref]:
-    """A Convert that only decompressed the constant has nothing left to do, and hands over its names."""
-    if len(converts) != 1:
-        return {}
-    constant.name, constant.outputs[0].names = converts[0].name, converts[0].outputs[0].names
-    model.remove(converts[0])
-    return {Ref(converts[0].id): Ref(constant.id)}
 
 
 def _retype_legacy(model: Model, kind: ElementType) -> None:

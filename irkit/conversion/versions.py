@@ -1,12 +1,11 @@
 """What differs between the files of IR v10 and v11, and between their readers, apart from the ops."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
-from irkit.conversion.precision import graphs
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import attribute_text
+from irkit.ir.graph import all_layers, graphs
 from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, blame
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_graph
@@ -36,7 +35,7 @@ def as_v11(model: Model) -> Model:
 def for_readers_of_2022(model: Model) -> Model:
     """A copy without the run-time information that those readers stumble over."""
     made = model.copy()
-    for layer in _all_layers(made):
+    for _, layer in all_layers(made):
         for holder in _with_ports(layer):
             holder.extras = tuple(map(_versioned_attributes_only, holder.extras))
     return made
@@ -55,7 +54,7 @@ def as_v10(model: Model) -> Model:
     for graph in graphs(made):
         graph.ir_version = 10
         _write_upper_bounds(graph)
-    for layer in _all_layers(made):
+    for _, layer in all_layers(made):
         layer.tag_attributes.pop("output_names", None)
         _respell_for_2020(layer)
         if layer.is_input or layer.is_constant:
@@ -75,10 +74,6 @@ def _respell_for_2020(layer: Layer) -> None:
 
 def _with_ports(layer: Layer) -> list[Layer | Port]:
     return [layer, *layer.inputs, *layer.outputs]
-
-
-def _all_layers(model: Model) -> Iterator[Layer]:
-    return (layer for graph in graphs(model) for layer in graph.layers)
 
 
 def require_static_inputs(model: Model, who: str) -> None:

@@ -7,7 +7,7 @@ from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
 from irkit.conversion.downgrading import downgrade, is_unreadable
-from irkit.conversion.precision import F16, F32, widened, with_precision
+from irkit.conversion.precision import with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
 from irkit.conversion.versions import require_static_inputs
@@ -16,13 +16,14 @@ from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Dataflow, Stage, device_flops, partition
 from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
 from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
-from irkit.ir.element_types import find_element_type
+from irkit.ir.element_types import F16, F32, find_element_type
 from irkit.ir.graph import has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.ir.reader import ModelSource, as_model
 from irkit.linter.linting import lint
 from irkit.ops.builder import Builder
 from irkit.rewrite.folding import fold_shapes
+from irkit.rewrite.widening import widened
 from irkit.surgery.cutting import extract
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from irkit.checker.profiles import Target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding
-from irkit.conversion.precision import EXACT_HALF_INTEGERS
 from irkit.fitting.partition import Dataflow, Stage
-from irkit.ir.element_types import find_element_type
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, find_element_type
 from irkit.ir.model import Layer, Model, Ref
 
 Reasons = Iterator[tuple[int, str]]

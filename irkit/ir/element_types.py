@@ -56,6 +56,12 @@ def element_type(spelling: str) -> ElementType:
     return found
 
 
+F16, F32 = element_type("f16"), element_type("f32")
+LARGEST_HALF = float(np.finfo(np.float16).max)
+EXACT_HALF_INTEGERS = 2048
+"""FP16 holds every whole number up to this one."""
+
+
 def element_type_of(dtype: DTypeLike) -> ElementType:
     return _BY_DTYPE[np.dtype(dtype)]
 

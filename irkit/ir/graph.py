@@ -86,6 +86,14 @@ def remove_unused(model: Model) -> None:
             model.remove(layer)
 
 
+def graphs(model: Model) -> Iterator[Model]:
+    """The model and every body in it."""
+    yield model
+    for layer in model.layers:
+        for body in layer.bodies.values():
+            yield from graphs(body)
+
+
 def all_layers(model: Model) -> Iterator[tuple[Model, Layer]]:
     """Every layer, those inside bodies too, with the graph that holds it."""
     for layer in model.layers:

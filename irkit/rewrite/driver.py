@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from irkit.conversion.precision import widened
 from irkit.ir.element_types import element_type_of
 from irkit.ir.graph import redirect, remove_unused, running_order
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Undetermined, guarded
 from irkit.ops.table import find_op, make_op
 from irkit.rewrite.patch import Inapplicable, Patch
+from irkit.rewrite.widening import widened
 
 Rewrite = Callable[..., Ref | Sequence[Ref]]
 """Takes a Patch, the layer's Op and its inputs. Gives a tensor for each output, up to the last one that is read."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from irkit.conversion.precision import EXACT_HALF_INTEGERS
+from irkit.ir.element_types import EXACT_HALF_INTEGERS
 from irkit.ir.model import Ref
 from irkit.ops.definitions.casting import FakeQuantize
 from irkit.ops.definitions.convolutions import BinaryConvolution
