@@ -8,7 +8,7 @@ import numpy as np
 from irkit.errors import InputError, ModelError
 from irkit.ir.model import Layer, Shape
 from irkit.legacy.shapes import infer_layer
-from irkit.legacy.window import Window, sizes_text
+from irkit.legacy.window import LegacyWindow, sizes_text
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate
 from irkit.ops.shape_checks import integers, normal_axis
@@ -72,7 +72,7 @@ def _same_but_for_ones(target: Shape, written: Shape) -> bool:
 def _pooling(site: Site) -> str | None:
     if not site.is_static or len(site.old_in) != len(site.old_out):
         return None
-    window = Window.read(site.layer.attributes)
+    window = LegacyWindow.read(site.layer.attributes)
     axes, counts = window.axes(site.old_in), site.old_out[2:]
     whole = [count == 1 and axis.extent >= axis.size > 1 for axis, count in zip(axes, counts, strict=True)]
     pyramid = not any(whole) and _is_pyramid(site, window)
@@ -103,7 +103,7 @@ def _write_window(site: Site, kernel: list[int], strides: list[int]) -> None:
         site.write(**dict(zip(_V2_WINDOW, [*kernel[::-1], *strides[::-1], 0, 0, 0, 0, None], strict=True)))
 
 
-def _is_pyramid(site: Site, window: Window) -> bool:
+def _is_pyramid(site: Site, window: LegacyWindow) -> bool:
     """Pooling into a few bins: beside others with other bins, or on its own with a resize that undoes it."""
     bins, old = site.old_out[2:], site.progress.old
     if len(set(bins)) > 1 or bins[0] > _MOST_BINS or min(window.strides) == 1:
@@ -123,7 +123,7 @@ def _zooms(resize: Layer) -> bool:
     return attributes.number("zoom_factor", 1) > 1 or attributes.get("shape_calculation_mode") == "scales"
 
 
-def _rounding(site: Site, window: Window) -> str | None:
+def _rounding(site: Site, window: LegacyWindow) -> str | None:
     """Some converters rounded down without saying so, where the default is to round up."""
     if not site.model.is_legacy or {"rounding_type", "rounding-type"} & site.layer.attributes.keys():
         return None
