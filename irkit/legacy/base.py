@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,15 +13,11 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ops.base import Undetermined
 from irkit.ops.shape_checks import require
+from irkit.ops.traits import AFTER_THE_FIRST, MANY, MovesValues, Traits
 from irkit.text import shape_text
 
-if TYPE_CHECKING:
-    pass
 
-MANY = 1 << 30
-
-
-class LegacyLayer:
+class LegacyLayer(Traits):
     """One layer of an IR v2 to v7 file. `parse` reads the attributes.
 
     `infer` takes one shape per input and gives the output shapes that the attributes imply. It raises a ModelError
@@ -38,6 +34,8 @@ class LegacyLayer:
     """How many of the last outputs a file may leave out."""
     takes_integers: ClassVar[bool] = False
     """Otherwise, `upgrade` gets every input as float32."""
+    weights_may_be_operands: ClassVar[bool] = False
+    """Whether IR v7 may give it its weights and biases as inputs, in place of blobs."""
     needs_only_ports: ClassVar[bool] = False
     """Whether the old engine runs the layer even if `infer` finds its attributes senseless."""
     infer: Callable[..., Shape | list[Shape]]
@@ -117,9 +115,10 @@ class KeepsShape(LegacyLayer):
         return data
 
 
-class MovesData(LegacyLayer):
+class MovesData(MovesValues, LegacyLayer):
     """A layer that does no arithmetic, and so works on any element type."""
 
+    index_operands = AFTER_THE_FIRST
     takes_integers = True
 
     def flops(self) -> int:

@@ -14,6 +14,7 @@ from irkit.errors import IrkitError, LimitError, ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Layer, Model, Shape, blame
+from irkit.ops.traits import Traits
 
 
 class Undetermined(Exception):
@@ -91,7 +92,7 @@ class Engine(Protocol):
         """Runs a subgraph. Inputs and outputs are in the order of `body.inputs` and `body.outputs`."""
 
 
-class Op:
+class Op(Traits):
     """One op, for one layer. `parse` reads the attributes; back ends and converters share what it stored.
 
     `infer` takes one Fact per input and returns one per output. It raises a ModelError for operands that the op

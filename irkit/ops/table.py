@@ -7,14 +7,12 @@ from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model
 from irkit.ops.base import Engine, Op, guarded
+from irkit.ops.undefined import refusal
 from irkit.registry import Registry
 
 OpClass = TypeVar("OpClass", bound=type[Op])
 OPS: Registry[type[Op]] = Registry("irkit.ops.definitions")
 _REMEDY = "Cut the model above it with `irkit cut`, or define it with irkit.register_layer."
-_STATEFUL = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."
-_RANDOM = "It draws random numbers, which irkit cannot reproduce. Make its result an input with `irkit cut --input`."
-_REFUSED = {"readvalue": _STATEFUL, "assign": _STATEFUL, "randomuniform": _RANDOM, "multinomial": _RANDOM}
 
 
 def op(name: str, *versions: int) -> Callable[[OpClass], OpClass]:
@@ -44,7 +42,7 @@ def make_op(layer: Layer, engine: Engine | None = None) -> Op:
     with guarded(layer):
         entry = find_op(layer)
         if entry is None:
-            raise UnsupportedError(_REFUSED.get(layer.kind, f"irkit has no definition of this type. {_REMEDY}"))
+            raise UnsupportedError(refusal(layer) or f"irkit has no definition of this type. {_REMEDY}")
         return entry(layer, op_version(entry, layer), engine or REFERENCE_ENGINE)
 
 
@@ -57,7 +55,7 @@ def require_known_types(model: Model) -> None:
     if not unknown:
         return
     listed = ", ".join(map(_described, unknown.values()))
-    reasons = [f"{layers[0].type}: {_REFUSED[kind]}" for kind, layers in unknown.items() if kind in _REFUSED]
+    reasons = [f"{first.type}: {refusal(first)}" for first, *_ in unknown.values() if refusal(first)]
     if len(reasons) < len(unknown):
         reasons.append("Cut the model above them with `irkit cut`, or define them with irkit.register_layer.")
     error = UnsupportedError(" ".join([f"irkit has no definition of these layer types: {listed}.", *reasons]))

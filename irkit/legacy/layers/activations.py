@@ -7,6 +7,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import KeepsShape, channels
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import effective_kind, legacy_layer
+from irkit.ops.traits import Family
 
 _SAME_NAME = ["Sigmoid", "Exp", "Log", "Abs", "Floor", "Sign", "Erf", "Sin", "Cos", "Tan"]
 _SAME_NAME += ["Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"]
@@ -51,6 +52,8 @@ class Softsign(KeepsShape):
 class ReLU(KeepsShape):
     """Multiplies negative values by `negative_slope`, by default 0."""
 
+    family = Family.RECTIFIER
+
     def parse(self, attributes: Attributes) -> None:
         self.slope = attributes.number("negative_slope", 0)
 
@@ -67,6 +70,7 @@ def _counts(data: Shape, shared: bool) -> list[int]:
 class PReLU(KeepsShape):
     """Multiplies negative values by a learnt slope: one for each channel, or one in all."""
 
+    family = Family.RECTIFIER
     operands = (1, 2)
 
     def parse(self, attributes: Attributes) -> None:
@@ -83,6 +87,8 @@ class PReLU(KeepsShape):
 @legacy_layer("Clamp")
 class Clamp(KeepsShape):
     """Clips to `min`..`max`."""
+
+    family = Family.RECTIFIER
 
     def parse(self, attributes: Attributes) -> None:
         self.low, self.high = attributes.number("min"), attributes.number("max")
@@ -102,6 +108,8 @@ class ReLU6(Clamp):
 @legacy_layer("ELU")
 class ELU(KeepsShape):
     """`alpha`(exp(x)-1) below 0."""
+
+    family = Family.RECTIFIER
 
     def parse(self, attributes: Attributes) -> None:
         self.alpha = attributes.number("alpha", 1)

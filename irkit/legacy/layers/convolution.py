@@ -12,12 +12,16 @@ from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, LegacyWindow, end_pads
 from irkit.ops.shape_checks import require
+from irkit.ops.traits import Family
 
 
 @legacy_layer("Convolution")
 class Convolution(LegacyLayer):
     """Cross-correlation, with groups and an optional bias. Weights are blobs, or inputs from v6 on."""
 
+    family = Family.CONVOLUTION
+    is_heavy = True
+    weights_may_be_operands = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:
@@ -78,6 +82,8 @@ class Convolution(LegacyLayer):
 @legacy_layer("Deconvolution")
 class Deconvolution(Convolution):
     """Transposed convolution. Its weights have the input channels first."""
+
+    family = Family.TRANSPOSED_CONVOLUTION
 
     def axes(self, data: Shape) -> list[Axis]:
         """The window of the convolution that this layer runs backwards."""

@@ -125,6 +125,7 @@ class PSROIPooling(_SameInV11):
 class Proposal(_SameInV11):
     """Faster R-CNN's region proposals."""
 
+    numbers_batch_items = True
     operands = (3, 3)
     optional_outputs = 1
 

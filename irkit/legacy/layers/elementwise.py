@@ -7,11 +7,12 @@ import numpy as np
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import MANY, LegacyLayer, positive
+from irkit.legacy.base import LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
 from irkit.ops.shape_checks import broadcast, require
+from irkit.ops.traits import MANY, Family
 
 _ARITHMETIC = {"sum": "Add", "mul": "Multiply", "prod": "Multiply", "max": "Maximum", "min": "Minimum"}
 _ARITHMETIC |= {"sub": "Subtract", "div": "Divide", "squared_diff": "SquaredDifference", "pow": "Power"}
@@ -81,6 +82,7 @@ class Select(LegacyLayer):
 class FakeQuantize(LegacyLayer):
     """Rounds to one of `levels` even steps of an input range, and maps these to an output range."""
 
+    family = Family.QUANTIZER
     operands = (5, 5)
 
     def parse(self, attributes: Attributes) -> None:

@@ -11,6 +11,7 @@ from irkit.legacy.base import MovesData, positive
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.shape_checks import broadcast, normal_axis, require
+from irkit.ops.traits import EVERY_OPERAND
 from irkit.text import shape_text
 
 
@@ -34,6 +35,9 @@ class Gather(MovesData):
 @legacy_layer("OneHot")
 class OneHot(MovesData):
     """`on_value` at each index along a new `axis` of size `depth`, and `off_value` elsewhere."""
+
+    selects_values = moves_values = False
+    index_operands = (0,)
 
     def parse(self, attributes: Attributes) -> None:
         self.depth, self.axis = positive(attributes, "depth"), attributes.integer("axis", -1)
@@ -88,6 +92,7 @@ class Broadcast(MovesData):
 class Fill(MovesData):
     """A tensor with the shape in its first input, full of the value in its second."""
 
+    index_operands = (0,)
     operands = (2, 2)
 
     def infer(self, target: Shape, value: Shape) -> Shape:
@@ -102,6 +107,8 @@ class Fill(MovesData):
 class Range(MovesData):
     """Counts from a start to a limit by a step. The output port says how many values that makes."""
 
+    selects_values = moves_values = False
+    index_operands = EVERY_OPERAND
     operands = (3, 3)
 
     def infer(self, *bounds: Shape) -> Shape:
@@ -123,6 +130,9 @@ class Range(MovesData):
 @legacy_layer("Shape")
 class ShapeOf(MovesData):
     """The sizes of its input."""
+
+    selects_values = moves_values = False
+    reads_only_shapes = True
 
     def infer(self, data: Shape) -> Shape:
         return (len(data),)

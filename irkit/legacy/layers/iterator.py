@@ -9,12 +9,13 @@ from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type_of
 from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, find_element
-from irkit.legacy.base import MANY, LegacyLayer
+from irkit.legacy.base import LegacyLayer
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import find_legacy, legacy_layer, make_legacy
 from irkit.legacy.upgrade import GraphUpgrade
 from irkit.ops.base import Fact
 from irkit.ops.shape_checks import normal_axis, replaced, require
+from irkit.ops.traits import MANY
 from irkit.text import shape_text
 
 _SLICING = {"stride": 1, "part_size": 1, "start": 0, "end": -1}

@@ -13,11 +13,16 @@ from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Fact
 from irkit.ops.definitions.priors import PriorSizes
 from irkit.ops.shape_checks import require
+from irkit.ops.traits import Family
 
 
 class _Priors(MovesData):
     """Reads only the shapes of a feature map and of the image."""
 
+    family = Family.PRIOR_BOXES
+    selects_values = moves_values = False
+    index_operands = ()
+    reads_only_shapes = True
     operands = (2, 2)
     per_cell: int
 

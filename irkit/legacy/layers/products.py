@@ -8,6 +8,7 @@ from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.shape_checks import broadcast, require
+from irkit.ops.traits import Family
 from irkit.text import shape_text
 
 
@@ -15,6 +16,9 @@ from irkit.text import shape_text
 class FullyConnected(LegacyLayer):
     """Flattens all axes after the first and multiplies by `weights` [out-size, K]. A 3-D output keeps two axes."""
 
+    family = Family.MATRIX_PRODUCT
+    is_heavy = True
+    weights_may_be_operands = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:
@@ -43,6 +47,8 @@ class FullyConnected(LegacyLayer):
 class Gemm(LegacyLayer):
     """`alpha`AB+`beta`C on the last two axes."""
 
+    family = Family.MATRIX_PRODUCT
+    is_heavy = True
     operands = (2, 3)
 
     def parse(self, attributes: Attributes) -> None:

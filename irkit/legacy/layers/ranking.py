@@ -6,12 +6,13 @@ import numpy as np
 
 from irkit import limits
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Ref, Shape
+from irkit.ir.model import Model, Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import effective_kind, legacy_layer
 from irkit.ops.base import Fact
 from irkit.ops.shape_checks import normal_axis, replaced, require
+from irkit.ops.traits import AFTER_THE_FIRST
 from irkit.text import shape_text
 
 
@@ -51,11 +52,21 @@ class ArgMax(LegacyLayer):
         values, indices = _top_k(out, out.reshaped(data, (shape[0], math.prod(shape[1:]))), self.count, 1)
         return out.add("Concat", out.cast(indices), values, axis=1) if self.gives_values else indices
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        layer = model.layer(ref.layer)
+        axis = layer.attributes.integer("axis", None)
+        if axis is None:
+            return math.prod(layer.inputs[0].shape[1:])
+        return 0 if layer.attributes.flag("out_max_val", False) else layer.inputs[0].shape[axis]
+
 
 @legacy_layer("TopK")
 class TopK(LegacyLayer):
     """The k largest or smallest values along `axis`, and their indices. A lone output is what its precision says."""
 
+    selects_values = True
+    index_operands = AFTER_THE_FIRST
     operands = (2, 2)
     optional_outputs = 1
 
@@ -79,6 +90,12 @@ class TopK(LegacyLayer):
         only_indices = len(self.outputs) == 1 and edge_dtype(self.model, Ref(self.layer.id)).kind == "i"
         return [indices] if only_indices else [values, indices]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        layer = model.layer(ref.layer)
+        holds_indices = ref.port == 1 or edge_dtype(model, ref).kind == "i"
+        return layer.inputs[0].shape[layer.attributes.integer("axis", -1)] if holds_indices else 0
+
 
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp", "And", "Or")
 
@@ -87,6 +104,7 @@ _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "Lo
 class Reduce(LegacyLayer):
     """Reduces over the axes in its second input."""
 
+    index_operands = AFTER_THE_FIRST
     operands = (2, 2)
 
     def parse(self, attributes: Attributes) -> None:
@@ -143,3 +161,7 @@ class CTCGreedyDecoder(LegacyLayer):
             first_step = out.const(np.eye(steps, 1))
             mask = out.add("Maximum", out.reshaped(mask, (steps, batch)), first_step)
         return out.add("CTCGreedyDecoder", scores, mask, ctc_merge_repeated=True)
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return model.layer(ref.layer).inputs[0].shape[-1]

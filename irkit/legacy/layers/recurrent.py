@@ -22,6 +22,8 @@ _ACTIVATIONS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"),
 class _Recurrent(LegacyLayer):
     """The `weights` are one matrix, with the input's columns before the state's. Gates are ordered as in IR v11."""
 
+    is_heavy = True
+
     def parse(self, attributes: Attributes) -> None:
         self.cell = next(name for name in _GATES if self.layer.kind.startswith(name.lower()))
         self.size = positive(attributes, "hidden_size")

@@ -16,6 +16,7 @@ from irkit.text import shape_text
 class _View(MovesData):
     """The values stay in place, so the run needs only the output port."""
 
+    keeps_values = True
     needs_only_ports = True
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
@@ -120,6 +121,8 @@ class Copy(_View):
 class Convert(MovesData):
     """Casts to its `precision`. As everywhere in legacy IR, FP16 is computed as float32."""
 
+    keeps_values = True
+
     def parse(self, attributes: Attributes) -> None:
         declared = self.model.precision_of(Ref(self.layer.id))
         self.dtype = compute_dtype(element_type(attributes.text("precision", declared)).dtype)
@@ -134,6 +137,8 @@ class Convert(MovesData):
 @legacy_layer("Permute")
 class Permute(MovesData):
     """Transposes by `order`."""
+
+    keeps_values = True
 
     def parse(self, attributes: Attributes) -> None:
         self.order = attributes.integers("order")

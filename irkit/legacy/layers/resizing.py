@@ -13,12 +13,15 @@ from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
 from irkit.ops.shape_checks import require, require_room
+from irkit.ops.traits import AFTER_THE_FIRST, Family
 from irkit.text import shape_text
 
 _ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may fall just short of m
 
 
 class _Resize(LegacyLayer):
+    family = Family.RESIZE
+    index_operands = AFTER_THE_FIRST
     operands = (1, 2)
     sizes: Shape
     """The output sizes that the attributes fix, ending with height and width; 0 where they fix none."""

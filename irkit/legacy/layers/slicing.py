@@ -7,11 +7,12 @@ from typing import Any
 from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import MANY, MovesData, positive, require_rank
+from irkit.legacy.base import MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.shape_checks import normal_axis, replaced, require
+from irkit.ops.traits import MANY
 from irkit.text import shape_text
 
 _HIGHEST_RANK = 32
@@ -21,6 +22,7 @@ _HIGHEST_RANK = 32
 class Concat(MovesData):
     """Joins its inputs along `axis`, by default 1."""
 
+    index_operands = ()
     operands = (1, MANY)
 
     def parse(self, attributes: Attributes) -> None:

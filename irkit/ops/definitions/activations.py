@@ -9,6 +9,7 @@ from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.unary import Real, Unary, erf
 from irkit.ops.shape_checks import normal_axis, require, require_float, require_single
 from irkit.ops.table import op
+from irkit.ops.traits import Family
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -35,12 +36,18 @@ class Activation(Op):
 
 @op("ReLU")
 class ReLU(Unary):
+    family = Family.RECTIFIER
+    selects_values = True
+    non_negative_outputs = (0,)
+
     def run(self, x: np.ndarray) -> np.ndarray:
         return np.maximum(x, 0)
 
 
 @op("Clamp")
 class Clamp(Unary):
+    family = Family.RECTIFIER
+
     def parse(self, attributes: Attributes) -> None:
         self.min, self.max = attributes.number("min"), attributes.number("max")
         require(self.min <= self.max, f"Its min, {self.min}, is above its max, {self.max}.")
@@ -55,11 +62,14 @@ class Clamp(Unary):
 
 @op("Sigmoid")
 class Sigmoid(Real):
+    family = Family.PROBABILITY
     function = staticmethod(sigmoid)
 
 
 @op("Elu")
 class Elu(Activation):
+    family = Family.RECTIFIER
+
     def parse(self, attributes: Attributes) -> None:
         self.alpha = attributes.number("alpha")
 
@@ -78,6 +88,8 @@ class Selu(Activation):
 
 @op("Gelu", 2, 7)
 class Gelu(Activation):
+    family = Family.RECTIFIER
+
     def parse(self, attributes: Attributes) -> None:
         self.approximation = attributes.choice("approximation_mode", ("erf", "tanh"), "erf")
 
@@ -89,6 +101,8 @@ class Gelu(Activation):
 
 @op("Swish", 4)
 class Swish(Activation):
+    family = Family.RECTIFIER
+
     def infer(self, x: Fact, beta: Fact | None = None) -> Fact:
         return self.like(x, beta)
 
@@ -113,6 +127,8 @@ class HSigmoid(Activation):
 
 @op("HSwish", 4)
 class HSwish(Activation):
+    family = Family.RECTIFIER
+
     def run(self, x: np.ndarray) -> np.ndarray:
         return x * (np.clip(x + 3, 0, 6) / 6)
 
@@ -125,6 +141,8 @@ class SoftPlus(Activation):
 
 @op("Mish", 4)
 class Mish(Activation):
+    family = Family.RECTIFIER
+
     def run(self, x: np.ndarray) -> np.ndarray:
         return x * np.tanh(np.logaddexp(x, 0))
 
@@ -146,6 +164,8 @@ class AlongAxis(Activation):
 
 @op("SoftMax", 1, 8)
 class SoftMax(AlongAxis):
+    family = Family.PROBABILITY
+
     def run(self, x: np.ndarray) -> np.ndarray:
         return softmax(x, self.axis)
 

@@ -20,6 +20,7 @@ from irkit.ops.shape_checks import (
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 from irkit.ops.windows import Geometry, Window, cropped, padded
 
 
@@ -29,6 +30,8 @@ def _interleaved(first: Sequence[int], second: Sequence[int]) -> list[int]:
 
 @op("ShuffleChannels", 1, 3)
 class ShuffleChannels(Movement):
+    unread_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.axis, self.group = attributes.integer("axis", 1), attributes.integer("group", 1)
 
@@ -152,6 +155,8 @@ class ExtractImagePatches(Movement):
 @op("Col2Im", 15)
 class Col2Im(Op):
     """Lays patches back on a map, and adds them where they overlap."""
+
+    index_operands = AFTER_THE_FIRST
 
     def parse(self, attributes: Attributes) -> None:
         self.window = Window(Attributes({"strides": "1,1", **attributes}))

@@ -12,6 +12,7 @@ from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.elementwise import Elementwise
 from irkit.ops.shape_checks import common_type, require, require_broadcast_to, require_float
 from irkit.ops.table import op
+from irkit.ops.traits import Family, KeepsValues
 
 
 def converted(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -24,7 +25,7 @@ def converted(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 @op("Convert")
-class Convert(Op):
+class Convert(KeepsValues, Op):
     """Every float is FP32 in a run, so a change between float types does not round."""
 
     def parse(self, attributes: Attributes) -> None:
@@ -41,7 +42,10 @@ class Convert(Op):
 
 
 @op("ConvertLike")
-class ConvertLike(Op):
+class ConvertLike(KeepsValues, Op):
+    type_operands = (1,)
+    unread_in_2020 = True
+
     def infer(self, x: Fact, like: Fact) -> Fact:
         return Fact(x.shape, like.dtype)
 
@@ -61,6 +65,8 @@ class Steps(NamedTuple):
 @op("FakeQuantize")
 class FakeQuantize(Elementwise):
     """Rounds as OpenVINO's CPU plugin does: one fused multiply-add in FP32, then half to even."""
+
+    family = Family.QUANTIZER
 
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)

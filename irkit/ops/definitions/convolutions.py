@@ -11,12 +11,14 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
 from irkit.ops.table import op
+from irkit.ops.traits import Family
 from irkit.ops.windows import Geometry, Window, cropped, padded
 
 
 class Filter(Op):
     """Works one tap at a time, on data laid out as [group, batch, *space, channel]."""
 
+    is_heavy = True
     grouped = False
     """Whether the weights have a leading axis of groups."""
 
@@ -59,6 +61,7 @@ def _channels_first(x: np.ndarray) -> np.ndarray:
 class Convolution(Filter):
     """Weights are [out, in, *kernel]."""
 
+    family = Family.CONVOLUTION
     pad_value = 0.0
 
     def geometry(self, x: Operand, weights: Operand) -> Geometry:
@@ -121,6 +124,9 @@ def _signs(x: np.ndarray) -> np.ndarray:
 @op("ConvolutionBackpropData")
 class ConvolutionBackpropData(Filter):
     """A transposed convolution. Weights are [in, out, *kernel]."""
+
+    family = Family.TRANSPOSED_CONVOLUTION
+    index_operands = (2,)
 
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from irkit.ir.attributes import Attributes
+from irkit.ir.model import Model, Ref
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import (
     checked_indices,
@@ -14,6 +15,7 @@ from irkit.ops.shape_checks import (
     require_shape,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 
 
 def _without_repeats(labels: np.ndarray) -> np.ndarray:
@@ -51,9 +53,15 @@ class CTCGreedyDecoder(Op):
         lengths = np.logical_and.accumulate(mask != 0).sum(0)
         return _decoded(scores.swapaxes(0, 1), lengths, _blank(scores, None), self.merge_repeated)[..., None, None]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return model.layer(ref.layer).inputs[0].shape[-1]
+
 
 @op("CTCGreedyDecoderSeqLen", 6)
 class CTCGreedyDecoderSeqLen(Op):
+    index_operands = AFTER_THE_FIRST
+
     def parse(self, attributes: Attributes) -> None:
         self.merge_repeated = attributes.flag("merge_repeated", True)
         self.label_type = index_type(attributes, "classes_index_type", "i32")
@@ -68,9 +76,15 @@ class CTCGreedyDecoderSeqLen(Op):
         labels = _decoded(scores, lengths, _blank(scores, blank), self.merge_repeated)
         return [labels, (labels >= 0).sum(1)]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return model.layer(ref.layer).inputs[0].shape[-1] if ref.port == 0 else 0
+
 
 @op("CTCLoss", 4)
 class CTCLoss(Op):
+    index_operands = AFTER_THE_FIRST
+
     def parse(self, attributes: Attributes) -> None:
         self.collapse_repeated = attributes.flag("preprocess_collapse_repeated", False)
         self.merge_repeated = attributes.flag("ctc_merge_repeated", True)

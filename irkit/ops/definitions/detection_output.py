@@ -22,6 +22,8 @@ class DetectionOutput(Op):
     An output row is image, label, score and box. A row that starts with -1 ends the list.
     """
 
+    numeric_flags_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.stated_classes = attributes.integer("num_classes") if self.version == 1 else None
         self.background = attributes.integer("background_label_id", 0)

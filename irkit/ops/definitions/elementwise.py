@@ -12,6 +12,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import broadcast, common_type, merged, require, require_broadcast_to
 from irkit.ops.table import op
+from irkit.ops.traits import Family
 
 
 class Elementwise(Op):
@@ -67,31 +68,37 @@ class Comparison(Elementwise):
 
 @op("Add")
 class Add(Binary):
+    combines_indices = True
     compute = staticmethod(np.add)
 
 
 @op("Subtract")
 class Subtract(Binary):
+    combines_indices = True
     compute = staticmethod(np.subtract)
 
 
 @op("Multiply")
 class Multiply(Binary):
+    combines_indices = True
     compute = staticmethod(np.multiply)
 
 
 @op("Maximum")
 class Maximum(Binary):
+    selects_values = True
     compute = staticmethod(np.maximum)
 
 
 @op("Minimum")
 class Minimum(Binary):
+    selects_values = True
     compute = staticmethod(np.minimum)
 
 
 @op("Mod")
 class Mod(Binary):
+    unread_in_2020 = True
     compute = staticmethod(np.fmod)
 
 
@@ -130,6 +137,8 @@ class Power(Binary):
 
 @op("PReLU")
 class PReLU(Binary):
+    family = Family.RECTIFIER
+
     def aligned(self, *shapes: Shape) -> list[Shape]:
         """A vector of slopes that is as long as axis 1 belongs to the channels."""
         x, slope = shapes

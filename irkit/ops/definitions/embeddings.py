@@ -56,6 +56,8 @@ class Embedding(Op):
 
 @op("EmbeddingBagOffsets", 15)
 class EmbeddingBagOffsets(Embedding):
+    index_operands = (1, 2, 3)
+
     def infer(
         self, table: Fact, indices: Fact, offsets: Fact, default: Fact | None = None, weights: Fact | None = None
     ) -> Fact:
@@ -86,6 +88,8 @@ class EmbeddingBagOffsetsSum(EmbeddingBagOffsets):
 
 @op("EmbeddingBagPacked", 15)
 class EmbeddingBagPacked(Embedding):
+    index_operands = (1,)
+
     def infer(self, table: Fact, indices: Fact, weights: Fact | None = None) -> Fact:
         require_rank(indices, "indices", 2)
         return self.output(table, indices, weights, indices.shape[0])
@@ -102,6 +106,8 @@ class EmbeddingBagPackedSum(EmbeddingBagPacked):
 
 @op("EmbeddingSegmentsSum", 3)
 class EmbeddingSegmentsSum(Embedding):
+    index_operands = (1, 2, 3, 4)
+
     def infer(
         self,
         table: Fact,

@@ -20,6 +20,7 @@ from irkit.ops.shape_checks import (
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 
 
 def _pairs(x: np.ndarray) -> np.ndarray:
@@ -27,6 +28,7 @@ def _pairs(x: np.ndarray) -> np.ndarray:
 
 
 class Transform(Op):
+    index_operands = AFTER_THE_FIRST
     takes_complex: ClassVar[bool] = True
     gives_complex: ClassVar[bool] = True
     function: ClassVar[str]
@@ -95,6 +97,8 @@ def _centred(window: np.ndarray, size: int) -> np.ndarray:
 
 @op("STFT", 15)
 class STFT(Op):
+    index_operands = (2, 3)
+
     def parse(self, attributes: Attributes) -> None:
         self.transpose_frames = attributes.flag("transpose_frames")
 
@@ -118,6 +122,8 @@ class STFT(Op):
 @op("ISTFT", 16)
 class ISTFT(Op):
     """Takes spectra [batch?, bin, frame, 2], and adds the frames up where they overlap."""
+
+    index_operands = (2, 3, 4)
 
     def parse(self, attributes: Attributes) -> None:
         self.center, self.normalized = attributes.flag("center"), attributes.flag("normalized")

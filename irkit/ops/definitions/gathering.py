@@ -123,6 +123,8 @@ class GatherND(Movement):
 class GatherTree(Movement):
     """Follows each beam of a search back from its last step."""
 
+    index_operands = (1, 2)
+
     def infer(self, steps: Fact, parents: Fact, lengths: Fact, end_token: Fact) -> Fact:
         require_rank(steps, "step ids", 3)
         require_shape(parents, "parent ids", steps.shape)

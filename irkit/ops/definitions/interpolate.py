@@ -21,6 +21,7 @@ from irkit.ops.shape_checks import (
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST, Family
 
 _MODES = ("nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow")
 _COORDINATES = ("half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners")
@@ -52,6 +53,10 @@ def cubic_weights(distance: np.ndarray, a: float) -> np.ndarray:
 
 @op("Interpolate", 1, 4, 11)
 class Interpolate(Op):
+    family = Family.RESIZE
+    index_operands = AFTER_THE_FIRST
+    numeric_flags_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.pads_begin, self.pads_end = attributes.integers("pads_begin", ()), attributes.integers("pads_end", ())
         require(min(self.pads_begin + self.pads_end, default=0) >= 0, "Its pads may not be negative.")

@@ -35,6 +35,8 @@ from irkit.ops.windows import padded
 
 @op("Transpose")
 class Transpose(Movement):
+    keeps_values = True
+
     def order(self, x: Operand, order: Operand) -> tuple[int, ...]:
         """Axis i of the output is axis `order[i]` of the input."""
         rank = len(x.shape)
@@ -51,6 +53,9 @@ class Transpose(Movement):
 
 @op("Concat")
 class Concat(Movement):
+    index_operands = ()
+    unreliable_in_2021 = True  # some joins
+
     def parse(self, attributes: Attributes) -> None:
         self.axis = attributes.integer("axis")
 
@@ -125,6 +130,8 @@ class Tile(Movement):
 class Pad(Movement):
     """A negative pad crops."""
 
+    index_operands = (1, 2)
+
     def parse(self, attributes: Attributes) -> None:
         self.mode = attributes.choice("pad_mode", ("constant", "edge", "reflect", "symmetric"))
 
@@ -176,6 +183,8 @@ class Roll(Movement):
 
 @op("Reverse")
 class Reverse(Movement):
+    unread_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.mode = attributes.choice("mode", ("index", "mask"))
 

@@ -21,6 +21,7 @@ from irkit.ops.shape_checks import (
     require_shape,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 
 
 def _mean(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
@@ -35,6 +36,8 @@ def _sum_of_squares(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 class OverAxes(Op):
     """The axes are the second operand."""
 
+    index_operands = AFTER_THE_FIRST
+
     def axes(self, x: Operand, axes: Operand) -> tuple[int, ...]:
         """Non-negative and sorted."""
         return axis_set(axes, len(x.shape))
@@ -48,6 +51,9 @@ class OverAxes(Op):
 
 @op("MVN", 2, 6)
 class MVN(Op):
+    index_operands = AFTER_THE_FIRST
+    numeric_flags_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.eps, self.normalize_variance = attributes.number("eps"), attributes.flag("normalize_variance")
         self.eps_inside = attributes.choice("eps_mode", ("inside_sqrt", "outside_sqrt"), "inside_sqrt") == "inside_sqrt"
@@ -81,6 +87,8 @@ class MVN(Op):
 
 @op("NormalizeL2")
 class NormalizeL2(OverAxes):
+    unreliable_in_2021 = True  # over other axes than the channels
+
     def parse(self, attributes: Attributes) -> None:
         self.eps, self.eps_mode = attributes.number("eps"), attributes.choice("eps_mode", ("add", "max"))
 
@@ -136,6 +144,8 @@ def _like_channels(x: Fact, **vectors: Fact) -> Fact:
 
 @op("BatchNormInference", 1, 5)
 class BatchNormInference(Op):
+    unread_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.epsilon = attributes.number("eps" if "eps" in attributes else "epsilon")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Shape
+from irkit.ir.model import Model, Ref, Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import (
     Operand,
@@ -19,15 +19,19 @@ from irkit.ops.shape_checks import (
     require_float,
     require_rank,
     require_room,
+    size_of,
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST, Family
 from irkit.ops.windows import Geometry, Window, padded
 
 _MOST_TAPS_BY_LOOP = 32
 
 
 class Pool(Op):
+    family = Family.POOLING
+
     def parse(self, attributes: Attributes) -> None:
         self.window = Window(attributes, attributes.choice("rounding_type", ("floor", "ceil", "ceil_torch"), "floor"))
         self.kernel = attributes.integers("kernel")
@@ -71,6 +75,8 @@ def _lowest(dtype: np.dtype) -> float:
 class MaxPool(Pool):
     """From version 8, a second output holds the index of each maximum in the input, flattened from `axis` on."""
 
+    selects_values = True
+
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)
         self.index_type = index_type(attributes, "index_element_type")
@@ -93,6 +99,11 @@ class MaxPool(Pool):
             best = windows.argmax(-1)[..., None]
             x, indices = np.take_along_axis(windows, best, -1)[..., 0], np.take_along_axis(places, best, -1)[..., 0]
         return [x, indices]
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        layer = model.layer(ref.layer)
+        return size_of(layer.inputs[0].shape[layer.attributes.integer("axis", 0) :]) if ref.port else 0
 
 
 @op("AvgPool", 1, 14, 16)
@@ -129,6 +140,8 @@ class AvgPool(Pool):
 
 
 class AdaptivePool(Op):
+    index_operands = AFTER_THE_FIRST
+
     def output_shape(self, x: Fact, size: Fact) -> Shape:
         require_rank(x, "input", 3, 5)
         require(0 not in x.shape[2:], f"Its input {list(x.shape)} is empty.")
@@ -154,6 +167,8 @@ class AdaptiveAvgPool(AdaptivePool):
 
 @op("AdaptiveMaxPool", 8)
 class AdaptiveMaxPool(AdaptivePool):
+    selects_values = True
+
     def parse(self, attributes: Attributes) -> None:
         self.index_type = index_type(attributes, "index_element_type")
 
@@ -168,3 +183,7 @@ class AdaptiveMaxPool(AdaptivePool):
             best = np.stack([x[along(axis, part)].argmax(axis) + part.start for part in parts], axis)
             x, indices = np.take_along_axis(x, best, axis), np.take_along_axis(indices, best, axis)
         return [x, indices]
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return size_of(model.layer(ref.layer).inputs[0].shape[2:]) if ref.port else 0

@@ -11,6 +11,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import require, require_room, sizes
 from irkit.ops.table import op
+from irkit.ops.traits import EVERY_OPERAND, Family
 
 Size = tuple[float, float]
 """Width, height."""
@@ -97,6 +98,10 @@ def _corners(boxes: list[Size]) -> np.ndarray:
 
 class _Priors(Op):
     """The inputs are the height and width of a feature map, and of the image."""
+
+    family = Family.PRIOR_BOXES
+    index_operands = EVERY_OPERAND
+    numeric_flags_in_2020 = True
 
     per_cell: int
 

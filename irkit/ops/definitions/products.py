@@ -23,6 +23,7 @@ from irkit.ops.shape_checks import (
     require_single,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import Family
 
 
 def product_shape(left: Shape, right: Shape) -> Shape:
@@ -37,6 +38,9 @@ def _transposed(shape: Shape) -> Shape:
 
 @op("MatMul")
 class MatMul(Op):
+    family = Family.MATRIX_PRODUCT
+    is_heavy = True
+
     def parse(self, attributes: Attributes) -> None:
         self.transpose_a = attributes.flag("transpose_a", False)
         self.transpose_b = attributes.flag("transpose_b", False)
@@ -67,6 +71,8 @@ class MatMul(Op):
 
 @op("ScaledDotProductAttention", 13)
 class ScaledDotProductAttention(Op):
+    is_heavy = True
+
     def parse(self, attributes: Attributes) -> None:
         self.causal = attributes.flag("causal", False)
 

@@ -15,6 +15,9 @@ from irkit.ops.table import op
 class Proposal(Op):
     """Inputs: scores, offsets, and the image's height, width and scales. An output row is image and box."""
 
+    numbers_batch_items = True
+    numeric_flags_in_2020 = True
+
     def parse(self, attributes: Attributes) -> None:
         self.base_size, self.stride = attributes.integer("base_size"), attributes.integer("feat_stride")
         self.min_size, self.nms_threshold = attributes.integer("min_size"), attributes.number("nms_thresh")

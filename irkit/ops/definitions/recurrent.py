@@ -26,6 +26,8 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class Recurrent(Op):
     """The hidden state comes first among the states. `step` gets the input already multiplied by its weights."""
 
+    is_heavy = True
+
     gates: ClassVar[int]
     state_count: ClassVar[int] = 1
     default_activations: ClassVar[tuple[str, ...]]
@@ -182,6 +184,7 @@ class LSTM(Recurrent):
 
 @op("RNNCell")
 class RNNCell(RNN, Cell):
+    unread_in_2020 = True
     pass
 
 

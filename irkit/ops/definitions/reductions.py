@@ -11,6 +11,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import Operand, along, axis_set, integer, normal_axis
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 
 Axes = tuple[int, ...]
 
@@ -21,6 +22,7 @@ def widened(x: np.ndarray) -> np.ndarray:
 
 
 class Reduction(Op):
+    index_operands = AFTER_THE_FIRST
     reduce: Callable[..., Any]
 
     def parse(self, attributes: Attributes) -> None:
@@ -66,12 +68,16 @@ class ReduceProd(Reduction):
 
 @op("ReduceMax")
 class ReduceMax(Reduction):
+    selects_values = True
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return x.max(axes) if x.size else x.max(axes, initial=_ends(x.dtype)[0])
 
 
 @op("ReduceMin")
 class ReduceMin(Reduction):
+    selects_values = True
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return x.min(axes) if x.size else x.min(axes, initial=_ends(x.dtype)[1])
 
@@ -104,6 +110,8 @@ class ReduceLogicalOr(Reduction):
 
 @op("CumSum", 3)
 class CumSum(Op):
+    index_operands = AFTER_THE_FIRST
+
     def parse(self, attributes: Attributes) -> None:
         self.exclusive, self.reverse = attributes.flag("exclusive", False), attributes.flag("reverse", False)
 

@@ -22,6 +22,7 @@ from irkit.ops.shape_checks import (
     size_of,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import Family
 from irkit.ops.windows import Geometry, Window
 
 AxisTaps = list[tuple[np.ndarray, np.ndarray]]
@@ -100,6 +101,8 @@ class GridSample(Op):
 
 @op("ROIAlign", 3, 9)
 class ROIAlign(Op):
+    index_operands = (2,)
+
     def parse(self, attributes: Attributes) -> None:
         self.pooled = attributes.integer("pooled_h"), attributes.integer("pooled_w")
         self.sampling_ratio, self.spatial_scale = (
@@ -149,6 +152,9 @@ class ROIAlign(Op):
 
 @op("DeformableConvolution", 1, 8)
 class DeformableConvolution(Op):
+    family = Family.CONVOLUTION
+    is_heavy = True
+
     def parse(self, attributes: Attributes) -> None:
         self.window = Window(attributes)
         self.group, self.deformable_group = attributes.integer("group", 1), attributes.integer("deformable_group", 1)

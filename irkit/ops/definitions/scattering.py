@@ -38,6 +38,8 @@ def _axis(x: Operand, axis: Operand) -> int:
 
 @op("ScatterUpdate", 3)
 class ScatterUpdate(Movement):
+    index_operands = (1, 3)
+
     def infer(self, x: Fact, indices: Fact, updates: Fact, axis: Fact) -> Fact:
         require_integer(indices, "indices")
         if axis.has_value:
@@ -55,6 +57,9 @@ class ScatterUpdate(Movement):
 
 @op("ScatterElementsUpdate", 3, 12)
 class ScatterElementsUpdate(Movement):
+    index_operands = (1, 3)
+    selects_values = moves_values = False  # it may reduce
+
     def parse(self, attributes: Attributes) -> None:
         self.reduction = attributes.choice("reduction", ("none", *_COMBINE), "none")
         self.use_init_val = attributes.flag("use_init_val", True)
@@ -81,6 +86,9 @@ class ScatterElementsUpdate(Movement):
 
 @op("ScatterNDUpdate", 4, 15)
 class ScatterNDUpdate(Movement):
+    index_operands = (1,)
+    selects_values = moves_values = False  # it may reduce
+
     def parse(self, attributes: Attributes) -> None:
         self.reduction = attributes.choice("reduction", ("none", "sum", "sub", "prod", "min", "max"), "none")
 

@@ -29,10 +29,13 @@ from irkit.ops.shape_checks import (
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST, EVERY_OPERAND, MovesValues
 
 
-class Movement(Op):
+class Movement(MovesValues, Op):
     """An op that does no arithmetic."""
+
+    index_operands = AFTER_THE_FIRST
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
         return 0
@@ -40,6 +43,10 @@ class Movement(Op):
 
 @op("ShapeOf", 1, 3)
 class ShapeOf(Movement):
+    selects_values = moves_values = False
+    reads_only_shapes = True
+    non_negative_outputs = (0,)
+
     def parse(self, attributes: Attributes) -> None:
         self.dtype = index_type(attributes, "output_type")
 
@@ -52,6 +59,8 @@ class ShapeOf(Movement):
 
 class Reshaping(Movement):
     """Keeps the values and their order."""
+
+    keeps_values = True
 
     output_shape: Callable[..., Shape]
 
@@ -153,6 +162,9 @@ class Broadcast(Movement):
 
 @op("Range", 1, 4)
 class Range(Movement):
+    selects_values = moves_values = False
+    index_operands = EVERY_OPERAND
+
     def parse(self, attributes: Attributes) -> None:
         self.dtype = element_type(attributes.text("output_type")).dtype if self.version == 4 else None
 
@@ -175,6 +187,9 @@ class Range(Movement):
 
 @op("Eye", 9)
 class Eye(Movement):
+    selects_values = moves_values = False
+    index_operands = EVERY_OPERAND
+
     def parse(self, attributes: Attributes) -> None:
         self.dtype = element_type(attributes.text("output_type")).dtype
 
@@ -196,6 +211,8 @@ class Eye(Movement):
 
 @op("OneHot", 1, 16)
 class OneHot(Movement):
+    index_operands = (0, 1)
+
     def parse(self, attributes: Attributes) -> None:
         self.axis = attributes.integer("axis")
         mode = attributes.choice("negative_indices_mode", ("ignore_negative", "normalize"), "ignore_negative")

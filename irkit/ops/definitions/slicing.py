@@ -103,6 +103,7 @@ class Slice(Slicing):
 
 @op("SliceScatter", 15)
 class SliceScatter(Movement):
+    index_operands = (2, 3, 4, 5)
     selection = staticmethod(_sliced)
 
     def infer(self, x: Fact, updates: Fact, start: Fact, stop: Fact, step: Fact, axes: Fact | None = None) -> Fact:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.ir.attributes import Attributes
+from irkit.ir.model import Model, Ref
 from irkit.ops.base import DataDependent, Fact, Op
 from irkit.ops.shape_checks import (
     Operand,
@@ -18,14 +19,20 @@ from irkit.ops.shape_checks import (
     require,
     require_rank,
     require_room,
+    size_of,
     sizes,
 )
 from irkit.ops.table import op
+from irkit.ops.traits import AFTER_THE_FIRST
 
 
 @op("TopK", 1, 3, 11)
 class TopK(Op):
     """Of equal values, the one with the lower index comes first."""
+
+    selects_values = True
+    index_operands = AFTER_THE_FIRST
+    non_negative_outputs = (1,)
 
     def parse(self, attributes: Attributes) -> None:
         self.axis = attributes.integer("axis")
@@ -52,9 +59,17 @@ class TopK(Op):
             indices = np.sort(indices, axis)
         return [np.take_along_axis(x, indices, axis), indices]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        layer = model.layer(ref.layer)
+        return layer.inputs[0].shape[layer.attributes.integer("axis", -1)] if ref.port else 0
+
 
 @op("NonZero", 3)
 class NonZero(DataDependent):
+    shape_depends_on_data = True
+    non_negative_outputs = (0,)
+
     def parse(self, attributes: Attributes) -> None:
         self.dtype = index_type(attributes, "output_type")
 
@@ -65,9 +80,17 @@ class NonZero(DataDependent):
         require_room((x.ndim, int(np.count_nonzero(x))), self.dtype, "Its output")
         return [np.array(np.nonzero(np.atleast_1d(x)))]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        shape = model.layer(ref.layer).inputs[0].shape
+        return -1 if -1 in shape else max(shape, default=1)
+
 
 @op("Unique", 10)
 class Unique(DataDependent):
+    shape_depends_on_data = True
+    index_operands = AFTER_THE_FIRST
+
     def parse(self, attributes: Attributes) -> None:
         self.sorted = attributes.flag("sorted", True)
         self.index_type = index_type(attributes, "index_element_type")
@@ -82,6 +105,10 @@ class Unique(DataDependent):
         order = np.arange(len(firsts)) if self.sorted else np.argsort(firsts)
         return [values.take(order, chosen), firsts[order], np.argsort(order)[inverse.ravel()], counts[order]]
 
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return size_of(model.layer(ref.layer).inputs[0].shape) if ref.port else 0
+
 
 @op("Bucketize", 3)
 class Bucketize(Op):
@@ -95,6 +122,10 @@ class Bucketize(Op):
 
     def run(self, x: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         return np.searchsorted(bounds, x, "left" if self.with_right_bound else "right")
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return size_of(model.layer(ref.layer).inputs[1].shape)
 
 
 @op("SearchSorted", 15)
@@ -115,3 +146,7 @@ class SearchSorted(Op):
         for row in np.ndindex(sequence.shape[:-1]):
             result[row] = np.searchsorted(sequence[row], values[row], "right" if self.right_mode else "left")
         return result
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return model.layer(ref.layer).inputs[0].shape[-1]

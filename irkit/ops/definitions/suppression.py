@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.ir.attributes import Attributes
+from irkit.ir.model import Model, Ref
 from irkit.ops.base import DataDependent, Fact, Op
 from irkit.ops.shape_checks import index_type, number, require, require_float, require_shape
 from irkit.ops.table import op
@@ -12,6 +13,10 @@ from irkit.ops.table import op
 @op("NonMaxSuppression", 1, 3, 4, 5, 9)
 class NonMaxSuppression(DataDependent):
     """Gives a row of (image, class, box) for each kept box. From version 5, also their scores and their count."""
+
+    shape_depends_on_data = True
+    numbers_batch_items = True
+    index_operands = (2,)
 
     def parse(self, attributes: Attributes) -> None:
         self.box_encoding = attributes.choice("box_encoding", ("corner", "center"), "corner")
@@ -68,6 +73,10 @@ class NonMaxSuppression(DataDependent):
             stays[best] = False
             alive, corners, scores = alive[stays], corners[stays], scores[stays]
         return kept
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        return model.layer(ref.layer).inputs[0].shape[1] if ref.port == 0 else 0
 
 
 def _overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:

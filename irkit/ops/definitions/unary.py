@@ -9,6 +9,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.table import op
+from irkit.ops.traits import KeepsValues
 
 # Abramowitz and Stegun, formula 7.1.26: the absolute error is below 1.5e-7.
 _ERF_SCALE = 0.3275911
@@ -61,11 +62,14 @@ class Predicate(Op):
 
 @op("Abs")
 class Abs(Unary):
+    selects_values = True
+    non_negative_outputs = (0,)
     run = staticmethod(np.abs)
 
 
 @op("Negative")
 class Negative(Unary):
+    selects_values = True
     run = staticmethod(np.negative)
 
 
@@ -85,7 +89,7 @@ class LogicalNot(Unary):
 
 
 @op("Identity", 16)
-class Identity(Unary):
+class Identity(KeepsValues, Unary):
     run = staticmethod(np.asarray)
 
 
@@ -176,6 +180,7 @@ class Floor(Rounding):
 
 @op("Ceiling")
 class Ceiling(Rounding):
+    unread_in_2020 = True
     function = staticmethod(np.ceil)
 
 

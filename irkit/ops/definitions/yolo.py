@@ -9,11 +9,14 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import divided, normal_axis, require, require_float, require_rank, size_of
 from irkit.ops.table import op
+from irkit.ops.traits import MovesValues
 
 
 @op("RegionYolo")
 class RegionYolo(Op):
     """Each anchor has channels for x, y, w, h, objectness and classes. All but w and h become probabilities."""
+
+    numeric_flags_in_2020 = True
 
     def parse(self, attributes: Attributes) -> None:
         self.coordinates, self.classes = attributes.integer("coords"), attributes.integer("classes")
@@ -53,7 +56,7 @@ class RegionYolo(Op):
 
 
 @op("ReorgYolo", 2)
-class ReorgYolo(Op):
+class ReorgYolo(MovesValues, Op):
     """It has the shape of SpaceToDepth, but Darknet's own order."""
 
     def parse(self, attributes: Attributes) -> None:

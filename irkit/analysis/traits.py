@@ -1,0 +1,13 @@
+"""Finds the traits of any layer, in any IR version."""
+
+from irkit.ir.model import Layer, Model
+from irkit.legacy.table import find_legacy
+from irkit.ops.table import find_op
+from irkit.ops.traits import Traits
+from irkit.ops.undefined import UNDEFINED
+
+
+def traits_of(model: Model, layer: Layer) -> type[Traits]:
+    """A table look-up that never fails. A type that only the other kind of IR defines has the traits it has there."""
+    first, second = (find_legacy, find_op) if model.is_legacy else (find_op, find_legacy)
+    return first(layer) or second(layer) or UNDEFINED.get(layer.kind, Traits)

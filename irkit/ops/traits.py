@@ -1,0 +1,89 @@
+"""What the rest of irkit needs to know of an op or a legacy layer without running it."""
+
+from collections.abc import Container
+from enum import Enum, auto
+from typing import ClassVar
+
+from irkit.ir.model import Layer, Model, Ref
+
+MANY = 1 << 30
+EVERY_OPERAND: Container[int] = range(MANY)
+AFTER_THE_FIRST: Container[int] = range(1, MANY)
+
+
+class Family(Enum):
+    """Types that do one job under several names, in one IR version or across them."""
+
+    CONVOLUTION = auto()
+    TRANSPOSED_CONVOLUTION = auto()
+    MATRIX_PRODUCT = auto()
+    POOLING = auto()
+    RESIZE = auto()
+    PRIOR_BOXES = auto()
+    QUANTIZER = auto()
+    RECTIFIER = auto()
+    """ReLU and its kin, which follow a hidden layer."""
+    PROBABILITY = auto()
+    OTHER = auto()
+
+
+class Traits:
+    """The base of ops and legacy layers. The defaults also describe a type that irkit does not know."""
+
+    family: ClassVar[Family] = Family.OTHER
+    is_pure: ClassVar[bool] = True
+    """Whether the same operands always give the same results."""
+    is_heavy: ClassVar[bool] = False
+    """Whether it sums products, which is the work that a device is for."""
+
+    selects_values: ClassVar[bool] = False
+    """Whether each value that it gives is zero or comes from a data operand, but for its sign or its type."""
+    moves_values: ClassVar[bool] = False
+    """Whether it selects by position alone, and keeps signs."""
+    keeps_values: ClassVar[bool] = False
+    """Whether it moves the whole of its one data operand, into another shape, order of axes or type."""
+    combines_indices: ClassVar[bool] = False
+    """Whether it is arithmetic that makes a large index from a large index."""
+
+    index_operands: ClassVar[Container[int]] = ()
+    """The positions of the operands that are indices, axes or sizes, and must never be rounded."""
+    type_operands: ClassVar[Container[int]] = ()
+    """The positions of the operands that only lend their element type."""
+    reads_only_shapes: ClassVar[bool] = False
+    shape_depends_on_data: ClassVar[bool] = False
+    non_negative_outputs: ClassVar[Container[int]] = ()
+    numbers_batch_items: ClassVar[bool] = False
+    """Whether the rows of a whole batch share one table, in which each names its item."""
+
+    unread_in_2020: ClassVar[bool] = False
+    """Whether release 2020.2 cannot create or run it, although it belongs to opset 1."""
+    numeric_flags_in_2020: ClassVar[bool] = False
+    """Whether the readers of 2020 parse its flags as numbers."""
+    unreliable_in_2021: ClassVar[bool] = False
+    """Whether release 2021.4 reads it, and computes some forms of it wrongly."""
+
+    @classmethod
+    def index_range(cls, model: Model, ref: Ref) -> int:
+        """If the output `ref` holds indices: the number of places that they choose from, or -1 if that is open."""
+        return 0
+
+    @classmethod
+    def data_operands(cls, layer: Layer) -> list[Ref]:
+        """The connected operands whose values it computes on."""
+        return [
+            port.source
+            for position, port in enumerate(layer.inputs)
+            if port.source and position not in cls.index_operands and position not in cls.type_operands
+        ]
+
+
+class SelectsValues(Traits):
+    selects_values = True
+
+
+class MovesValues(SelectsValues):
+    moves_values = True
+
+
+class KeepsValues(MovesValues):
+    keeps_values = True
