@@ -13,10 +13,10 @@ from irkit.kernels import records
 from irkit.kernels.processor import processor
 from irkit.runtime.backend import Executor, Interpreter
 from irkit.runtime.graph import evaluate
-from irkit.runtime.native import direct
+from irkit.runtime.native.execute import direct
+from irkit.runtime.native.execute.program import Workspace
+from irkit.runtime.native.execute.timing import time_program
 from irkit.runtime.native.executor import NativeExecutor
-from irkit.runtime.native.program import Workspace
-from irkit.runtime.native.timing import time_program
 from irkit.runtime.network import Network
 
 _PEAK_ROUNDS = 2_000_000

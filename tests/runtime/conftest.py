@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from irkit.runtime.native import caches, fusion
-from irkit.runtime.native.tiling import Tiling
-from irkit.runtime.native.works import linear
+from irkit.kernels import data_caches
+from irkit.runtime.native.schedule import grouping
+from irkit.runtime.native.schedule.tiling import Tiling
+from irkit.runtime.native.tile_ops import linear
 
 
 @pytest.fixture
@@ -15,5 +16,5 @@ def any_tiling(monkeypatch):
         units = [-(-size // grain) for size, grain in zip(chain.output.shape, chain.grains, strict=True)]
         return Tiling(random.uniform(1, 2.5), tuple(int(random.integers(min(each, 5))) + 1 for each in units), 0)
 
-    monkeypatch.setattr(fusion, "best_tiling", tiling)
-    monkeypatch.setattr(linear, "cache_sizes", lambda: caches.CacheSizes(512, 4096))
+    monkeypatch.setattr(grouping, "best_tiling", tiling)
+    monkeypatch.setattr(linear, "cache_sizes", lambda: data_caches.CacheSizes(512, 4096))

@@ -13,7 +13,7 @@ from tests.support import ROOT
 SCRIPT = """
 import sys, numpy as np
 from irkit.kernels import records
-from irkit.runtime.native import direct
+from irkit.runtime.native.execute import direct
 y = np.ones(16 * records.SATURATING_SUMS, "f")
 direct.call(records.Saturate, rounds=3, y=y)
 print(y[0], "compiled" if "numba" in sys.modules else "cached")

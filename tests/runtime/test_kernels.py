@@ -8,7 +8,8 @@ import pytest
 import irkit
 from irkit.kernels.processor import processor
 from irkit.ops.boxes import suppress
-from irkit.runtime.native import direct, methods
+from irkit.runtime.native import methods
+from irkit.runtime.native.execute import direct
 from tests.runtime.networks import Net, kernels
 
 LANES = processor().lanes

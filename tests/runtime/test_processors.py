@@ -41,7 +41,7 @@ def test_fast_paths_stay_right_and_in_bounds(settings):
 
 def test_the_bounds_check_catches_a_short_buffer():
     script = (
-        "import numpy as np; from irkit.kernels import records; from irkit.runtime.native import direct\n"
+        "import numpy as np; from irkit.kernels import records; from irkit.runtime.native.execute import direct\n"
         "direct.call(records.Saturate, rounds=1, y=np.zeros(16 * records.SATURATING_SUMS, 'f')); print('fits')\n"
         "direct.call(records.Saturate, rounds=1, y=np.zeros(1000, 'f')[:20])"
     )

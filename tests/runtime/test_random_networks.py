@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.runtime.native.chains import Chain, links_of
+from irkit.runtime.native.schedule.fused_group import Chain, links_of
+from irkit.runtime.native.tile_ops.copies import CopyWork
 from irkit.runtime.native.views import new_view
-from irkit.runtime.native.works.copies import CopyWork
 from tests.fuzz.graphs import DEEP_TOLERANCE, other_feeds, random_graph, seeds, with_open_sizes
 from tests.runtime.networks import HALF_STEP, Net, assert_close
 

@@ -9,11 +9,12 @@ from irkit.ops.base import Fact
 from irkit.ops.table import make_op
 from irkit.runtime.backend import Backend, Executor, Options
 from irkit.runtime.graph import Graph, Node
-from irkit.runtime.native import direct, methods
+from irkit.runtime.native import methods
+from irkit.runtime.native.execute import direct
+from irkit.runtime.native.execute.thread_pool import default_threads
 from irkit.runtime.native.executor import NativeExecutor, Recent
-from irkit.runtime.native.lowering import Settings
-from irkit.runtime.native.team import default_threads
-from irkit.runtime.native.works.linear import WeightStore
+from irkit.runtime.native.lower.context import Settings
+from irkit.runtime.native.tile_ops.linear import WeightStore
 
 _LEFT, _RIGHT, _PRODUCT = Ref(0), Ref(1), Ref(2)
 _MOST_WEIGHTS = 64

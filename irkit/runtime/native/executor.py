@@ -14,10 +14,10 @@ from irkit.kernels import library
 from irkit.ops.base import Fact
 from irkit.runtime.backend import Executor, Interpreter
 from irkit.runtime.graph import Graph
-from irkit.runtime.native.binding import bind
-from irkit.runtime.native.lowering import Settings
+from irkit.runtime.native.execute.program import Program, Workspace
+from irkit.runtime.native.graph.binding import bind
+from irkit.runtime.native.lower.context import Settings
 from irkit.runtime.native.planner import plan, possible_kernels
-from irkit.runtime.native.program import Program, Workspace
 
 T = TypeVar("T")
 MOST_PLANS = 16

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from irkit.kernels.cache import recall, remember
-from irkit.runtime.native.assembly import assemble
-from irkit.runtime.native.fusion import fuse
-from irkit.runtime.native.memory import allocate
-from irkit.runtime.native.program import Program, Workspace
+from irkit.runtime.native.execute.program import Program, Workspace
+from irkit.runtime.native.schedule.assembly import assemble
+from irkit.runtime.native.schedule.grouping import fuse
+from irkit.runtime.native.schedule.memory import allocate
+from irkit.runtime.native.tile_ops.linear import LinearWork, WeightStore
 from irkit.runtime.native.views import new_view
-from irkit.runtime.native.works.linear import LinearWork, WeightStore
 
 _COLD_BYTE_CYCLES = 0.2
 _TRIALS = 5

@@ -9,13 +9,12 @@ from irkit.kernels.library import Kernel
 from irkit.kernels.records import FIRST_ARRAY_SLOT
 from irkit.ops.base import Fact
 from irkit.runtime.graph import Graph
-from irkit.runtime.native import repertoire
-from irkit.runtime.native.assembly import assemble
-from irkit.runtime.native.fusion import fuse, running_order
-from irkit.runtime.native.lowering import Lowering, Settings, rule_for
-from irkit.runtime.native.program import Program
-from irkit.runtime.native.rules import convolutions, elementwise, lines, movement, recurrence, resampling  # noqa: F401
-from irkit.runtime.native.translation import translate
+from irkit.runtime.native.execute.program import Program
+from irkit.runtime.native.lower import convolutions, elementwise, kernel_sets, lines, movement, recurrence, resampling  # noqa: F401
+from irkit.runtime.native.lower.context import Lowering, Settings, rule_for
+from irkit.runtime.native.lower.driver import translate
+from irkit.runtime.native.schedule.assembly import assemble
+from irkit.runtime.native.schedule.grouping import fuse, running_order
 from irkit.runtime.native.views import View, new_view
 
 
@@ -36,9 +35,9 @@ def plan(graph: Graph, facts: dict[Ref, Fact], settings: Settings, threads: int)
 
 def possible_kernels(graph: Graph) -> Iterable[Kernel]:
     """Those that a plan of the graph may use, whatever the shapes."""
-    yield from repertoire.ALWAYS
+    yield from kernel_sets.ALWAYS
     if graph.rounded:
-        yield from repertoire.maps("identity")
+        yield from kernel_sets.maps("identity")
     for node in graph.nodes:
         if entry := rule_for(node):
             yield from entry.uses(graph, node) if callable(entry.uses) else entry.uses

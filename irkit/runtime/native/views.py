@@ -14,7 +14,7 @@ from irkit.ir.model import Shape
 from irkit.kernels.records import ARENA_SLOT, FIRST_ARRAY_SLOT, SLACK, WEIGHTS_SLOT
 
 if TYPE_CHECKING:
-    from irkit.runtime.native.works.base import Item
+    from irkit.runtime.native.tile_ops.base import Item
 
 FLOAT = np.dtype(np.float32)
 

@@ -1,0 +1,47 @@
+"""Single kernel calls on NumPy arrays, for the few uses outside a plan."""
+
+from typing import Any
+
+import numpy as np
+
+from irkit.kernels import library, records
+from irkit.runtime.native.schedule.encoding import record_words
+from irkit.runtime.native.tile_ops.loops import Address
+from irkit.runtime.native.views import Buffer
+
+
+def _address(array: np.ndarray) -> Address:
+    return Address(Buffer(array.nbytes, records.WEIGHTS_SLOT, array.ctypes.data))
+
+
+def call(kind: type[records.Record], **fields: Any) -> None:
+    """Arrays must be contiguous, and end in the slack that kernels read."""
+    record = kind(**{name: _address(each) if isinstance(each, np.ndarray) else each for name, each in fields.items()})
+    words = np.array(record_words(record), np.int64)
+    faults, bases = np.zeros(records.SLACK, np.int64), np.zeros(records.FIRST_ARRAY_SLOT, np.int64)
+    bases[records.FAULT_SLOT] = faults.ctypes.data
+    library.Entry(library.address((kind, None)))(words.ctypes.data, bases.ctypes.data)
+    require_in_bounds(faults)
+
+
+def require_in_bounds(faults: np.ndarray) -> None:
+    if faults[0]:
+        raise IndexError("A kernel went outside its buffer. This is a fault in irkit.")
+
+
+def suppress(boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float) -> np.ndarray:
+    """As `irkit.ops.boxes.suppress`."""
+    count, limit = len(boxes), max(min(limit, len(boxes)), 0)
+    kept = np.empty(limit + 1, np.int64)
+    call(
+        records.Suppress,
+        boxes=np.ascontiguousarray(boxes, np.float32).reshape(count, 4),
+        groups=np.ascontiguousarray(groups, np.int64).reshape(count),
+        count=count,
+        limit=limit,
+        threshold=threshold,
+        border=border,
+        kept=kept,
+        notes=np.zeros((6, limit + records.SLACK), np.float32),
+    )
+    return kept[1 : 1 + kept[0]]

@@ -1,0 +1,153 @@
+"""Recurrent layers and short loops, unrolled so that no Python runs between their steps."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irkit.ops.base import Fact
+from irkit.runtime.graph import Node
+from irkit.runtime.native.graph.binding import bind
+from irkit.runtime.native.lower import kernel_sets
+from irkit.runtime.native.lower.context import Lowering, rule
+from irkit.runtime.native.lower.convolutions import product
+from irkit.runtime.native.lower.driver import translate
+from irkit.runtime.native.lower.movement import joined
+from irkit.runtime.native.tile_ops.linear import LinearWork
+from irkit.runtime.native.views import FLOAT, View
+
+_MOST_UNROLLED = 512
+"""Cells or body layers. Beyond this, planning would cost more than it saves."""
+_KERNELS = kernel_sets.PRODUCTS + kernel_sets.maps("clamp", "sigmoid", "tanh", "multiply", "subtract", "affine")
+
+
+class Weights(NamedTuple):
+    """One direction's, with the constants that they are views of."""
+
+    input: np.ndarray
+    recurrent: np.ndarray
+    bias: np.ndarray
+    sources: Sequence[np.ndarray]
+
+
+def _linear(lowering: Lowering, x: View, weights: np.ndarray, source: np.ndarray, term: View | np.ndarray) -> View:
+    """x times the transposed weights, plus a tensor or a bias."""
+    made = product(lowering, x, weights.T, source)
+    work = made.makers[0]
+    assert isinstance(work, LinearWork)
+    if isinstance(term, View):
+        work.tail.take_residual(False)
+        lowering.feed(work, term)
+    else:
+        work.tail.take_shift(term, False)
+    return made
+
+
+def _gates(view: View, size: int) -> list[View]:
+    return [view.part(view.rank - 1, start, size) for start in range(0, view.shape[-1], size)]
+
+
+def _activated(lowering: Lowering, op: Any, position: int, x: View, clips: bool = True) -> View:
+    x = lowering.map("clamp", x, -op.clip, op.clip) if op.clip and clips else x
+    name = op.activations[position]
+    return lowering.map("clamp", x, 0.0, math.inf) if name == "relu" else lowering.map(name, x)
+
+
+def _step(lowering: Lowering, op: Any, projected: View, states: Sequence[View], weights: Weights) -> list[View]:
+    """`projected` is the input times its weights, plus the bias."""
+    size, hidden, source, last = op.hidden_size, states[0], weights.sources[1], projected.rank - 1
+    if op.gates == 1:
+        return [_activated(lowering, op, 0, _linear(lowering, hidden, weights.recurrent, source, projected))]
+    if op.gates == 4:
+        gates = _linear(lowering, hidden, weights.recurrent, source, projected)
+        forget, admit, _, release = _gates(_activated(lowering, op, 0, gates), size)
+        admitted = lowering.map("multiply", admit, _activated(lowering, op, 1, gates.part(last, 2 * size, size)))
+        cell = lowering.map("affine", forget, states[1], admitted)
+        return [lowering.map("multiply", release, _activated(lowering, op, 2, cell, clips=False)), cell]
+    gates = _linear(lowering, hidden, weights.recurrent[: 2 * size], source, projected.part(last, 0, 2 * size))
+    (update, reset), given = _gates(_activated(lowering, op, 0, gates), size), projected.part(last, 2 * size, size)
+    if op.linear_before_reset:
+        carried = _linear(lowering, hidden, weights.recurrent[2 * size :], source, weights.bias[3 * size :])
+        candidate = lowering.map("affine", reset, carried, given)
+    else:
+        candidate = _linear(
+            lowering, lowering.map("multiply", reset, hidden), weights.recurrent[2 * size :], source, given
+        )
+    candidate = _activated(lowering, op, 1, candidate)
+    return [lowering.map("affine", update, lowering.map("subtract", hidden, candidate), candidate)]
+
+
+def _projected(lowering: Lowering, x: View, weights: Weights) -> View:
+    return _linear(lowering, x, weights.input, weights.sources[0], weights.bias[: len(weights.input)])
+
+
+@rule("RNNCell", "GRUCell", "LSTMCell", uses=_KERNELS)
+def cell(lowering: Lowering, node: Node, op: Any) -> list[View]:
+    sources = [fact.value for fact in lowering.operands(node)[op.state_count + 1 :]]
+    weights = Weights(
+        sources[0], sources[1], sources[2] if len(sources) > 2 else np.zeros(op.bias_size, FLOAT), sources
+    )
+    x, *states = (lowering.view(ref) for ref in node.inputs[: op.state_count + 1])
+    return _step(lowering, op, _projected(lowering, x, weights), states, weights)
+
+
+@rule("RNNSequence", "GRUSequence", "LSTMSequence", uses=_KERNELS)
+def sequence(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
+    lengths, *sources = (fact.value for fact in lowering.operands(node)[op.state_count + 1 :])
+    x, *first_states = (lowering.view(ref) for ref in node.inputs[: op.state_count + 1])
+    steps = x.shape[1]
+    if (lengths != steps).any() or steps * len(op.backwards) > _MOST_UNROLLED:
+        return None
+    sides = []
+    for side, backwards in enumerate(op.backwards):
+        weights = Weights(sources[0][side], sources[1][side], sources[2][side], sources)
+        projected, states, outputs = (
+            _projected(lowering, x, weights),
+            [each.part(1, side, 1) for each in first_states],
+            {},
+        )
+        for time in sorted(range(steps), reverse=backwards):
+            states = _step(lowering, op, projected.part(1, time, 1), states, weights)
+            outputs[time] = states[0]
+        whole = joined(lowering, [outputs[time] for time in range(steps)], 1)
+        sides.append([lowering.reshaped(whole, (whole.shape[0], 1, *whole.shape[1:])), *states])
+    return [parts[0] if len(parts) == 1 else joined(lowering, parts, 1) for parts in zip(*sides, strict=True)]
+
+
+@rule("TensorIterator")
+def iterator(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
+    ports, graph = op.ports, op.engine.body_graph(op.ports.body)
+    steps = op.iterations([fact.shape for fact in lowering.operands(node)])
+    whole = {link.inner: lowering.view(node.inputs[link.outer]) for link in ports.inputs}
+    if len(whole) < len(graph.inputs) or steps * len(graph.nodes) > _MOST_UNROLLED:
+        return None
+    inputs = [whole[position] for position in range(len(whole))]
+
+    def slice_inputs(step: int) -> None:
+        for _, inner, slicing in ports.inputs:
+            if slicing:
+                x, stride = whole[inner], slicing.stride
+                axis = slicing.axis % x.rank
+                inputs[inner] = x.part(
+                    axis, step * stride if stride > 0 else x.shape[axis] + (step + 1) * stride, abs(stride)
+                )
+
+    slice_inputs(0)
+    if any(view.dtype != FLOAT or port.dtype.kind != "f" for view, port in zip(inputs, ports.body.inputs, strict=True)):
+        return None
+    bound = bind(graph, [Fact(view.shape, view.dtype) for view in inputs])
+    if bound.rest or any(bound.facts[ref].dtype != FLOAT or 0 in bound.facts[ref].shape for ref in graph.outputs):
+        return None
+    history = []
+    for step in range(steps):
+        slice_inputs(step)
+        history.append(translate(lowering.for_body(bound.graph, bound.facts), inputs))
+        for target, source in ports.back_edges.items():
+            inputs[target] = history[-1][source]
+    outputs = []
+    for _, inner, slicing in ports.outputs:
+        parts = [results[inner] for results in history]
+        in_order = parts[::-1] if slicing and slicing.stride < 0 else parts
+        outputs.append(joined(lowering, in_order, slicing.axis % parts[0].rank) if slicing else parts[-1])
+    return outputs

@@ -1,0 +1,53 @@
+"""Writes kernel calls as the words that the scheduler walks."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from irkit.kernels import library
+from irkit.kernels.processor import processor
+from irkit.kernels.records import SLOT_SHIFT, Record, layout
+from irkit.runtime.native.tile_ops.loops import Address
+
+
+def addresses(record: Record) -> Iterator[Address]:
+    return (value for value in vars(record).values() if isinstance(value, Address))
+
+
+def record_words(record: Record) -> list[Any]:
+    """Each word is a number, or an array with one for each task. Operands that the record leaves out come last."""
+    words: list[Any] = []
+    record_class: Any = type(record)
+    for name, (kind, _) in layout(record_class).items():
+        value = getattr(record, name)
+        if value is None:
+            break
+        if kind == "count":
+            words.append(value)
+        elif kind == "real":
+            with np.errstate(over="ignore"):
+                words.append(struct.unpack("=I", np.float32(value).tobytes())[0])
+        else:
+            item = 8 if kind == "integers" else 4
+            words.append((value.buffer.slot << SLOT_SHIFT) + value.buffer.position + value.offset * item)
+            if processor().checked:
+                words += [value.offset, value.buffer.size // item]
+            if kind == "grid":
+                words += value.steps
+    return words
+
+
+def task_table(records: Sequence[Record], tasks: int) -> np.ndarray:
+    """[task, word]"""
+    words: list[Any] = []
+    for record in records:
+        own = record_words(record)
+        words += [library.address((type(record), record.variant)), len(own) + 2, *own]
+    varying = [index for index, word in enumerate(words) if isinstance(word, np.ndarray)]
+    table = np.empty((tasks, len(words)), np.int64)
+    table[:] = [0 if isinstance(word, np.ndarray) else word for word in words]
+    for index in varying:
+        table[:, index] = words[index]
+    return table

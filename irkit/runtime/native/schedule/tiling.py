@@ -1,0 +1,149 @@
+"""The cost model that cuts a chain's output into tiles. A tile is one task for one thread.
+
+Small tiles keep inner tensors in cache and threads busy. Large ones compute less twice at their borders, and read the
+weights less often. Tiling never changes a result, only the time. Costs are in cycles, and need only rank choices.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from irkit.kernels.data_caches import cache_sizes
+from irkit.runtime.native.schedule.fused_group import Chain
+from irkit.runtime.native.tile_ops.loops import Bound, Box, ceiling, extents, least
+from irkit.runtime.native.views import View
+
+_CALL_CYCLES = 600
+_STEP_CYCLES = 1200
+"""What it takes for threads to meet after a step."""
+_SHARED_CACHE = 8 << 20
+_OTHER_CORE_CYCLES, _SHARED_CACHE_CYCLES, _MEMORY_CYCLES = 0.06, 0.1, 0.4
+"""For each byte moved."""
+_RUN_BYTES = 600
+"""A run of far memory costs so many bytes more than its length, since nothing has fetched its start."""
+_STREAMED_WEIGHTS = 0.3
+_IDLE_SHARE = 0.1
+"""Of one task's time: how long threads tend to wait for the slowest."""
+_MOST_TILES = 1 << 16
+
+
+class Tiling(NamedTuple):
+    cycles: float
+    counts: tuple[int, ...]
+    """Tiles along each axis."""
+    footprint: float
+
+
+def _roomy() -> float:
+    return cache_sizes().second / 2
+
+
+def _cycles_per_byte(working_set: float) -> float:
+    if working_set <= _roomy():
+        return 0.0
+    shared = _SHARED_CACHE_CYCLES * (1 - _roomy() / working_set)
+    return shared + (_MEMORY_CYCLES - _SHARED_CACHE_CYCLES) * max(1 - _SHARED_CACHE / working_set, 0)
+
+
+def _span(index: Bound, count: int, size: int, grain: int) -> tuple[Bound, Bound]:
+    units = ceiling(size, grain)
+    return index * units // count * grain, least((index + 1) * units // count * grain, size)
+
+
+def tiles(chain: Chain, counts: Sequence[int]) -> Box:
+    """Every tile, in the order of memory."""
+    shape, order = chain.output.shape, chain.output.order
+    indices = dict(zip(order, np.indices([counts[axis] for axis in order]).reshape(len(order), -1), strict=True))
+    along = enumerate(zip(counts, shape, chain.grains, strict=True))
+    return [
+        _span(indices[axis], count, size, grain) if count > 1 else (0, size) for axis, (count, size, grain) in along
+    ]
+
+
+class _Search:
+    def __init__(self, chain: Chain, threads: int) -> None:
+        self.chain, self.threads = chain, threads
+        self.units = [ceiling(size, grain) for size, grain in zip(chain.output.shape, chain.grains, strict=True)]
+        least_cost = _OTHER_CORE_CYCLES if threads > 1 else 0
+        self.far = {
+            view: (max(_cycles_per_byte(8 * view.size / threads), least_cost), view.order[::-1])
+            for view in (*chain.inputs, chain.output)
+        }
+
+    def _far_cycles(self, view: View, sizes: Sequence[int]) -> float:
+        """Reading or writing one box of a whole tensor."""
+        per_byte, inside_out = self.far[view]
+        run = 4
+        for axis in inside_out:
+            run *= sizes[axis]
+            if sizes[axis] < view.shape[axis]:
+                break
+        return per_byte * 4 * math.prod(sizes) * (1 + _RUN_BYTES / max(run, 4))
+
+    def estimate(self, counts: tuple[int, ...]) -> Tiling:
+        """From one tile in the middle."""
+        chain, output = self.chain, self.chain.output
+        tile = [
+            _span(count // 2, count, *rest) for count, *rest in zip(counts, output.shape, chain.grains, strict=True)
+        ]
+        regions, held = chain.regions(tile)
+        held_bytes = {view: 4 * math.prod(extents(box)) for view, box in held.items()}
+        cycles = 1.5 * self._far_cycles(output, extents(tile)) * chain.links[-1].work.exposure
+        weights = footprint = inner_bytes = 0.0
+        for (work, inputs, _), (box, needs) in zip(chain.links, regions, strict=True):
+            sizes = extents(box)
+            cycles += work.cycles(sizes)
+            weights += work.weight_bytes(sizes)
+            in_use = work.scratch_bytes(sizes) + held_bytes.get(work.output, 0)
+            for view, need in zip(inputs, needs, strict=True):
+                if view in held_bytes:
+                    in_use += held_bytes[view]
+                else:
+                    cycles += self._far_cycles(view, extents(need)) * work.exposure
+            footprint, inner_bytes = max(footprint, in_use), inner_bytes + 1.25 * in_use * work.exposure
+        cycles += inner_bytes * _cycles_per_byte(footprint)
+        cycles += _STREAMED_WEIGHTS * weights * _cycles_per_byte(footprint + weights)
+        tasks = math.prod(counts)
+        task = cycles * output.size / tasks / math.prod(extents(tile)) + _CALL_CYCLES * len(chain.links)
+        if self.threads == 1:
+            return Tiling(task * tasks, counts, footprint)
+        # Tiles differ in size by a grain, and the threads wait for the one with the largest.
+        uneven = math.prod(
+            ceiling(units, count) * count / units for count, units in zip(counts, self.units, strict=True)
+        )
+        rounds = ceiling(tasks, self.threads) + uneven - 1 + _IDLE_SHARE
+        return Tiling(task * rounds + _STEP_CYCLES, counts, footprint)
+
+    def finer(self, current: Tiling) -> list[Tiling]:
+        """One more cut, along each axis that allows it. The outermost comes first, and so wins a tie."""
+        counts, tasks = current.counts, math.prod(current.counts)
+        missing = self.threads // math.gcd(tasks, self.threads)
+        factor = next((each for each in range(2, missing + 1) if missing % each == 0), 2)
+        if current.footprint > 16 * _roomy() and missing == 1:
+            factor = 4
+        return [
+            self.estimate((*counts[:axis], min(counts[axis] * factor, self.units[axis]), *counts[axis + 1 :]))
+            for axis in self.chain.output.order
+            if counts[axis] < self.units[axis]
+        ]
+
+
+def best_tiling(chain: Chain, threads: int) -> Tiling:
+    """Cuts along whichever axis helps most, until the tiles fit the cache and cutting helps no more."""
+    search = _Search(chain, threads)
+    best = current = search.estimate((1,) * chain.output.rank)
+    while math.prod(current.counts) < _MOST_TILES and (threads > 1 or current.footprint > _roomy()):
+        finer = search.finer(current)
+        if current.footprint > _roomy():
+            smaller = [each for each in finer if each.footprint < 0.9 * current.footprint]
+            finer = smaller or (finer if math.prod(current.counts) < threads else [])
+        if not finer:
+            break
+        current = min(finer, key=lambda each: each.cycles)
+        if current.cycles < best.cycles:
+            best = current
+        elif current.footprint <= _roomy() or current.cycles > 1.2 * best.cycles:
+            break
+    return best

@@ -1,0 +1,74 @@
+"""What the planner schedules: works, which run as kernels, and host steps, which run in Python."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from irkit.kernels.processor import processor
+from irkit.kernels.records import Record
+from irkit.runtime.native.tile_ops.loops import Box, Window, ceiling
+from irkit.runtime.native.views import View
+
+
+@dataclass(eq=False, kw_only=True)
+class Item:
+    inputs: list[View]
+    layers: list[str] = field(default_factory=list)
+    """The user's layers that it computes, for profiles."""
+
+
+@dataclass(eq=False, kw_only=True)
+class HostStep(Item):
+    outputs: list[View]
+    compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+    label: str
+
+
+@dataclass(eq=False, kw_only=True)
+class Work(Item):
+    output: View
+    exposure: ClassVar[float] = 1.0
+    """The share of the time to move its data that arithmetic does not hide."""
+
+    @property
+    def label(self) -> str:
+        """The kernel's name in profiles."""
+        raise NotImplementedError
+
+    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[Record]:
+        """The calls that make `box` of the output. `xs` are the boxes that `needs` asked for."""
+        raise NotImplementedError
+
+    def needs(self, box: Box) -> list[Box]:
+        """The box of each input that `box` of the output depends on. What lies outside an input reads as 0."""
+        return [[span if size > 1 else (0, 1) for span, size in zip(box, x.shape, strict=True)] for x in self.inputs]
+
+    @property
+    def grains(self) -> Sequence[int]:
+        """On each axis, a box starts at a multiple of this."""
+        return (1,) * self.output.rank
+
+    def cycles(self, sizes: Sequence[int]) -> float:
+        """Roughly what a box of these sizes costs, when all its data is in cache."""
+        return 1.5 * self.vectors(sizes)
+
+    def vectors(self, sizes: Sequence[int]) -> float:
+        run = sizes[self.output.order[-1]] or 1
+        return math.prod(sizes) / run * ceiling(run, processor().lanes)
+
+    def weight_bytes(self, sizes: Sequence[int]) -> int:
+        """The constants that a box reads."""
+        return 0
+
+    def scratch_bytes(self, sizes: Sequence[int]) -> int:
+        return 0
+
+    @property
+    def overwritable(self) -> list[View]:
+        """The inputs that are read only at the place being written, so that the output may take their memory."""
+        return []

@@ -1,0 +1,281 @@
+"""What convolutions and matrix products share: the tail that is fused into them, and packed weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from irkit.kernels import records
+from irkit.kernels.data_caches import cache_sizes
+from irkit.kernels.processor import processor
+from irkit.runtime.half import round_to_half
+from irkit.runtime.native.tile_ops.base import Work
+from irkit.runtime.native.tile_ops.loops import Address, Bound, address, ceiling, largest, least, most
+from irkit.runtime.native.views import Buffer, View, constant, deferred_constant
+
+_SUMS, _SHIFTED, _ADDED, _SLOPED, _CLAMPED = range(5)
+_BLOCK_GRAIN = 24
+"""A multiple of every tile's height."""
+_LARGEST_BLOCK = records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN
+
+
+@dataclass
+class Tail:
+    """The ops after a convolution that its kernel applies in registers. Each `take` says whether one more fits.
+
+    In FP32, scales and shifts fold into the weights and the bias. In FP16 the result of each must be rounded, so only
+    what the kernel can round in turn is taken.
+    """
+
+    channels: int
+    stage: int = _SUMS
+    half: bool = False
+    scale: np.ndarray | None = None
+    bias: np.ndarray | float = 0.0
+    shift: np.ndarray | None = None
+    has_residual: bool = False
+    slope: np.ndarray | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+    def _enter(self, stage: int, rounds: bool) -> bool:
+        if self.stage >= stage or rounds != self.half:
+            return False
+        self.stage = stage
+        return True
+
+    def take_scale(self, scale: np.ndarray, rounds: bool) -> bool:
+        if self.stage != _SUMS or self.half or not np.isfinite(scale).all():
+            return False
+        self.scale, self.bias, self.half = (
+            scale if self.scale is None else self.scale * scale,
+            self.bias * scale,
+            rounds,
+        )
+        return True
+
+    def take_shift(self, shift: np.ndarray, rounds: bool) -> bool:
+        if self.stage == _SUMS and not self.half:
+            self.bias, self.half = self.bias + shift, rounds
+        elif self._enter(_SHIFTED, rounds) and self.half:
+            self.shift = shift
+        else:
+            return False
+        return True
+
+    def take_residual(self, rounds: bool) -> bool:
+        if not self._enter(_ADDED, rounds):
+            return False
+        self.has_residual = True
+        return True
+
+    def take_slope(self, slope: np.ndarray, rounds: bool) -> bool:
+        if not self._enter(_SLOPED, rounds):
+            return False
+        self.slope = slope
+        return True
+
+    def take_clamp(self, low: float, high: float, rounds: bool) -> bool:
+        if rounds and not self.half:
+            return False
+        if rounds:  # rounding keeps order, so it can be done to the bounds
+            low, high = round_to_half(np.array([low, high])).tolist()
+        self.low, self.high = (min(max(bound, low), high) for bound in (self.low, self.high))
+        self.stage = _CLAMPED
+        return True
+
+    @property
+    def flags(self) -> int:
+        present = {
+            records.HALF: self.half,
+            records.SHIFT: self.shift is not None,
+            records.RESIDUAL: self.has_residual,
+            records.SLOPE: self.slope is not None,
+            records.FLOOR: self.low > -math.inf,
+            records.CEILING: self.high < math.inf,
+        }
+        return sum(flag for flag, is_set in present.items() if is_set)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """The output channels from `start` to `end`, in panels that are `vectors` wide."""
+
+    start: int
+    end: int
+    vectors: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * processor().lanes
+
+    @property
+    def count(self) -> int:
+        return ceiling(self.end - self.start, self.width)
+
+    def within(self, span: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
+        """The first channel and the number of channels that lie in `span`."""
+        first = least(most(span[0], self.start), self.start + (self.count - 1) * self.width)
+        return first, most(least(span[1], self.end) - first, 0) * (span[0] < self.end)
+
+
+def panel_width() -> int:
+    return processor().panel * processor().lanes
+
+
+def panels_for(channels: int) -> list[Panels]:
+    """Full panels, then a narrower one for the rest."""
+    full, rest = divmod(ceiling(channels, processor().lanes), processor().panel)
+    split = min(full * panel_width(), channels)
+    return [
+        each for each in (Panels(0, split, processor().panel), Panels(split, channels, rest)) if each.end > each.start
+    ]
+
+
+def write_panels(target: np.ndarray, weights: np.ndarray) -> None:
+    """From [groups, channels, depth] to [groups, panel, depth, width]. The target starts as zeros."""
+    groups, channels, depth = weights.shape
+    width = target.shape[-1]
+    full, rest = divmod(channels, width)
+    target[:, :full] = weights[:, : full * width].reshape(groups, full, width, depth).transpose(0, 1, 3, 2)
+    if rest:
+        target[:, full, :, :rest] = weights[:, full * width :].transpose(0, 2, 1)
+
+
+@dataclass(eq=False)
+class _Packed(Buffer):
+    source: object = None
+    """The weights that it was made from: while they live, their id means them."""
+
+
+class WeightStore:
+    """Lets the plans for different shapes share packed weights, for as long as any plan uses them."""
+
+    def __init__(self) -> None:
+        self._buffers: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
+
+    def packed(self, source: object, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]) -> View:
+        view = deferred_constant(shape, fill)
+        own = _Packed(view.buffer.size, view.buffer.slot, fill=view.buffer.fill, source=source)
+        view.buffer = self._buffers.setdefault((id(source), how, tuple(shape)), own)
+        return view
+
+
+def tap_table(offsets: Sequence[np.ndarray]) -> View:
+    """Every sum of one offset from each axis."""
+    return constant(np.ravel(reduce(np.add.outer, offsets, np.zeros((), np.int64))))
+
+
+def tap_runs(offsets: Sequence[np.ndarray]) -> tuple[View, int]:
+    """Where each run of neighbouring inputs starts, and how long the runs are."""
+    depth, starts, best = 1, list(offsets), (list(offsets), 1)
+    for index in reversed(range(len(starts))):
+        if not len(starts[index]) or (np.diff(starts[index]) != depth).any():
+            break
+        depth, starts[index] = depth * len(starts[index]), starts[index][:1]
+        if depth % records.DEPTH_GRAIN == 0:
+            best = list(starts), depth
+    return tap_table(best[0]), best[1]
+
+
+def is_far(tensor: Address) -> bool:
+    return tensor.buffer.size > cache_sizes().second
+
+
+def blocked(call: records.Convolve) -> records.Convolve:
+    """Sets how many pixels meet each panel in turn, and what is fetched early."""
+    caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
+    if 4 * depth * channels * largest(call.groups) <= caches.first // 2:
+        call.block = 4 * _BLOCK_GRAIN  # the weights stay close, so the output can be finished in order
+    else:  # a block's inputs should stay in cache until the last panel
+        pixels = max(largest(call.outer * call.middle * call.inner), 1)
+        most_pixels = min(max(caches.second // 3 // (4 * max(depth, 1)), 3 * _BLOCK_GRAIN), _LARGEST_BLOCK)
+        call.block = ceiling(ceiling(pixels, ceiling(pixels, most_pixels)), _BLOCK_GRAIN) * _BLOCK_GRAIN
+
+    def ahead(tensor: Address) -> int:
+        next_block = call.block * tensor.steps[2]
+        return 0 if not is_far(tensor) else next_block if 4 * next_block <= caches.second // 8 else width
+
+    width = call.variant * processor().lanes
+    call.y_ahead = ahead(call.y)
+    call.residual_ahead = ahead(call.residual) if call.tail & records.RESIDUAL else 0
+    if is_far(call.x) and call.tap_count == 1 and call.x.steps[2] == depth > 0 and channels:
+        panels = ceiling(channels, width)
+        call.x_ahead, call.x_rate = call.block * depth, depth // panels
+        call.x_pace = ceiling(4 * processor().tile_heights(call.variant)[1], panels)
+    return call
+
+
+def product_cycles(pixels: float, depth: int, channels: int) -> float:
+    """Two vector multiply-adds a cycle, and the way in and out of each tile."""
+    cut_store = 6 if channels % processor().lanes else 0
+    return max(pixels, 4) * (ceiling(channels, processor().lanes) * (depth / 2 + 4) + 4 + cut_store)
+
+
+@dataclass(eq=False, kw_only=True)
+class LinearWork(Work):
+    """`inputs` are the data, any packed operands, and last the residual, if the tail has one."""
+
+    channel_axis: int
+    store: WeightStore
+    tail: Tail = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tail = Tail(self.output.shape[self.channel_axis])
+
+    @property
+    def can_scale(self) -> bool:
+        """Whether the weights are constants, into which a scale can be folded."""
+        return True
+
+    @property
+    def overwritable(self) -> list[View]:
+        return self.inputs[-1:] if self.tail.has_residual else []
+
+    def pack(
+        self, source: np.ndarray, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
+    ) -> View:
+        """`arrange` gives the scaled weights, in the order of `shape`: [groups, channels, depth]."""
+        return self.stored(
+            source,
+            (how, panels),
+            (shape[0], panels.count, shape[2], panels.width),
+            lambda to: write_panels(to, arrange().reshape(shape)[:, panels.start : panels.end]),
+        )
+
+    def stored(
+        self, source: np.ndarray, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
+    ) -> View:
+        """Packed weights hold the tail's scale, so only works with the same scale may share them."""
+        scale = None if self.tail.scale is None else self.tail.scale.tobytes()
+        return self.store.packed(source, (how, scale), shape, fill)
+
+    def scaled(self, weights: np.ndarray) -> np.ndarray:
+        """`weights` start with their axes of groups and of output channels."""
+        if self.tail.scale is None:
+            return weights
+        return weights * self.tail.scale.reshape(*weights.shape[:2], *[1] * (weights.ndim - 2))
+
+    @cached_property
+    def _tail_constants(self) -> dict[str, View]:
+        bias = constant(np.broadcast_to(np.asarray(self.tail.bias, np.float32), self.tail.channels))
+        others = {"shift": self.tail.shift, "slope": self.tail.slope}
+        return {"bias": bias, **{name: bias if each is None else constant(each) for name, each in others.items()}}
+
+    def finishing(self, channel: Bound, count: Bound, y: Address, residual: Address) -> dict[str, Any]:
+        """The fields of `records.Finishing`, for `count` channels from `channel` on."""
+        constants = {name: address(view, channel) for name, view in self._tail_constants.items()}
+        bounds = {"tail": self.tail.flags, "low": self.tail.low, "high": self.tail.high}
+        return {"channels": count, "y": y, "residual": residual, **constants, **bounds}
+
+
+def spans(channels: int, span: tuple[Bound, Bound]) -> Iterator[tuple[Panels, Bound, Bound]]:
+    """For each kind of panel: its first channel in `span`, and how many it has there."""
+    for panels in panels_for(channels):
+        yield panels, *panels.within(span)
