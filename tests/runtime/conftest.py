@@ -9,11 +9,11 @@ from irkit.runtime.native.tile_ops import linear
 
 @pytest.fixture
 def any_tiling(monkeypatch):
-    """Joins most chains and cuts them at random: whatever the cost model might choose must be right."""
+    """Joins most fused groups and cuts them at random: whatever the cost model might choose must be right."""
     random = np.random.default_rng(0)
 
-    def tiling(chain, threads):
-        units = [-(-size // grain) for size, grain in zip(chain.output.shape, chain.grains, strict=True)]
+    def tiling(group, threads):
+        units = [-(-size // grain) for size, grain in zip(group.output.shape, group.grains, strict=True)]
         return Tiling(random.uniform(1, 2.5), tuple(int(random.integers(min(each, 5))) + 1 for each in units), 0)
 
     monkeypatch.setattr(grouping, "best_tiling", tiling)

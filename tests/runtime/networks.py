@@ -84,7 +84,7 @@ def steps(network, feed):
 
 
 def kernels(network, feed):
-    """The label of each work and host step, in running order."""
+    """The label of each tile op and host op, in running order."""
     labels = []
     for step in steps(network, feed):
         shares = {id(share): share for share in getattr(step, "shares", [step])}

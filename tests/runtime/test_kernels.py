@@ -21,12 +21,14 @@ PRECISIONS = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
 def force(monkeypatch, label):
     """Makes the planner take the last method whose name has `label` in it."""
-    monkeypatch.setattr(methods, "by_cost", lambda works: [work for work in works if label in work.label][-1])
+    monkeypatch.setattr(
+        methods, "by_cost", lambda tile_ops: [tile_op for tile_op in tile_ops if label in tile_op.label][-1]
+    )
 
 
 @pytest.mark.parametrize("channels", AROUND_A_PANEL)
 def test_pointwise_convolution_for_every_count_of_pixels(channels, monkeypatch):
-    monkeypatch.setattr(methods, "by_cost", lambda works: works[0])
+    monkeypatch.setattr(methods, "by_cost", lambda tile_ops: tile_ops[0])
     for pixels in [*range(1, 15), 23, 24, 25, 257]:
         net = Net(pixels)
         net.agrees(net.conv(net.channels_last(1, pixels % 9 + 1, 1, pixels), channels))
@@ -85,7 +87,9 @@ def test_convolution_with_pixels_folded_into_channels(outputs, options, monkeypa
 @PRECISIONS
 @pytest.mark.parametrize("method", ["convolution", "F(4x4", "pixels", "depthwise"])
 def test_the_whole_tail_is_fused(method, precision, monkeypatch):
-    monkeypatch.setattr(methods, "by_cost", lambda works: next(work for work in works if method in work.label))
+    monkeypatch.setattr(
+        methods, "by_cost", lambda tile_ops: next(tile_op for tile_op in tile_ops if method in tile_op.label)
+    )
     net, channels = Net(), 3 if method == "pixels" else PANEL + 3
     x = net.channels_last(2, PANEL + 3, 7, 6)
     y = net.conv(x, channels, 3, groups=channels if method == "depthwise" else 1)

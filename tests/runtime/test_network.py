@@ -12,7 +12,7 @@ from irkit.kernels import library
 from irkit.ops.base import Fact
 from irkit.runtime.native import executor, methods
 from irkit.runtime.native.execute import thread_pool
-from irkit.runtime.native.tile_ops.base import HostStep
+from irkit.runtime.native.tile_ops.base import HostOp
 from tests.runtime.networks import TOLERANCE, Net, assert_close, kernels, steps
 
 BACKENDS = pytest.mark.parametrize("backend", ["numba", "reference"])
@@ -111,7 +111,7 @@ def test_a_static_network_has_no_python_and_no_copy_between_its_layers():
     left, right = net.add_many("Split", x, net.const(1), num_splits=2)
     joined = net.add("Concat", net.conv(left, 16), net.conv(right, 24), axis=1)
     network = net.agrees(net.add("ReduceMean", net.conv(joined, 16), net.const([2, 3])))
-    assert not any(isinstance(step, HostStep) for step in steps(network, net.feed))
+    assert not any(isinstance(step, HostOp) for step in steps(network, net.feed))
     assert not {"copy", "transpose"} & set(kernels(network, net.feed)[1:-1])
 
 

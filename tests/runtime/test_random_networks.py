@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.runtime.native.schedule.fused_group import Chain, links_of
-from irkit.runtime.native.tile_ops.copies import CopyWork
+from irkit.runtime.native.schedule.fused_group import FusedGroup, members_of
+from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.views import new_view
 from tests.fuzz.graphs import DEEP_TOLERANCE, other_feeds, random_graph, seeds, with_open_sizes
 from tests.runtime.networks import HALF_STEP, Net, assert_close
@@ -66,8 +66,8 @@ def test_an_expanded_map_that_outgrows_the_cache_is_never_held_whole():
 
 def test_tiles_do_not_split_the_short_runs_of_an_inner_work():
     planar, pixels = new_view((1, 20, 64, 64)), new_view((1, 20, 64, 64), (0, 2, 3, 1))
-    works = [CopyWork(inputs=[planar], output=pixels), CopyWork(inputs=[pixels], output=new_view(planar.shape))]
-    assert Chain.of([link for work in works for link in links_of(work)]).grains[1] >= 20
+    tile_ops = [CopyOp(inputs=[planar], output=pixels), CopyOp(inputs=[pixels], output=new_view(planar.shape))]
+    assert FusedGroup.of([member for tile_op in tile_ops for member in members_of(tile_op)]).grains[1] >= 20
 
 
 @pytest.mark.parametrize("threads", [1, 3, 8])

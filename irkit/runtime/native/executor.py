@@ -53,7 +53,7 @@ class Recent(Generic[T]):
             return value
 
 
-class Plan(NamedTuple):
+class Planned(NamedTuple):
     program: Program
     later: Sequence[Executor]
     """These follow the program in turn, where the shapes after it depend on data."""
@@ -62,10 +62,10 @@ class Plan(NamedTuple):
 class NativeExecutor:
     def __init__(self, graph: Graph, settings: Settings, threads: int, stage: int = 0) -> None:
         self._graph, self._settings, self._threads, self._stage = graph, settings, threads, stage
-        self.plans: Recent[Plan] = Recent(MOST_PLANS)
+        self.plans: Recent[Planned] = Recent(MOST_PLANS)
         self._idle: list[Workspace] = []
 
-    def plan(self, inputs: Sequence[np.ndarray | Fact]) -> Plan:
+    def plan(self, inputs: Sequence[np.ndarray | Fact]) -> Planned:
         key = tuple([(each.shape, each.dtype) for each in inputs])
         return self.plans.get(key, lambda: self._make_plan([Fact(*each) for each in key]))
 
@@ -90,10 +90,10 @@ class NativeExecutor:
         else:
             library.load(possible_kernels(self._graph))
 
-    def _make_plan(self, inputs: Sequence[Fact]) -> Plan:
+    def _make_plan(self, inputs: Sequence[Fact]) -> Planned:
         bound = bind(self._graph, inputs)
         program = plan(bound.graph, bound.facts, self._settings, self._threads)
-        return Plan(program, self._later(bound.rest) if bound.rest else [])
+        return Planned(program, self._later(bound.rest) if bound.rest else [])
 
     def _later(self, rest: Graph) -> list[Executor]:
         """The first nodes of `rest` run by their definitions, which tells their shapes; then planning can go on."""

@@ -10,7 +10,7 @@ from irkit.runtime.native.execute.program import Program, Workspace
 from irkit.runtime.native.schedule.assembly import assemble
 from irkit.runtime.native.schedule.grouping import fuse
 from irkit.runtime.native.schedule.memory import allocate
-from irkit.runtime.native.tile_ops.linear import LinearWork, WeightStore
+from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
 from irkit.runtime.native.views import new_view
 
 _COLD_BYTE_CYCLES = 0.2
@@ -18,22 +18,24 @@ _TRIALS = 5
 _EVICTING_BYTES = 64 << 20
 
 
-def by_cost(methods: Sequence[LinearWork]) -> LinearWork:
+def by_cost(methods: Sequence[LinearOp]) -> LinearOp:
     """Weights come from memory once in each run. That overlaps with the arithmetic, but not fully."""
 
-    def cycles(work: LinearWork) -> float:
-        shape = work.output.shape
-        arithmetic, fetching = work.cycles(shape), work.weight_bytes(shape) * _COLD_BYTE_CYCLES
+    def cycles(tile_op: LinearOp) -> float:
+        shape = tile_op.output.shape
+        arithmetic, fetching = tile_op.cycles(shape), tile_op.weight_bytes(shape) * _COLD_BYTE_CYCLES
         return max(arithmetic, fetching) + min(arithmetic, fetching) / 4
 
     return min(methods, key=cycles)
 
 
-def by_timing(methods: Sequence[LinearWork]) -> LinearWork:
+def by_timing(methods: Sequence[LinearOp]) -> LinearOp:
     """The winner is remembered on disk, by the convolution's sizes."""
-    sizes = [(work.label, work.inputs[0].shape, work.output.shape, list(work.grains)) for work in methods]
+    sizes = [
+        (tile_op.label, tile_op.inputs[0].shape, tile_op.output.shape, list(tile_op.grains)) for tile_op in methods
+    ]
     name = "method_" + hashlib.sha256(repr(sizes).encode()).hexdigest()[:24]
-    by_label = {work.label.encode(): work for work in methods}
+    by_label = {tile_op.label.encode(): tile_op for tile_op in methods}
     winner = recall(name)
     if winner not in by_label:
         winner = min(methods, key=_seconds).label.encode()
@@ -41,10 +43,10 @@ def by_timing(methods: Sequence[LinearWork]) -> LinearWork:
     return by_label[winner or b""]
 
 
-def _seconds(work: LinearWork) -> float:
+def _seconds(tile_op: LinearOp) -> float:
     """Alone on one thread, with the weights pushed out of the cache as the rest of a network would."""
-    x, y = (new_view(view.shape, view.order) for view in (work.inputs[0], work.output))
-    program = Program(assemble(fuse([replace(work, inputs=[x], output=y, store=WeightStore())], 1)), 0, [], 1)
+    x, y = (new_view(view.shape, view.order) for view in (tile_op.inputs[0], tile_op.output))
+    program = Program(assemble(fuse([replace(tile_op, inputs=[x], output=y, store=WeightStore())], 1)), 0, [], 1)
     workspace, ballast, times = Workspace(), allocate(_EVICTING_BYTES), []
     for _ in range(_TRIALS):
         ballast += 1

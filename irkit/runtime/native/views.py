@@ -14,7 +14,7 @@ from irkit.ir.model import Shape
 from irkit.kernels.records import ARENA_SLOT, FIRST_ARRAY_SLOT, SLACK, WEIGHTS_SLOT
 
 if TYPE_CHECKING:
-    from irkit.runtime.native.tile_ops.base import Item
+    from irkit.runtime.native.tile_ops.base import Operation
 
 FLOAT = np.dtype(np.float32)
 
@@ -40,14 +40,14 @@ class Buffer:
 
 @dataclass(eq=False)
 class View:
-    """Offset and strides count items. Works refer to a view by identity, so that it can still be given a new home."""
+    """Offset and strides count items. Tile ops refer to a view by identity, so that it can still be moved."""
 
     buffer: Buffer
     shape: Shape
     strides: Shape
     offset: int = 0
     dtype: np.dtype = FLOAT
-    makers: list[Item] = field(default_factory=list)
+    makers: list[Operation] = field(default_factory=list)
     """What must run before the view is read."""
     is_private: bool = False
     """Nothing but this object refers to the memory. Only then may it move, or exist a tile at a time."""

@@ -19,11 +19,11 @@ from irkit.kernels.records import (
     layout,
 )
 from irkit.runtime.native.execute.direct import require_in_bounds
-from irkit.runtime.native.execute.thread_pool import MAILBOX_WORDS, give_way, scheduler, team
+from irkit.runtime.native.execute.thread_pool import MAILBOX_WORDS, give_way, scheduler, thread_pool
 from irkit.runtime.native.schedule.assembly import Assembly, NativeStep
 from irkit.runtime.native.schedule.encoding import record_words
 from irkit.runtime.native.schedule.memory import Recycler, allocate
-from irkit.runtime.native.tile_ops.base import HostStep
+from irkit.runtime.native.tile_ops.base import HostOp
 from irkit.runtime.native.views import View
 
 
@@ -71,19 +71,19 @@ class Stretch:
         self._run = scheduler()
 
     def __call__(self, _: Frame) -> None:
-        helpers = team()
-        if self._threads == 1 or not helpers.lock.acquire(blocking=False):
+        pool = thread_pool()
+        if self._threads == 1 or not pool.lock.acquire(blocking=False):
             return self._run(self._alone, 0)
         try:
-            self._jobs[1, self._mailbox_word] = helpers.mailbox
-            helpers.wake(self._threads)
+            self._jobs[1, self._mailbox_word] = pool.mailbox
+            pool.wake(self._threads)
             self._run(self._shared, 0)
         finally:
-            helpers.lock.release()
+            pool.lock.release()
 
 
 class HostCall:
-    def __init__(self, step: HostStep) -> None:
+    def __init__(self, step: HostOp) -> None:
         self._step = step
 
     def __call__(self, frame: Frame) -> None:
@@ -109,7 +109,7 @@ class Frame:
             alike = list(steps)
             native = [step for step in alike if isinstance(step, NativeStep)]
             self.parts += [Stretch(native, self.bases)] if native else []
-            self.parts += [HostCall(step) for step in alike if isinstance(step, HostStep)]
+            self.parts += [HostCall(step) for step in alike if isinstance(step, HostOp)]
 
     def point_at(self, arrays: Sequence[np.ndarray]) -> None:
         """`arrays` are the inputs and then the outputs, each contiguous."""

@@ -1,4 +1,4 @@
-"""The threads that help with a run. There is one team in a process; a run that finds it busy works alone."""
+"""The threads that help with a run. There is one pool in a process; a run that finds it busy works alone."""
 
 import atexit
 import ctypes
@@ -58,7 +58,7 @@ def container_quotas(root: Path, membership: Path) -> list[int]:
     return quotas
 
 
-class _Helper:
+class _Worker:
     """Waits for jobs in native code for a moment after each, and otherwise sleeps."""
 
     def __init__(self, index: int, mailbox: np.ndarray) -> None:
@@ -80,34 +80,34 @@ class _Helper:
             self.alarm.release()
 
 
-class Team:
+class ThreadPool:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        """Held by the run that has the team."""
+        """Held by the run that has the pool."""
         self._mailbox = np.zeros(MAILBOX_WORDS, np.int64)
         self.mailbox = self._mailbox.ctypes.data
-        self._helpers: list[_Helper] = []
+        self._workers: list[_Worker] = []
 
     def wake(self, threads: int) -> None:
         with suppress(RuntimeError):  # no more threads to be had: the others take their share
-            while len(self._helpers) < threads - 1:
-                self._helpers.append(_Helper(len(self._helpers) + 1, self._mailbox))
-        for helper in self._helpers[: threads - 1]:
-            helper.wake()
+            while len(self._workers) < threads - 1:
+                self._workers.append(_Worker(len(self._workers) + 1, self._mailbox))
+        for worker in self._workers[: threads - 1]:
+            worker.wake()
 
-    def disband(self) -> None:
-        """No helper may still be reading the mailbox when Python frees it."""
+    def shut_down(self) -> None:
+        """No worker may still be reading the mailbox when Python frees it."""
         self._mailbox[STOPPING] = 1
-        for helper in self._helpers:
-            helper.wake()
-            helper.thread.join(1)
+        for worker in self._workers:
+            worker.wake()
+            worker.thread.join(1)
 
 
 @cache
-def team() -> Team:
-    return Team()
+def thread_pool() -> ThreadPool:
+    return ThreadPool()
 
 
-atexit.register(lambda: team().disband())
+atexit.register(lambda: thread_pool().shut_down())
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
-    os.register_at_fork(after_in_child=team.cache_clear)
+    os.register_at_fork(after_in_child=thread_pool.cache_clear)

@@ -8,22 +8,22 @@ import numpy as np
 
 from irkit.runtime.native.execute.program import Frame, HostCall, Program, Stretch, Workspace
 from irkit.runtime.native.schedule.assembly import NativeStep, Share
-from irkit.runtime.native.tile_ops.base import HostStep
+from irkit.runtime.native.tile_ops.base import HostOp
 
 _SAMPLED_TASKS = 16
 _TRIALS = 5
 
 
 def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -> Iterator[tuple[Share, float]]:
-    """Each step is timed within whole runs, so caches hold what they would. Its works then share its time."""
+    """Each step is timed within whole runs, so caches hold what they would. Its tile ops then share its time."""
     frame, _outputs = program.start(arrays, Workspace())
     steps = program.assembly.steps
-    parts = [HostCall(step) if isinstance(step, HostStep) else Stretch([step], frame.bases) for step in steps]
+    parts = [HostCall(step) if isinstance(step, HostOp) else Stretch([step], frame.bases) for step in steps]
     idle = Stretch([NativeStep(np.zeros((1, 0), np.int64), [])], frame.bases)
     runs = [[_seconds(part, frame) for part in (*parts, idle)] for _ in range(repeats + 1)]
     *times, overhead = np.median(runs[1:], 0)
     for step, seconds in zip(steps, times, strict=True):
-        if isinstance(step, HostStep):
+        if isinstance(step, HostOp):
             read, written = (
                 sum(view.size * view.dtype.itemsize for view in views) for views in (step.inputs, step.outputs)
             )
@@ -40,7 +40,7 @@ def _seconds(part: Callable[[Frame], None], frame: Frame) -> float:
 
 
 def _fractions(step: NativeStep, frame: Frame) -> list[tuple[Share, float]]:
-    """What each work adds to the time of a few tasks that stop before it."""
+    """What each tile op adds to the time of a few tasks that stop before it."""
     shares, bounds = [], [0]
     for _, calls in groupby(step.shares, id):
         same, end = list(calls), bounds[-1]

@@ -12,7 +12,7 @@ from irkit.runtime.graph import Graph, Node, evaluate
 
 
 @dataclass(frozen=True)
-class Bound:
+class Binding:
     graph: Graph
     """The nodes whose shapes are known, with all that depends only on shapes folded."""
     facts: dict[Ref, Fact]
@@ -20,7 +20,7 @@ class Bound:
     """The nodes whose shapes depend on data. Its inputs are the outputs of `graph`."""
 
 
-def bind(graph: Graph, inputs: Sequence[Fact]) -> Bound:
+def bind(graph: Graph, inputs: Sequence[Fact]) -> Binding:
     """Every node passes its shape rule here, so no kernel meets a shape that was not checked."""
     constants = dict(graph.constants)
     facts = {ref: Fact.of(value) for ref, value in constants.items()} | dict(zip(graph.inputs, inputs, strict=True))
@@ -42,11 +42,11 @@ def bind(graph: Graph, inputs: Sequence[Fact]) -> Bound:
 
     whole = Graph(tuple(known), constants, graph.inputs, graph.outputs, graph.rounded)
     if not deferred:
-        return Bound(whole.between(graph.inputs, graph.outputs), facts, None)
+        return Binding(whole.between(graph.inputs, graph.outputs), facts, None)
     wanted = dict.fromkeys([*(ref for node in deferred for ref in node.inputs), *graph.outputs])
     handed = tuple(ref for ref in wanted if ref in facts and ref not in constants)
     rest = Graph(tuple(deferred), constants, handed, graph.outputs, graph.rounded)
-    return Bound(whole.between(graph.inputs, handed), facts, rest)
+    return Binding(whole.between(graph.inputs, handed), facts, rest)
 
 
 def _output_facts(node: Node, facts: dict[Ref, Fact]) -> dict[Ref, Fact] | None:

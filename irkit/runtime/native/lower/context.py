@@ -1,4 +1,4 @@
-"""The state that rules share while they say a bound graph as works."""
+"""The state that rules share while they say a bound graph as tile ops."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from irkit.ir.model import Ref, Shape
 from irkit.kernels.library import Kernel
 from irkit.ops.base import Fact
 from irkit.runtime.graph import Graph, Node
-from irkit.runtime.native.tile_ops.base import HostStep, Item, Work
-from irkit.runtime.native.tile_ops.copies import CopyWork
-from irkit.runtime.native.tile_ops.linear import LinearWork, WeightStore
-from irkit.runtime.native.tile_ops.maps import MapWork
+from irkit.runtime.native.tile_ops.base import HostOp, Operation, TileOp
+from irkit.runtime.native.tile_ops.copies import CopyOp
+from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
+from irkit.runtime.native.tile_ops.maps import MapOp
 from irkit.runtime.native.views import FLOAT, View, constant, matching_axes, new_view
 
 Operand = View | np.ndarray | float
@@ -54,7 +54,7 @@ def rule_for(node: Node) -> Entry | None:
 @dataclass
 class Settings:
     store: WeightStore
-    choose: Callable[[Sequence[LinearWork]], LinearWork]
+    choose: Callable[[Sequence[LinearOp]], LinearOp]
     """Picks one of several methods for the same convolution."""
 
 
@@ -100,7 +100,7 @@ class Lowering:
     def operand(self, ref: Ref) -> View | np.ndarray:
         return self.views[ref] if ref in self.views else self.graph.constants[ref]
 
-    def sole_maker(self, ref: Ref) -> Item | None:
+    def sole_maker(self, ref: Ref) -> Operation | None:
         """The item that makes a tensor, if the node at hand is its only reader, and so may be merged into it."""
         view = self.views.get(ref)
         if view is None or not view.is_private or view.members or view.is_read:
@@ -109,20 +109,20 @@ class Lowering:
             return None
         return view.makers[0]
 
-    def absorbed(self, work: Work, rounds: bool) -> View:
-        """The output of a work that has taken the node at hand into itself."""
-        self.credit(work)
-        self.names[work.output] -= 1
-        self.rounded.discard(work.output)
+    def absorbed(self, tile_op: TileOp, rounds: bool) -> View:
+        """The output of a tile op that has taken the node at hand into itself."""
+        self.credit(tile_op)
+        self.names[tile_op.output] -= 1
+        self.rounded.discard(tile_op.output)
         if rounds:
-            self.rounded.add(work.output)
-        return work.output
+            self.rounded.add(tile_op.output)
+        return tile_op.output
 
-    def credit(self, item: Item) -> None:
+    def credit(self, item: Operation) -> None:
         if self.layer is not None and self.layer not in item.layers:
             item.layers.append(self.layer)
 
-    def _note_maker(self, view: View, item: Item) -> None:
+    def _note_maker(self, view: View, item: Operation) -> None:
         view.makers.append(item)
         self.made.append(view)
 
@@ -131,19 +131,19 @@ class Lowering:
         for view in self.made:
             view.makers.clear()
 
-    def add(self, work: Work) -> View:
-        if not isinstance(work, CopyWork) or work.transposes:
-            work.inputs = [self.readable(view) for view in work.inputs]
-        for view in work.inputs:
+    def add(self, tile_op: TileOp) -> View:
+        if not isinstance(tile_op, CopyOp) or tile_op.transposes:
+            tile_op.inputs = [self.readable(view) for view in tile_op.inputs]
+        for view in tile_op.inputs:
             view.is_read = True
-        self._note_maker(work.output, work)
-        self.credit(work)
-        return work.output
+        self._note_maker(tile_op.output, tile_op)
+        self.credit(tile_op)
+        return tile_op.output
 
-    def feed(self, work: Work, view: View) -> None:
-        """Gives a work one more input."""
+    def feed(self, tile_op: TileOp, view: View) -> None:
+        """Gives a tile op one more input."""
         view.is_read = True
-        work.inputs.append(self.readable(view))
+        tile_op.inputs.append(self.readable(view))
 
     def on_host(
         self,
@@ -152,7 +152,7 @@ class Lowering:
         inputs: list[View],
         outputs: list[View],
     ) -> list[View]:
-        step = HostStep(inputs=inputs, outputs=outputs, compute=compute, label=label)
+        step = HostOp(inputs=inputs, outputs=outputs, compute=compute, label=label)
         self.credit(step)
         for view in inputs:
             view.is_read = True
@@ -164,14 +164,14 @@ class Lowering:
         """Kernels read a little beyond their operands, which the caller's own arrays do not allow."""
         if not view.buffer.is_input:
             return view
-        copy = CopyWork(inputs=[view], output=new_view(view.shape, view.order))
+        copy = CopyOp(inputs=[view], output=new_view(view.shape, view.order))
         self._note_maker(copy.output, copy)
         return copy.output
 
     def copy_into(self, view: View, target: View) -> View:
         if view.dtype != FLOAT or not view.size or not view.rank:
             return self.on_host("numpy copy", lambda arrays: arrays, [view], [target])[0]
-        return self.add(CopyWork(inputs=[view], output=target))
+        return self.add(CopyOp(inputs=[view], output=target))
 
     def copied(self, view: View, order: Sequence[int] | None = None) -> View:
         return self.copy_into(view, new_view(view.shape, order, view.dtype))
@@ -200,12 +200,12 @@ class Lowering:
         lead = max((each for each in operands if isinstance(each, View)), key=lambda view: view.size)
         shape = np.broadcast_shapes(*(each.shape for each in operands if not isinstance(each, float)))
         output = new_view(shape, lead.order)
-        work = MapWork(
+        tile_op = MapOp(
             inputs=[self.map_operand(each, output) for each in operands], output=output, function=function, half=half
         )
         if half:
             self.rounded.add(output)
-        return self.add(work)
+        return self.add(tile_op)
 
     def map_operand(self, operand: Operand, output: View) -> View:
         order = output.order

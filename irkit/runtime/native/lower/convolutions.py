@@ -12,12 +12,12 @@ from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.lower.context import Lowering, rule
 from irkit.runtime.native.lower.kernel_sets import PRODUCTS, lines, maps
 from irkit.runtime.native.lower.lines import along_axis
-from irkit.runtime.native.tile_ops.convolutions import ConvolutionWork, DepthwiseWork, spatial_axes
-from irkit.runtime.native.tile_ops.copies import CopyWork
-from irkit.runtime.native.tile_ops.folded import FoldedWork, folds_for
-from irkit.runtime.native.tile_ops.linear import LinearWork, Panels, panels_for
-from irkit.runtime.native.tile_ops.products import ProductWork
-from irkit.runtime.native.tile_ops.winograd import WinogradWork
+from irkit.runtime.native.tile_ops.convolutions import ConvolutionOp, DepthwiseOp, spatial_axes
+from irkit.runtime.native.tile_ops.copies import CopyOp
+from irkit.runtime.native.tile_ops.folded import FoldedOp, folds_for
+from irkit.runtime.native.tile_ops.linear import LinearOp, Panels, panels_for
+from irkit.runtime.native.tile_ops.products import ProductOp
+from irkit.runtime.native.tile_ops.winograd import WinogradOp
 from irkit.runtime.native.views import View, channels_last, new_view
 
 _MOST_PLANAR_CHANNELS = 4
@@ -86,22 +86,22 @@ def _filter(
         x = lowering.contiguous(x, 1)
     output = new_view(lowering.shape(node), channels_last(x.rank))
     shared: dict[str, Any] = {"output": output, "store": lowering.settings.store, "source": source, "weights": weights}
-    kind = DepthwiseWork if depthwise else ConvolutionWork
+    kind = DepthwiseOp if depthwise else ConvolutionOp
     direct = kind(inputs=[x], axes=spatial_axes(geometry, transposed), **shared)
-    methods: list[LinearWork] = [direct]
-    if isinstance(direct, ConvolutionWork):
-        methods += [FoldedWork(inputs=[x], axes=direct.axes, fold=fold, **shared) for fold in folds_for(direct)]
+    methods: list[LinearOp] = [direct]
+    if isinstance(direct, ConvolutionOp):
+        methods += [FoldedOp(inputs=[x], axes=direct.axes, fold=fold, **shared) for fold in folds_for(direct)]
     if not transposed and exact_with_bias is None and _suits_winograd(weights, geometry):
         for points in _WINOGRAD_POINTS[geometry.kernel[0]]:
             methods.append(
-                WinogradWork(
+                WinogradOp(
                     inputs=[x], points=points, dilation=geometry.dilations[0], pads=geometry.pads_begin, **shared
                 )
             )
-    work = lowering.settings.choose(methods) if len(methods) > 1 else methods[0]
+    tile_op = lowering.settings.choose(methods) if len(methods) > 1 else methods[0]
     if exact_with_bias is not None:
-        work.tail.bias = exact_with_bias
-    return _added(lowering, work, lowering.rounds(node))
+        tile_op.tail.bias = exact_with_bias
+    return _added(lowering, tile_op, lowering.rounds(node))
 
 
 def _suits_winograd(weights: np.ndarray, geometry: Geometry) -> bool:
@@ -114,11 +114,11 @@ def _suits_winograd(weights: np.ndarray, geometry: Geometry) -> bool:
     )
 
 
-def _added(lowering: Lowering, work: LinearWork, rounds: bool) -> View:
-    work.tail.half = rounds
+def _added(lowering: Lowering, tile_op: LinearOp, rounds: bool) -> View:
+    tile_op.tail.half = rounds
     if rounds:
-        lowering.rounded.add(work.output)
-    return lowering.add(work)
+        lowering.rounded.add(tile_op.output)
+    return lowering.add(tile_op)
 
 
 @rule("MatMul", uses=PRODUCTS)
@@ -151,13 +151,13 @@ def product(
     left = lowering.contiguous(lowering.reshaped(left, (1,) * (rank - left.rank) + left.shape), rank - 1)
     right_shape = (1,) * (rank - len(right.shape)) + right.shape
     output = new_view((*np.broadcast_shapes(left.shape[:-2], right_shape[:-2]), left.shape[-2], right_shape[-1]))
-    work = ProductWork(inputs=[left], output=output, channel_axis=rank - 1, store=lowering.settings.store)
+    tile_op = ProductOp(inputs=[left], output=output, channel_axis=rank - 1, store=lowering.settings.store)
     if isinstance(right, View):
         right = lowering.reshaped(right, right_shape)
-        work.inputs += [_packed(lowering, right, panels) for panels in panels_for(right_shape[-1])]
+        tile_op.inputs += [_packed(lowering, right, panels) for panels in panels_for(right_shape[-1])]
     else:
-        work.source, work.weights = source, right.reshape(right_shape)
-    return _added(lowering, work, rounds)
+        tile_op.source, tile_op.weights = source, right.reshape(right_shape)
+    return _added(lowering, tile_op, rounds)
 
 
 def _packed(lowering: Lowering, right: View, panels: Panels) -> View:
@@ -173,7 +173,7 @@ def _packed(lowering: Lowering, right: View, panels: Panels) -> View:
                 shape, (*batch_strides, panels.width * column_step, depth_step, column_step), start * column_step
             )
             lowering.add(
-                CopyWork(inputs=[source], output=packed.alias(shape, packed.strides, first * packed.strides[-3]))
+                CopyOp(inputs=[source], output=packed.alias(shape, packed.strides, first * packed.strides[-3]))
             )
     return packed
 

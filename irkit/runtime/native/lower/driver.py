@@ -1,4 +1,4 @@
-"""Says a bound graph as works, node by node."""
+"""Says a bound graph as tile ops, node by node."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Elementwise ops. Each first tries to join the work that makes its input."""
+"""Elementwise ops. Each first tries to join the tile op that makes its input."""
 
 import math
 from typing import Any
@@ -9,8 +9,8 @@ from irkit.ir.model import Ref
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lower.context import Lowering, Operand, rule
 from irkit.runtime.native.lower.kernel_sets import maps
-from irkit.runtime.native.tile_ops.linear import LinearWork
-from irkit.runtime.native.tile_ops.maps import MapWork
+from irkit.runtime.native.tile_ops.linear import LinearOp
+from irkit.runtime.native.tile_ops.maps import MapOp
 from irkit.runtime.native.views import FLOAT, View
 
 _PLAIN = {
@@ -35,42 +35,44 @@ def _applied(lowering: Lowering, node: Node, function: str, *operands: Operand) 
     return lowering.reshaped(made, lowering.shape(node))
 
 
-def _linear_maker(lowering: Lowering, node: Node, ref: Ref) -> LinearWork | None:
+def _linear_maker(lowering: Lowering, node: Node, ref: Ref) -> LinearOp | None:
     maker = lowering.sole_maker(ref)
-    return maker if isinstance(maker, LinearWork) and maker.output.shape == lowering.shape(node) else None
+    return maker if isinstance(maker, LinearOp) and maker.output.shape == lowering.shape(node) else None
 
 
-def _per_channel(work: LinearWork, values: np.ndarray) -> np.ndarray | None:
+def _per_channel(tile_op: LinearOp, values: np.ndarray) -> np.ndarray | None:
     """One value for each channel, if the constant varies with nothing else."""
-    if values.ndim and values.size != values.shape[work.channel_axis]:
+    if values.ndim and values.size != values.shape[tile_op.channel_axis]:
         return None
-    return np.broadcast_to(values.reshape(-1), work.tail.channels)
+    return np.broadcast_to(values.reshape(-1), tile_op.tail.channels)
 
 
 def _with_constant(lowering: Lowering, node: Node, ref: Ref, x: View, function: str, values: np.ndarray) -> View:
     """Adds, multiplies or leaks by a constant."""
     rounds = lowering.rounds(node)
-    if (work := _linear_maker(lowering, node, ref)) and (channels := _per_channel(work, values)) is not None:
-        take = {"add": work.tail.take_shift, "multiply": work.tail.take_scale, "leaky": work.tail.take_slope}[function]
-        if (function != "multiply" or work.can_scale) and take(channels, rounds):
-            return lowering.absorbed(work, rounds)
+    if (tile_op := _linear_maker(lowering, node, ref)) and (channels := _per_channel(tile_op, values)) is not None:
+        take = {"add": tile_op.tail.take_shift, "multiply": tile_op.tail.take_scale, "leaky": tile_op.tail.take_slope}[
+            function
+        ]
+        if (function != "multiply" or tile_op.can_scale) and take(channels, rounds):
+            return lowering.absorbed(tile_op, rounds)
     if function == "add" and (scaling := _open_map(lowering, node, ref, "multiply")):
         return _extended(lowering, node, scaling, "affine", values)
     return _applied(lowering, node, function, x, values)
 
 
-def _open_map(lowering: Lowering, node: Node, ref: Ref, function: str) -> MapWork | None:
+def _open_map(lowering: Lowering, node: Node, ref: Ref, function: str) -> MapOp | None:
     maker = lowering.sole_maker(ref)
-    if isinstance(maker, MapWork) and maker.function == function and maker.output.shape == lowering.shape(node):
+    if isinstance(maker, MapOp) and maker.function == function and maker.output.shape == lowering.shape(node):
         return None if maker.half else maker
     return None
 
 
-def _extended(lowering: Lowering, node: Node, work: MapWork, function: str, *operands: Operand) -> View:
-    work.function, work.half = function, lowering.rounds(node)
+def _extended(lowering: Lowering, node: Node, tile_op: MapOp, function: str, *operands: Operand) -> View:
+    tile_op.function, tile_op.half = function, lowering.rounds(node)
     for each in operands:
-        lowering.feed(work, lowering.map_operand(each, work.output))
-    return lowering.absorbed(work, work.half)
+        lowering.feed(tile_op, lowering.map_operand(each, tile_op.output))
+    return lowering.absorbed(tile_op, tile_op.half)
 
 
 @rule("Add", "Multiply", uses=maps("add", "multiply", "affine"))
@@ -82,10 +84,10 @@ def add_or_multiply(lowering: Lowering, node: Node, op: Any) -> View:
     assert isinstance(a, View) and isinstance(b, View)
     if function == "add":
         for ref, other in ((node.inputs[0], b), (node.inputs[1], a)):
-            work = _linear_maker(lowering, node, ref)
-            if work and other.shape == work.output.shape and work.tail.take_residual(lowering.rounds(node)):
-                lowering.feed(work, lowering.contiguous(other, work.channel_axis))
-                return lowering.absorbed(work, lowering.rounds(node))
+            tile_op = _linear_maker(lowering, node, ref)
+            if tile_op and other.shape == tile_op.output.shape and tile_op.tail.take_residual(lowering.rounds(node)):
+                lowering.feed(tile_op, lowering.contiguous(other, tile_op.channel_axis))
+                return lowering.absorbed(tile_op, lowering.rounds(node))
         for ref, other in ((node.inputs[0], b), (node.inputs[1], a)):
             if scaling := _open_map(lowering, node, ref, "multiply"):
                 return _extended(lowering, node, scaling, "affine", other)
@@ -119,8 +121,8 @@ def leaky(lowering: Lowering, node: Node, op: Any) -> View:
 def clamp(lowering: Lowering, node: Node, op: Any) -> View:
     low, high = (0.0, math.inf) if op.type == "ReLU" else (op.min, op.max)
     ref, rounds = node.inputs[0], lowering.rounds(node)
-    if (work := _linear_maker(lowering, node, ref)) and work.tail.take_clamp(low, high, rounds):
-        return lowering.absorbed(work, rounds)
+    if (tile_op := _linear_maker(lowering, node, ref)) and tile_op.tail.take_clamp(low, high, rounds):
+        return lowering.absorbed(tile_op, rounds)
     for function in ("add", "multiply", "affine"):
         if maker := _open_map(lowering, node, ref, function):
             if function == "add":

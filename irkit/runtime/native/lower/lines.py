@@ -8,7 +8,7 @@ from irkit.kernels.processor import processor
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lower.context import Lowering, rule
 from irkit.runtime.native.lower.kernel_sets import lines, maps
-from irkit.runtime.native.tile_ops.lines import LineWork
+from irkit.runtime.native.tile_ops.lines import LineOp
 from irkit.runtime.native.views import View, new_view
 
 _SHORT_LINE = 4
@@ -29,9 +29,7 @@ def along_axis(lowering: Lowering, operation: str, x: View, axis: int, first: fl
     keeps = operation in ("softmax", "normalise")
     output = new_view([size if keeps or each != axis else 1 for each, size in enumerate(x.shape)], x.order)
     return lowering.add(
-        LineWork(
-            inputs=[x], output=output, operation=operation, axis=axis, run_axis=run_axis, first=first, second=second
-        )
+        LineOp(inputs=[x], output=output, operation=operation, axis=axis, run_axis=run_axis, first=first, second=second)
     )
 
 

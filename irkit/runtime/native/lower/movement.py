@@ -11,7 +11,7 @@ from irkit.runtime.graph import Node
 from irkit.runtime.native.lower.context import Lowering, rule
 from irkit.runtime.native.lower.kernel_sets import MAXIMA
 from irkit.runtime.native.lower.resampling import blended
-from irkit.runtime.native.tile_ops.copies import CopyWork
+from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.views import View, new_view
 
 
@@ -130,4 +130,4 @@ def pad(lowering: Lowering, node: Node, op: Any) -> View | None:
         return blended(lowering, x, {axis: (each[:, None], None) for axis, each in sources.items()}, "pad")
     if any(each.value.any() for each in facts[3:]):
         return None
-    return lowering.add(CopyWork(inputs=[x], output=new_view(shape, x.order), shift=befores))
+    return lowering.add(CopyOp(inputs=[x], output=new_view(shape, x.order), shift=befores))

@@ -14,7 +14,7 @@ from irkit.runtime.native.lower.context import Lowering, rule
 from irkit.runtime.native.lower.convolutions import product
 from irkit.runtime.native.lower.driver import translate
 from irkit.runtime.native.lower.movement import joined
-from irkit.runtime.native.tile_ops.linear import LinearWork
+from irkit.runtime.native.tile_ops.linear import LinearOp
 from irkit.runtime.native.views import FLOAT, View
 
 _MOST_UNROLLED = 512
@@ -34,13 +34,13 @@ class Weights(NamedTuple):
 def _linear(lowering: Lowering, x: View, weights: np.ndarray, source: np.ndarray, term: View | np.ndarray) -> View:
     """x times the transposed weights, plus a tensor or a bias."""
     made = product(lowering, x, weights.T, source)
-    work = made.makers[0]
-    assert isinstance(work, LinearWork)
+    tile_op = made.makers[0]
+    assert isinstance(tile_op, LinearOp)
     if isinstance(term, View):
-        work.tail.take_residual(False)
-        lowering.feed(work, term)
+        tile_op.tail.take_residual(False)
+        lowering.feed(tile_op, term)
     else:
-        work.tail.take_shift(term, False)
+        tile_op.tail.take_shift(term, False)
     return made
 
 
@@ -119,7 +119,7 @@ def sequence(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
 def iterator(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     ports, graph = op.ports, op.engine.body_graph(op.ports.body)
     steps = op.iterations([fact.shape for fact in lowering.operands(node)])
-    whole = {link.inner: lowering.view(node.inputs[link.outer]) for link in ports.inputs}
+    whole = {member.inner: lowering.view(node.inputs[member.outer]) for member in ports.inputs}
     if len(whole) < len(graph.inputs) or steps * len(graph.nodes) > _MOST_UNROLLED:
         return None
     inputs = [whole[position] for position in range(len(whole))]

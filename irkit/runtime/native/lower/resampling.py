@@ -10,7 +10,7 @@ from irkit.runtime.graph import Node
 from irkit.runtime.native.lower.context import Lowering, rule
 from irkit.runtime.native.lower.kernel_sets import MAXIMA, SUMS, lines, maps
 from irkit.runtime.native.lower.lines import along_axis
-from irkit.runtime.native.tile_ops.blends import BlendWork
+from irkit.runtime.native.tile_ops.blends import BlendOp
 from irkit.runtime.native.views import FLOAT, View, new_view
 
 Table = tuple[np.ndarray, np.ndarray | None]
@@ -46,7 +46,7 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str,
             shape = (*x.shape[:axis], len(indices), *x.shape[axis + 1 :])
             require_room(shape, FLOAT, "Its partly resampled input")
             x = lowering.add(
-                BlendWork(
+                BlendOp(
                     inputs=[x], output=new_view(shape, x.order), axis=axis, indices=indices, weights=weights, name=name
                 )
             )

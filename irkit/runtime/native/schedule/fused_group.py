@@ -1,4 +1,4 @@
-"""A chain: works that run back to back on one tile, so that the tensors between them never leave the cache."""
+"""A fused group: tile ops that run back to back on one tile, so that the tensors between them never leave the cache."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import numpy as np
 
 from irkit import limits
 from irkit.kernels.records import SCRATCH_SLOT, SLACK, Record
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.copies import CopyWork, copy_calls
-from irkit.runtime.native.tile_ops.loops import Box, Window, ceiling, extents, largest, least, most, window
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.copies import CopyOp, copy_calls
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling, cursor, extents, largest, least, most
 from irkit.runtime.native.views import Buffer, View, constant, dense_strides
 
 _SHORTEST_RUN = 32
@@ -22,92 +22,94 @@ _CROWDED_PITCH = 128
 """Pixels that lie a multiple of this many floats apart crowd into a few sets of the cache."""
 
 
-class Link(NamedTuple):
-    """A work, with what a chain asks of it again and again."""
+class Member(NamedTuple):
+    """A tile op, with what a fused group asks of it again and again."""
 
-    work: Work
+    tile_op: TileOp
     inputs: Sequence[View]
     grains: Sequence[int]
 
 
 class Region(NamedTuple):
-    """For one work and one tile: the box that it makes, and the boxes of its inputs."""
+    """For one tile op and one tile: the box that it makes, and the boxes of its inputs."""
 
     box: Box
     needs: list[Box]
 
 
-def links_of(work: Work) -> list[Link]:
-    """The work, after a copy of each input that it would read beyond the edge of, so that zeros can surround it."""
-    links, inputs = [], list(work.inputs)
+def members_of(tile_op: TileOp) -> list[Member]:
+    """The tile op, after a copy of each input that it would read beyond the edge of, so that zeros can surround it."""
+    members, inputs = [], list(tile_op.inputs)
     for position, (view, box) in enumerate(
-        zip(inputs, work.needs([(0, size) for size in work.output.shape]), strict=True)
+        zip(inputs, tile_op.needs([(0, size) for size in tile_op.output.shape]), strict=True)
     ):
         if any(start < 0 or end > size for (start, end), size in zip(box, view.shape, strict=True)):
             inputs[position] = staged = View(view.buffer, view.shape, dense_strides(view.shape, view.order))
-            copy = _Staging(inputs=[view], output=staged, layers=work.layers)
-            links.append(Link(copy, [view], copy.grains))
-    return [*links, Link(work, inputs, work.grains)]
+            copy = _Staging(inputs=[view], output=staged, layers=tile_op.layers)
+            members.append(Member(copy, [view], copy.grains))
+    return [*members, Member(tile_op, inputs, tile_op.grains)]
 
 
-class _Staging(CopyWork):
-    """Needed only where the input comes from outside the chain."""
+class _Staging(CopyOp):
+    """Needed only where the input comes from outside the fused group."""
 
 
 @dataclass(eq=False)
-class Chain:
-    """Only the last work's output is a whole tensor. The others exist a tile at a time, in each thread's scratch."""
+class FusedGroup:
+    """Only the last tile op's output is a whole tensor. The others exist a tile at a time, in each thread's scratch."""
 
-    links: list[Link]
+    members: list[Member]
 
     @classmethod
-    def of(cls, links: Sequence[Link]) -> Chain:
+    def of(cls, members: Sequence[Member]) -> FusedGroup:
         made, skipped, kept = set(), {}, []
-        for link in links:
-            if isinstance(link.work, _Staging) and link.inputs[0] in made:
-                skipped[link.work.output] = link.inputs[0]
+        for member in members:
+            if isinstance(member.tile_op, _Staging) and member.inputs[0] in made:
+                skipped[member.tile_op.output] = member.inputs[0]
             else:
-                kept.append(link._replace(inputs=[skipped.get(view, view) for view in link.inputs]))
-                made.add(link.work.output)
+                kept.append(member._replace(inputs=[skipped.get(view, view) for view in member.inputs]))
+                made.add(member.tile_op.output)
         return cls(kept)
 
     @property
     def output(self) -> View:
-        return self.links[-1].work.output
+        return self.members[-1].tile_op.output
 
     @cached_property
     def inner(self) -> set[View]:
-        return {link.work.output for link in self.links[:-1]}
+        return {member.tile_op.output for member in self.members[:-1]}
 
     @property
     def inputs(self) -> list[View]:
-        return [view for link in self.links for view in link.inputs if view not in self.inner]
+        return [view for member in self.members for view in member.inputs if view not in self.inner]
 
     @cached_property
     def grains(self) -> list[int]:
-        """Tiles suit every work that has their size on an axis: they follow its grain, and leave it long runs."""
-        shape, grains = self.output.shape, list(self.links[-1].grains)
-        for work, _, own in self.links:
-            for axis, (size, grain) in enumerate(zip(work.output.shape[: len(shape)], own, strict=False)):
+        """Tiles suit every tile op that has their size on an axis: they follow its grain, and leave it long runs."""
+        shape, grains = self.output.shape, list(self.members[-1].grains)
+        for tile_op, _, own in self.members:
+            for axis, (size, grain) in enumerate(zip(tile_op.output.shape[: len(shape)], own, strict=False)):
                 if size == shape[axis] and grain < size:
-                    grains[axis] = math.lcm(grains[axis], grain, _SHORTEST_RUN if axis == work.output.order[-1] else 1)
+                    grains[axis] = math.lcm(
+                        grains[axis], grain, _SHORTEST_RUN if axis == tile_op.output.order[-1] else 1
+                    )
         return grains
 
     @property
     def signature(self) -> Hashable:
-        """Equal for chains that cost the same, such as the repeated blocks of a network."""
-        place = {link.work.output: index for index, link in enumerate(self.links)}
+        """Equal for fused groups that cost the same, such as the repeated blocks of a network."""
+        place = {member.tile_op.output: index for index, member in enumerate(self.members)}
         return tuple(
             (
-                work.label,
-                work.output.shape,
-                work.output.order,
+                tile_op.label,
+                tile_op.output.shape,
+                tile_op.output.order,
                 tuple(grains),
-                work.cycles(work.output.shape),
+                tile_op.cycles(tile_op.output.shape),
                 view.shape,
                 place.get(view),
             )
-            for work, inputs, grains in self.links
+            for tile_op, inputs, grains in self.members
             for view in inputs
         )
 
@@ -115,37 +117,37 @@ class Chain:
         """Walks back from a tile of the output. Also gives the box held of each inner tensor, border included."""
         held: dict[View, Box] = {}
         regions: list[Region] = []
-        for work, inputs, grains in reversed(self.links):
+        for tile_op, inputs, grains in reversed(self.members):
             box = tile
             if regions:
-                box = _inside(held[work.output], work.output.shape, grains)
-                held[work.output] = _union(held[work.output], box)
-            regions.append(Region(box, work.needs(box)))
+                box = _inside(held[tile_op.output], tile_op.output.shape, grains)
+                held[tile_op.output] = _union(held[tile_op.output], box)
+            regions.append(Region(box, tile_op.needs(box)))
             for view, need in zip(inputs, regions[-1].needs, strict=True):
                 if view in self.inner:
                     held[view] = _union(held[view], need) if view in held else need
         return regions[::-1], held
 
-    def calls(self, tiles: Box) -> Iterator[tuple[Work, Record]]:
+    def calls(self, tiles: Box) -> Iterator[tuple[TileOp, Record]]:
         regions, held = self.regions(tiles)
         homes = {view: _scratch_view(view, box) for view, box in held.items()}
 
-        def place(view: View, box: Box) -> Window:
+        def place(view: View, box: Box) -> Cursor:
             if view not in homes:
-                return window(view, box)
-            return window(
+                return cursor(view, box)
+            return cursor(
                 homes[view], [(start - origin, 0) for (start, _), (origin, _) in zip(box, held[view], strict=True)]
             )
 
         zero = constant(np.zeros(1, np.float32))
-        for (work, inputs, _), (box, needs) in zip(self.links, regions, strict=True):
-            for border in _borders(held.get(work.output), box, work.output):
-                zeros = Window(zero.buffer, 0, [0] * len(box))
-                for record in copy_calls(extents(border), place(work.output, border), zeros, work.output.order):
-                    yield work, record
+        for (tile_op, inputs, _), (box, needs) in zip(self.members, regions, strict=True):
+            for border in _borders(held.get(tile_op.output), box, tile_op.output):
+                zeros = Cursor(zero.buffer, 0, [0] * len(box))
+                for record in copy_calls(extents(border), place(tile_op.output, border), zeros, tile_op.output.order):
+                    yield tile_op, record
             xs = [place(view, need) for view, need in zip(inputs, needs, strict=True)]
-            for record in work.emit(box, place(work.output, box), xs):
-                yield work, record
+            for record in tile_op.emit(box, place(tile_op.output, box), xs):
+                yield tile_op, record
 
 
 def _union(a: Box, b: Box) -> Box:

@@ -1,4 +1,4 @@
-"""Puts works in order, and joins neighbours into chains where the cost model says that it pays."""
+"""Puts tile ops in order, and joins neighbours into fused groups where the cost model says that it pays."""
 
 import heapq
 from collections import Counter
@@ -6,30 +6,30 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from irkit.runtime.native.schedule.fused_group import Chain, links_of
+from irkit.runtime.native.schedule.fused_group import FusedGroup, members_of
 from irkit.runtime.native.schedule.tiling import Tiling, best_tiling
-from irkit.runtime.native.tile_ops.base import HostStep, Item, Work
+from irkit.runtime.native.tile_ops.base import HostOp, Operation, TileOp
 from irkit.runtime.native.views import View
 
-_LONGEST_CHAIN = 10
+_LARGEST_GROUP = 10
 _LEAST_GAIN = 0.005
 """Smaller gains are within the error of the cost model."""
 
 
-class TiledChain(NamedTuple):
-    chain: Chain
+class TiledGroup(NamedTuple):
+    group: FusedGroup
     tiling: Tiling
 
 
 class _Offer(NamedTuple):
     gain: float
     end: int
-    chain: TiledChain
+    group: TiledGroup
 
 
-def running_order(outputs: Sequence[View]) -> list[Item]:
+def running_order(outputs: Sequence[View]) -> list[Operation]:
     """Depth first, so that an item follows the maker of its first input. What no output needs is left out."""
-    ordered: dict[Item, None] = {}
+    ordered: dict[Operation, None] = {}
     pending = [(maker, False) for view in reversed(outputs) for maker in view.makers]
     while pending:
         item, is_ready = pending.pop()
@@ -43,28 +43,30 @@ def running_order(outputs: Sequence[View]) -> list[Item]:
     return list(ordered)
 
 
-def fuse(items: Sequence[Item], threads: int) -> Iterator[HostStep | TiledChain]:
+def fuse(items: Sequence[Operation], threads: int) -> Iterator[HostOp | TiledGroup]:
     readers = Counter(view for item in items for view in item.inputs)
     tilings: dict[Hashable, Tiling] = {}
-    for _, alike in groupby(items, lambda item: isinstance(item, Work)):
+    for _, alike in groupby(items, lambda item: isinstance(item, TileOp)):
         stretch = list(alike)
-        yield from (item for item in stretch if isinstance(item, HostStep))
-        yield from _Joiner([item for item in stretch if isinstance(item, Work)], readers, threads, tilings).chains()
+        yield from (item for item in stretch if isinstance(item, HostOp))
+        yield from _Joiner(
+            [item for item in stretch if isinstance(item, TileOp)], readers, threads, tilings
+        ).joined_groups()
 
 
 class _Joiner:
-    """Starts with one chain for each work, and makes the join that gains most until none gains."""
+    """Starts with one fused group for each tile op, and makes the join that gains most until none gains."""
 
     def __init__(
-        self, works: Sequence[Work], readers: Counter[View], threads: int, tilings: dict[Hashable, Tiling]
+        self, tile_ops: Sequence[TileOp], readers: Counter[View], threads: int, tilings: dict[Hashable, Tiling]
     ) -> None:
-        self.works, self.readers, self.threads, self.tilings = works, readers, threads, tilings
-        self.links = [links_of(work) for work in works]
-        self._tried: dict[tuple[int, int], TiledChain] = {}
-        self.groups = {start: (start + 1, self._tiled(start, start + 1)) for start in range(len(works))}
-        """The end and the chain of each group of works, by its start."""
+        self.tile_ops, self.readers, self.threads, self.tilings = tile_ops, readers, threads, tilings
+        self.members = [members_of(tile_op) for tile_op in tile_ops]
+        self._tried: dict[tuple[int, int], TiledGroup] = {}
+        self.groups = {start: (start + 1, self._tiled(start, start + 1)) for start in range(len(tile_ops))}
+        """The end and the fused group of each group of tile ops, by its start."""
 
-    def chains(self) -> list[TiledChain]:
+    def joined_groups(self) -> list[TiledGroup]:
         offers = {start: self._offer(start) for start in self.groups}
         queue = [(-offer.gain, start) for start, offer in offers.items() if offer]
         heapq.heapify(queue)
@@ -75,21 +77,21 @@ class _Joiner:
                 continue
             for joined in range(start, offer.end):
                 self.groups.pop(joined, None)
-            self.groups[start] = offer.end, offer.chain
-            for earlier in range(max(start - _LONGEST_CHAIN, 0), start + 1):
+            self.groups[start] = offer.end, offer.group
+            for earlier in range(max(start - _LARGEST_GROUP, 0), start + 1):
                 if earlier in self.groups:
                     offers[earlier] = renewed = self._offer(earlier)
                     if renewed:
                         heapq.heappush(queue, (-renewed.gain, earlier))
         return [self.groups[start][1] for start in sorted(self.groups)]
 
-    def _tiled(self, start: int, end: int) -> TiledChain:
+    def _tiled(self, start: int, end: int) -> TiledGroup:
         if (start, end) not in self._tried:
-            chain = Chain.of([link for each in self.links[start:end] for link in each])
-            signature = chain.signature
+            group = FusedGroup.of([member for each in self.members[start:end] for member in each])
+            signature = group.signature
             if signature not in self.tilings:
-                self.tilings[signature] = best_tiling(chain, self.threads)
-            self._tried[start, end] = TiledChain(chain, self.tilings[signature])
+                self.tilings[signature] = best_tiling(group, self.threads)
+            self._tried[start, end] = TiledGroup(group, self.tilings[signature])
         return self._tried[start, end]
 
     def _offer(self, start: int) -> _Offer | None:
@@ -104,17 +106,17 @@ class _Joiner:
     def _next_end(self, start: int) -> int | None:
         """The end of the nearest later group up to which no inner tensor has a reader elsewhere."""
         unread: dict[View, int] = {}
-        for end, work in enumerate(self.works[start : start + _LONGEST_CHAIN], start + 1):
-            for view in work.inputs:
+        for end, tile_op in enumerate(self.tile_ops[start : start + _LARGEST_GROUP], start + 1):
+            for view in tile_op.inputs:
                 if view in unread:
                     unread[view] -= 1
             if (
                 end > self.groups[start][0]
-                and (end in self.groups or end == len(self.works))
+                and (end in self.groups or end == len(self.tile_ops))
                 and not any(unread.values())
             ):
                 return end
-            if not work.output.is_private:
+            if not tile_op.output.is_private:
                 return None
-            unread[work.output] = self.readers[work.output]
+            unread[tile_op.output] = self.readers[tile_op.output]
         return None

@@ -1,4 +1,4 @@
-"""The cost model that cuts a chain's output into tiles. A tile is one task for one thread.
+"""The cost model that cuts a fused group's output into tiles. A tile is one task for one thread.
 
 Small tiles keep inner tensors in cache and threads busy. Large ones compute less twice at their borders, and read the
 weights less often. Tiling never changes a result, only the time. Costs are in cycles, and need only rank choices.
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from irkit.kernels.data_caches import cache_sizes
-from irkit.runtime.native.schedule.fused_group import Chain
-from irkit.runtime.native.tile_ops.loops import Bound, Box, ceiling, extents, least
+from irkit.runtime.native.schedule.fused_group import FusedGroup
+from irkit.runtime.native.tile_ops.loops import Box, PerTask, ceiling, extents, least
 from irkit.runtime.native.views import View
 
 _CALL_CYCLES = 600
@@ -47,29 +47,29 @@ def _cycles_per_byte(working_set: float) -> float:
     return shared + (_MEMORY_CYCLES - _SHARED_CACHE_CYCLES) * max(1 - _SHARED_CACHE / working_set, 0)
 
 
-def _span(index: Bound, count: int, size: int, grain: int) -> tuple[Bound, Bound]:
+def _span(index: PerTask, count: int, size: int, grain: int) -> tuple[PerTask, PerTask]:
     units = ceiling(size, grain)
     return index * units // count * grain, least((index + 1) * units // count * grain, size)
 
 
-def tiles(chain: Chain, counts: Sequence[int]) -> Box:
+def tiles(group: FusedGroup, counts: Sequence[int]) -> Box:
     """Every tile, in the order of memory."""
-    shape, order = chain.output.shape, chain.output.order
+    shape, order = group.output.shape, group.output.order
     indices = dict(zip(order, np.indices([counts[axis] for axis in order]).reshape(len(order), -1), strict=True))
-    along = enumerate(zip(counts, shape, chain.grains, strict=True))
+    along = enumerate(zip(counts, shape, group.grains, strict=True))
     return [
         _span(indices[axis], count, size, grain) if count > 1 else (0, size) for axis, (count, size, grain) in along
     ]
 
 
 class _Search:
-    def __init__(self, chain: Chain, threads: int) -> None:
-        self.chain, self.threads = chain, threads
-        self.units = [ceiling(size, grain) for size, grain in zip(chain.output.shape, chain.grains, strict=True)]
+    def __init__(self, group: FusedGroup, threads: int) -> None:
+        self.group, self.threads = group, threads
+        self.units = [ceiling(size, grain) for size, grain in zip(group.output.shape, group.grains, strict=True)]
         least_cost = _OTHER_CORE_CYCLES if threads > 1 else 0
         self.far = {
             view: (max(_cycles_per_byte(8 * view.size / threads), least_cost), view.order[::-1])
-            for view in (*chain.inputs, chain.output)
+            for view in (*group.inputs, group.output)
         }
 
     def _far_cycles(self, view: View, sizes: Sequence[int]) -> float:
@@ -84,29 +84,29 @@ class _Search:
 
     def estimate(self, counts: tuple[int, ...]) -> Tiling:
         """From one tile in the middle."""
-        chain, output = self.chain, self.chain.output
+        group, output = self.group, self.group.output
         tile = [
-            _span(count // 2, count, *rest) for count, *rest in zip(counts, output.shape, chain.grains, strict=True)
+            _span(count // 2, count, *rest) for count, *rest in zip(counts, output.shape, group.grains, strict=True)
         ]
-        regions, held = chain.regions(tile)
+        regions, held = group.regions(tile)
         held_bytes = {view: 4 * math.prod(extents(box)) for view, box in held.items()}
-        cycles = 1.5 * self._far_cycles(output, extents(tile)) * chain.links[-1].work.exposure
+        cycles = 1.5 * self._far_cycles(output, extents(tile)) * group.members[-1].tile_op.exposure
         weights = footprint = inner_bytes = 0.0
-        for (work, inputs, _), (box, needs) in zip(chain.links, regions, strict=True):
+        for (tile_op, inputs, _), (box, needs) in zip(group.members, regions, strict=True):
             sizes = extents(box)
-            cycles += work.cycles(sizes)
-            weights += work.weight_bytes(sizes)
-            in_use = work.scratch_bytes(sizes) + held_bytes.get(work.output, 0)
+            cycles += tile_op.cycles(sizes)
+            weights += tile_op.weight_bytes(sizes)
+            in_use = tile_op.scratch_bytes(sizes) + held_bytes.get(tile_op.output, 0)
             for view, need in zip(inputs, needs, strict=True):
                 if view in held_bytes:
                     in_use += held_bytes[view]
                 else:
-                    cycles += self._far_cycles(view, extents(need)) * work.exposure
-            footprint, inner_bytes = max(footprint, in_use), inner_bytes + 1.25 * in_use * work.exposure
+                    cycles += self._far_cycles(view, extents(need)) * tile_op.exposure
+            footprint, inner_bytes = max(footprint, in_use), inner_bytes + 1.25 * in_use * tile_op.exposure
         cycles += inner_bytes * _cycles_per_byte(footprint)
         cycles += _STREAMED_WEIGHTS * weights * _cycles_per_byte(footprint + weights)
         tasks = math.prod(counts)
-        task = cycles * output.size / tasks / math.prod(extents(tile)) + _CALL_CYCLES * len(chain.links)
+        task = cycles * output.size / tasks / math.prod(extents(tile)) + _CALL_CYCLES * len(group.members)
         if self.threads == 1:
             return Tiling(task * tasks, counts, footprint)
         # Tiles differ in size by a grain, and the threads wait for the one with the largest.
@@ -125,15 +125,15 @@ class _Search:
             factor = 4
         return [
             self.estimate((*counts[:axis], min(counts[axis] * factor, self.units[axis]), *counts[axis + 1 :]))
-            for axis in self.chain.output.order
+            for axis in self.group.output.order
             if counts[axis] < self.units[axis]
         ]
 
 
-def best_tiling(chain: Chain, threads: int) -> Tiling:
+def best_tiling(group: FusedGroup, threads: int) -> Tiling:
     """Cuts along whichever axis helps most, until the tiles fit the cache and cutting helps no more."""
-    search = _Search(chain, threads)
-    best = current = search.estimate((1,) * chain.output.rank)
+    search = _Search(group, threads)
+    best = current = search.estimate((1,) * group.output.rank)
     while math.prod(current.counts) < _MOST_TILES and (threads > 1 or current.footprint > _roomy()):
         finer = search.finer(current)
         if current.footprint > _roomy():

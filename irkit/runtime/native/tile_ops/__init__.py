@@ -1,1 +1,1 @@
-"""Works: pieces of arithmetic that can make any box of their output with a few kernel calls."""
+"""Tile ops: pieces of arithmetic that can make any box of their output with a few kernel calls."""

@@ -1,4 +1,4 @@
-"""What the planner schedules: works, which run as kernels, and host steps, which run in Python."""
+"""What the planner schedules: tile ops, which run as kernels, and host ops, which run in Python."""
 
 from __future__ import annotations
 
@@ -11,26 +11,26 @@ import numpy as np
 
 from irkit.kernels.processor import processor
 from irkit.kernels.records import Record
-from irkit.runtime.native.tile_ops.loops import Box, Window, ceiling
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
 from irkit.runtime.native.views import View
 
 
 @dataclass(eq=False, kw_only=True)
-class Item:
+class Operation:
     inputs: list[View]
     layers: list[str] = field(default_factory=list)
     """The user's layers that it computes, for profiles."""
 
 
 @dataclass(eq=False, kw_only=True)
-class HostStep(Item):
+class HostOp(Operation):
     outputs: list[View]
     compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]]
     label: str
 
 
 @dataclass(eq=False, kw_only=True)
-class Work(Item):
+class TileOp(Operation):
     output: View
     exposure: ClassVar[float] = 1.0
     """The share of the time to move its data that arithmetic does not hide."""
@@ -40,7 +40,7 @@ class Work(Item):
         """The kernel's name in profiles."""
         raise NotImplementedError
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[Record]:
         """The calls that make `box` of the output. `xs` are the boxes that `needs` asked for."""
         raise NotImplementedError
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from irkit.kernels import records
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.loops import Box, Window, address, extents, least, merged_loops, most, nests
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, address, extents, least, merged_loops, most, nests
 from irkit.runtime.native.views import constant
 
 
 @dataclass(eq=False, kw_only=True)
-class BlendWork(Work):
+class BlendOp(TileOp):
     """Output place p combines the input places `indices[p]`: by `weights[p]`, or with none, by their maximum."""
 
     axis: int
@@ -49,14 +49,14 @@ class BlendWork(Work):
         per_tap = 3 * np.prod(sizes, dtype=float) if self._run_axis == self.axis else self.vectors(sizes)
         return self.indices.shape[1] * float(per_tap)
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         axis, x, taps = self.axis, xs[0], self.indices.shape[1]
-        windows = [y, x.stepping([int(each != axis) for each in range(len(box))])]
+        cursors = [y, x.stepping([int(each != axis) for each in range(len(box))])]
         order = [*(each for each in self.output.order if each != self._run_axis), self._run_axis]
         indices = address(constant(self.indices), box[axis][0] * taps)
         weights = np.zeros(self.indices.shape) if self.weights is None else self.weights
         weights_at = address(constant(weights.astype(np.float32)), box[axis][0] * taps)
-        for nest in nests(merged_loops(extents(box), windows, order, axis), windows, 4, keep=[axis, order[-1]]):
+        for nest in nests(merged_loops(extents(box), cursors, order, axis), cursors, 4, keep=[axis, order[-1]]):
             yield records.Blend(
                 variant=self.operation,
                 **nest.counts,

@@ -14,7 +14,7 @@ import numpy as np
 from irkit.kernels import records
 from irkit.ops.windows import Geometry
 from irkit.runtime.native.tile_ops.linear import (
-    LinearWork,
+    LinearOp,
     Panels,
     blocked,
     is_far,
@@ -27,8 +27,8 @@ from irkit.runtime.native.tile_ops.linear import (
 from irkit.runtime.native.tile_ops.loops import (
     Address,
     Box,
+    Cursor,
     Nest,
-    Window,
     address,
     ceiling,
     extents,
@@ -77,7 +77,7 @@ def spatial_axes(geometry: Geometry, transposed: bool) -> list[Axis]:
 
 
 @dataclass(eq=False, kw_only=True)
-class FilterWork(LinearWork):
+class FilterOp(LinearOp):
     source: np.ndarray
     """The constant that the weights are a view of."""
     weights: np.ndarray
@@ -99,7 +99,7 @@ class FilterWork(LinearWork):
             data.append((first, most((ceiling(end, axis.out_step) - 1) * axis.in_step + axis.highest + 1, first)))
         return [data, box] if self.tail.has_residual else [data]
 
-    def _phases(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[tuple[Sequence[Phase], Nest]]:
+    def _phases(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[tuple[Sequence[Phase], Nest]]:
         """The loops over the pixels of each phase, with the addresses of y, the residual and x."""
         out_steps = [1, 1, *(axis.out_step for axis in self.axes)]
         in_steps = [1, 1, *(axis.in_step for axis in self.axes)]
@@ -108,11 +108,11 @@ class FilterWork(LinearWork):
             for index, (axis, phase) in enumerate(zip(self.axes, phases, strict=True), 2):
                 sizes[index] = ceiling(sizes[index] - phase.first, axis.out_step)
                 outputs = [each.moved(index, phase.first) for each in outputs]
-            windows = [*(each.stepping(out_steps) for each in outputs), xs[0].stepping(in_steps)]
-            for nest in nests(merged_loops(sizes, windows, [0, *range(2, len(box))]), windows, 3):
+            cursors = [*(each.stepping(out_steps) for each in outputs), xs[0].stepping(in_steps)]
+            for nest in nests(merged_loops(sizes, cursors, [0, *range(2, len(box))]), cursors, 3):
                 yield phases, nest
 
-    def _tap_offsets(self, phases: Sequence[Phase], x: Window) -> list[np.ndarray]:
+    def _tap_offsets(self, phases: Sequence[Phase], x: Cursor) -> list[np.ndarray]:
         along = zip(self.axes, phases, x.strides[2:], strict=True)
         return [(np.array(phase.offsets, np.int64) - axis.lowest) * stride for axis, phase, stride in along]
 
@@ -132,7 +132,7 @@ def _at(start: Address, offset: object, group_step: int = 0) -> Address:
 
 
 @dataclass(eq=False, kw_only=True)
-class ConvolutionWork(FilterWork):
+class ConvolutionOp(FilterOp):
     """The input may have any layout, but only contiguous channels make long runs."""
 
     exposure = 0.5
@@ -155,7 +155,7 @@ class ConvolutionWork(FilterWork):
     def weight_bytes(self, sizes: Sequence[int]) -> int:
         return 4 * sizes[1] * math.prod(self.weights.shape[2:])
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         groups, outputs, inputs = self.weights.shape[:3]
         channel_step = xs[0].strides[1]
         planar = inputs > 1 and channel_step != 1
@@ -193,7 +193,7 @@ class ConvolutionWork(FilterWork):
 
 
 @dataclass(eq=False, kw_only=True)
-class DepthwiseWork(FilterWork):
+class DepthwiseOp(FilterOp):
     @property
     def label(self) -> str:
         return "depthwise " + "x".join(map(str, self.weights.shape[3:]))
@@ -208,7 +208,7 @@ class DepthwiseWork(FilterWork):
     def cycles(self, sizes: Sequence[int]) -> float:
         return self.vectors(sizes) * (0.6 * self._taps_per_place + 3)
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         channels, (first, end) = len(self.weights), box[1]
         for phases, nest in self._phases(box, y, xs):
             offsets = self._tap_offsets(phases, xs[0])

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irkit.kernels import records
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.loops import Bound, Box, Loop, Window, extents, largest, merged_loops, nests
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, Loop, PerTask, extents, largest, merged_loops, nests
 
 _SHORTEST_TRANSPOSE = 4
 
 
-def copy_calls(sizes: Sequence[Bound], y: Window, x: Window, order: Sequence[int]) -> Iterator[records.Record]:
+def copy_calls(sizes: Sequence[PerTask], y: Cursor, x: Cursor, order: Sequence[int]) -> Iterator[records.Record]:
     loops = merged_loops(sizes, [y, x], order)
     kind, loops = _arrange(loops, exact=x.buffer.is_input)
     for nest in nests(loops, [y, x], 4, keep=[loop.axis for loop in loops[-2:]]):
@@ -34,7 +34,7 @@ def _arrange(loops: list[Loop], exact: bool) -> tuple[type[records.Rows], list[L
 
 
 @dataclass(eq=False, kw_only=True)
-class CopyWork(Work):
+class CopyOp(TileOp):
     shift: Sequence[int] | None = None
     """With this, the output is the input with so many zeros before it on each axis, and zeros after it."""
 
@@ -54,5 +54,5 @@ class CopyWork(Work):
     def cycles(self, sizes: Sequence[int]) -> float:
         return 0.4 * math.prod(sizes) if self.transposes else 1.2 * self.vectors(sizes)
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         return copy_calls(extents(box), y, xs[0], self.output.order)

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from irkit.kernels import records
-from irkit.runtime.native.tile_ops.convolutions import Axis, ConvolutionWork, Phase
+from irkit.runtime.native.tile_ops.convolutions import Axis, ConvolutionOp, Phase
 from irkit.runtime.native.tile_ops.linear import Tail, panel_width
-from irkit.runtime.native.tile_ops.loops import Box, Window, ceiling
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
 from irkit.runtime.native.views import new_view
 
 
-def folds_for(work: ConvolutionWork) -> list[int]:
+def folds_for(tile_op: ConvolutionOp) -> list[int]:
     """The numbers of pixels that could share a panel."""
-    groups, outputs = work.weights.shape[:2]
-    step, width = work.axes[-1].out_step, work.output.shape[-1]
-    if groups > 1 or 2 * outputs > panel_width() or not any(phase.taps for phase in work.axes[-1].phases):
+    groups, outputs = tile_op.weights.shape[:2]
+    step, width = tile_op.axes[-1].out_step, tile_op.output.shape[-1]
+    if groups > 1 or 2 * outputs > panel_width() or not any(phase.taps for phase in tile_op.axes[-1].phases):
         return []
     return [fold for fold in range(step, 3 * panel_width() // 2 // outputs + 1, step) if fold > 1 and width % fold == 0]
 
 
 @dataclass(eq=False, kw_only=True)
-class FoldedWork(ConvolutionWork):
+class FoldedOp(ConvolutionOp):
     """Takes `fold` neighbouring pixels as the channels of one. Zeros in its wider filter keep them apart."""
 
     fold: int
@@ -39,7 +39,7 @@ class FoldedWork(ConvolutionWork):
         return [batch, self.output.shape[1], *space, self.fold]
 
     @cached_property
-    def _wide(self) -> ConvolutionWork:
+    def _wide(self) -> ConvolutionOp:
         axis, outputs = self.axes[-1], self.output.shape[1]
         uses = [
             (pixel, tap, pixel // axis.out_step * axis.in_step + offset)
@@ -53,7 +53,7 @@ class FoldedWork(ConvolutionWork):
         phase = Phase(0, tuple(range(len(offsets))), tuple(offsets))
         wide_axis = Axis(1, self.fold // axis.out_step * axis.in_step, [phase], axis.lowest, offsets[-1])
         output = new_view(self._widened(self.output.shape))
-        return ConvolutionWork(
+        return ConvolutionOp(
             inputs=self.inputs,
             output=output,
             store=self.store,
@@ -75,7 +75,7 @@ class FoldedWork(ConvolutionWork):
     def cycles(self, sizes: Sequence[int]) -> float:
         return self._wide.cycles(self._widened(sizes))
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         outputs = self.output.shape[1]
         if any(each.strides[-1] != outputs or (outputs > 1 and each.strides[1] != 1) for each in (y, *xs[1:])):
             return super().emit(box, y, xs)  # the pixels have gaps between them

@@ -15,8 +15,8 @@ from irkit.kernels import records
 from irkit.kernels.data_caches import cache_sizes
 from irkit.kernels.processor import processor
 from irkit.runtime.half import round_to_half
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.loops import Address, Bound, address, ceiling, largest, least, most
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.loops import Address, PerTask, address, ceiling, largest, least, most
 from irkit.runtime.native.views import Buffer, View, constant, deferred_constant
 
 _SUMS, _SHIFTED, _ADDED, _SLOPED, _CLAMPED = range(5)
@@ -119,7 +119,7 @@ class Panels:
     def count(self) -> int:
         return ceiling(self.end - self.start, self.width)
 
-    def within(self, span: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
+    def within(self, span: tuple[PerTask, PerTask]) -> tuple[PerTask, PerTask]:
         """The first channel and the number of channels that lie in `span`."""
         first = least(most(span[0], self.start), self.start + (self.count - 1) * self.width)
         return first, most(least(span[1], self.end) - first, 0) * (span[0] < self.end)
@@ -219,7 +219,7 @@ def product_cycles(pixels: float, depth: int, channels: int) -> float:
 
 
 @dataclass(eq=False, kw_only=True)
-class LinearWork(Work):
+class LinearOp(TileOp):
     """`inputs` are the data, any packed operands, and last the residual, if the tail has one."""
 
     channel_axis: int
@@ -252,7 +252,7 @@ class LinearWork(Work):
     def stored(
         self, source: np.ndarray, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
     ) -> View:
-        """Packed weights hold the tail's scale, so only works with the same scale may share them."""
+        """Packed weights hold the tail's scale, so only tile ops with the same scale may share them."""
         scale = None if self.tail.scale is None else self.tail.scale.tobytes()
         return self.store.packed(source, (how, scale), shape, fill)
 
@@ -268,14 +268,14 @@ class LinearWork(Work):
         others = {"shift": self.tail.shift, "slope": self.tail.slope}
         return {"bias": bias, **{name: bias if each is None else constant(each) for name, each in others.items()}}
 
-    def finishing(self, channel: Bound, count: Bound, y: Address, residual: Address) -> dict[str, Any]:
+    def finishing(self, channel: PerTask, count: PerTask, y: Address, residual: Address) -> dict[str, Any]:
         """The fields of `records.Finishing`, for `count` channels from `channel` on."""
         constants = {name: address(view, channel) for name, view in self._tail_constants.items()}
         bounds = {"tail": self.tail.flags, "low": self.tail.low, "high": self.tail.high}
         return {"channels": count, "y": y, "residual": residual, **constants, **bounds}
 
 
-def spans(channels: int, span: tuple[Bound, Bound]) -> Iterator[tuple[Panels, Bound, Bound]]:
+def spans(channels: int, span: tuple[PerTask, PerTask]) -> Iterator[tuple[Panels, PerTask, PerTask]]:
     """For each kind of panel: its first channel in `span`, and how many it has there."""
     for panels in panels_for(channels):
         yield panels, *panels.within(span)

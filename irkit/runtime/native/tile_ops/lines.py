@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irkit.kernels import records
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.loops import Box, Loop, Window, extents, merged_loops, nests
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, Loop, extents, merged_loops, nests
 
 
 @dataclass(eq=False, kw_only=True)
-class LineWork(Work):
+class LineOp(TileOp):
     """The input is contiguous along `run_axis`, and so is the output. See `records.Line` for the two cases."""
 
     operation: str
@@ -34,18 +34,18 @@ class LineWork(Work):
         per_vector = 16 if self.operation == "softmax" else 5
         return per_vector * self.vectors(sizes) * self.inputs[0].shape[self.axis] / self.output.shape[self.axis]
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
-        windows, contiguous = [y, xs[0]], self.axis == self.run_axis
-        line = Loop(self.inputs[0].shape[self.axis], [each.strides[self.axis] for each in windows], self.axis)
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+        cursors, contiguous = [y, xs[0]], self.axis == self.run_axis
+        line = Loop(self.inputs[0].shape[self.axis], [each.strides[self.axis] for each in cursors], self.axis)
         others = [axis for axis in self.output.order if axis not in (self.axis, self.run_axis)]
         if contiguous:
-            loops = [*merged_loops(extents(box), windows, others), line]
+            loops = [*merged_loops(extents(box), cursors, others), line]
         elif self.run_axis is None:
-            loops = [*merged_loops(extents(box), windows, others), line, Loop(1, [1, 1])]
+            loops = [*merged_loops(extents(box), cursors, others), line, Loop(1, [1, 1])]
         else:
-            *outer, run = merged_loops(extents(box), windows, [*others, self.run_axis])
+            *outer, run = merged_loops(extents(box), cursors, [*others, self.run_axis])
             loops = [*outer, line, run]
-        for nest in nests(loops, windows, 4, keep=[self.axis, loops[-1].axis]):
+        for nest in nests(loops, cursors, 4, keep=[self.axis, loops[-1].axis]):
             yield records.Line(
                 variant=(self.operation, contiguous),
                 **nest.counts,

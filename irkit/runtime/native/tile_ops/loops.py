@@ -15,20 +15,20 @@ import numpy as np
 from irkit.kernels.records import GRID_STEPS
 from irkit.runtime.native.views import Buffer, View
 
-Bound = Any
-Box = list[tuple[Bound, Bound]]
+PerTask = Any
+Box = list[tuple[PerTask, PerTask]]
 """The start and the end on each axis."""
 
 
-def least(a: Bound, b: Bound) -> Bound:
+def least(a: PerTask, b: PerTask) -> PerTask:
     return min(a, b) if type(a) is int and type(b) is int else np.minimum(a, b)
 
 
-def most(a: Bound, b: Bound) -> Bound:
+def most(a: PerTask, b: PerTask) -> PerTask:
     return max(a, b) if type(a) is int and type(b) is int else np.maximum(a, b)
 
 
-def largest(bound: Bound) -> int:
+def largest(bound: PerTask) -> int:
     return bound if type(bound) is int else int(bound.max())
 
 
@@ -36,11 +36,11 @@ def _always(condition: Any) -> bool:
     return condition if type(condition) is bool else bool(condition.all())
 
 
-def ceiling(a: Bound, b: int) -> Bound:
+def ceiling(a: PerTask, b: int) -> PerTask:
     return -(-a // b)
 
 
-def extents(box: Box) -> list[Bound]:
+def extents(box: Box) -> list[PerTask]:
     return [end - start for start, end in box]
 
 
@@ -48,48 +48,50 @@ class Address(NamedTuple):
     """A buffer argument of a kernel. The offset and the steps count items."""
 
     buffer: Buffer
-    offset: Bound = 0
+    offset: PerTask = 0
     steps: Sequence[int] = (0,) * GRID_STEPS
 
 
-def address(view: View, offset: Bound = 0) -> Address:
+def address(view: View, offset: PerTask = 0) -> Address:
     return Address(view.buffer, view.offset + offset)
 
 
-class Window(NamedTuple):
+class Cursor(NamedTuple):
     """The place of one box of a tensor."""
 
     buffer: Buffer
-    offset: Bound
+    offset: PerTask
     strides: Sequence[int]
 
-    def moved(self, axis: int, count: Bound) -> Window:
+    def moved(self, axis: int, count: PerTask) -> Cursor:
         return self._replace(offset=self.offset + count * self.strides[axis])
 
-    def stepping(self, steps: Sequence[int]) -> Window:
+    def stepping(self, steps: Sequence[int]) -> Cursor:
         """Takes every nth place along each axis; 0 stays in place."""
         return self._replace(strides=[stride * step for stride, step in zip(self.strides, steps, strict=True)])
 
 
-def window(view: View, box: Box) -> Window:
+def cursor(view: View, box: Box) -> Cursor:
     offset = view.offset
     for (start, _), stride in zip(box, view.strides, strict=True):
         offset = offset + start * stride
-    return Window(view.buffer, offset, view.strides)
+    return Cursor(view.buffer, offset, view.strides)
 
 
 class Loop(NamedTuple):
-    count: Bound
+    count: PerTask
     steps: Sequence[int]
-    """One for each window."""
+    """One for each cursor."""
     axis: int = -1
 
 
-def merged_loops(sizes: Sequence[Bound], windows: Sequence[Window], axes: Sequence[int], apart: int = -1) -> list[Loop]:
-    """Loops over `axes`, outermost first, with neighbours merged where every window allows. `apart` stays its own."""
+def merged_loops(
+    sizes: Sequence[PerTask], cursors: Sequence[Cursor], axes: Sequence[int], apart: int = -1
+) -> list[Loop]:
+    """Loops over `axes`, outermost first, with neighbours merged where every cursor allows. `apart` stays its own."""
     loops: list[Loop] = []
     for axis in reversed(axes):
-        size, steps = sizes[axis], [each.strides[axis] for each in windows]
+        size, steps = sizes[axis], [each.strides[axis] for each in cursors]
         inner = loops[-1] if loops else None
         if inner and axis != apart and _always(size == 1):
             continue
@@ -103,27 +105,27 @@ def merged_loops(sizes: Sequence[Bound], windows: Sequence[Window], axes: Sequen
 
 
 class Nest(NamedTuple):
-    """As many loops as a kernel has, and where each window starts."""
+    """As many loops as a kernel has, and where each cursor starts."""
 
     loops: list[Loop]
     addresses: list[Address]
 
     @property
-    def counts(self) -> dict[str, Bound]:
+    def counts(self) -> dict[str, PerTask]:
         return {name: loop.count for name, loop in zip(("outer", "middle", "inner", "run"), self.loops, strict=False)}
 
 
-def nests(loops: list[Loop], windows: Sequence[Window], depth: int, keep: Sequence[int] = ()) -> Iterator[Nest]:
+def nests(loops: list[Loop], cursors: Sequence[Cursor], depth: int, keep: Sequence[int] = ()) -> Iterator[Nest]:
     """Fits loops to a kernel that has `depth`. The shortest extra ones become separate calls, but none over `keep`."""
     free = sorted((i for i, loop in enumerate(loops) if loop.axis not in keep), key=lambda i: largest(loops[i].count))
     extra = free[: max(len(loops) - depth, 0)]
     kept = [loop for i, loop in enumerate(loops) if i not in extra]
-    kept = [Loop(1, [0] * len(windows))] * (depth - len(kept)) + kept
-    steps = [[*(loop.steps[i] for loop in kept), *[0] * (GRID_STEPS - depth)] for i in range(len(windows))]
+    kept = [Loop(1, [0] * len(cursors))] * (depth - len(kept)) + kept
+    steps = [[*(loop.steps[i] for loop in kept), *[0] * (GRID_STEPS - depth)] for i in range(len(cursors))]
     for turns in product(*(range(largest(loops[i].count)) for i in extra)):
-        offsets, first = [each.offset for each in windows], kept[0]
+        offsets, first = [each.offset for each in cursors], kept[0]
         for i, turn in zip(extra, turns, strict=True):
             offsets = [offset + turn * step for offset, step in zip(offsets, loops[i].steps, strict=True)]
             first = first._replace(count=first.count * (loops[i].count > turn))
-        addresses = [Address(each.buffer, *rest) for each, *rest in zip(windows, offsets, steps, strict=True)]
+        addresses = [Address(each.buffer, *rest) for each, *rest in zip(cursors, offsets, steps, strict=True)]
         yield Nest([first, *kept[1:]], addresses)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irkit.kernels import records
-from irkit.runtime.native.tile_ops.base import Work
-from irkit.runtime.native.tile_ops.loops import Box, Window, extents, merged_loops, nests
+from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, extents, merged_loops, nests
 from irkit.runtime.native.views import View
 
 _TRANSCENDENTAL = frozenset({
@@ -14,7 +14,7 @@ _TRANSCENDENTAL = frozenset({
 
 
 @dataclass(eq=False, kw_only=True)
-class MapWork(Work):
+class MapOp(TileOp):
     """Each input has the output's rank. Along the output's innermost axis it is contiguous, or of size 1."""
 
     function: str
@@ -31,9 +31,9 @@ class MapWork(Work):
     def cycles(self, sizes: Sequence[int]) -> float:
         return self.vectors(sizes) * (10 if self.function in _TRANSCENDENTAL else 2)
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         operands = [x.stepping([int(size > 1) for size in view.shape]) for x, view in zip(xs, self.inputs, strict=True)]
-        order, windows = self.output.order, [y, *operands]
-        for nest in nests(merged_loops(extents(box), windows, order), windows, 4, keep=order[-1:]):
+        order, cursors = self.output.order, [y, *operands]
+        for nest in nests(merged_loops(extents(box), cursors, order), cursors, 4, keep=order[-1:]):
             buffers = dict(zip("yxabcd", nest.addresses, strict=False))
             yield records.Map(variant=self.function, half=int(self.half), **nest.counts, **buffers)

@@ -8,7 +8,7 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.runtime.native.tile_ops.linear import (
-    LinearWork,
+    LinearOp,
     Panels,
     blocked,
     panel_width,
@@ -16,12 +16,12 @@ from irkit.runtime.native.tile_ops.linear import (
     spans,
     tap_runs,
 )
-from irkit.runtime.native.tile_ops.loops import Address, Box, Loop, Window, address, extents, merged_loops, nests
+from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, Loop, address, extents, merged_loops, nests
 from irkit.runtime.native.views import View
 
 
 @dataclass(eq=False, kw_only=True)
-class ProductWork(LinearWork):
+class ProductOp(LinearOp):
     """[*batch, rows, depth] times [*batch, depth, columns]. Both have the output's rank; batch axes may be 1.
 
     The right side is the constant `weights`. Without that it is among the inputs, packed: one tensor
@@ -66,12 +66,12 @@ class ProductWork(LinearWork):
     def weight_bytes(self, sizes: Sequence[int]) -> int:
         return 0 if self.weights is None else 4 * sizes[-1] * self.depth
 
-    def _right_window(self, index: int, panels: Panels, box: Box, xs: Sequence[Window]) -> Window:
+    def _right_cursor(self, index: int, panels: Panels, box: Box, xs: Sequence[Cursor]) -> Cursor:
         """Over the output's axes: it moves only with the batch."""
         if self.weights is None or self.source is None:
             view, start = self.inputs[1 + index], xs[1 + index]
             strides = [stride * (size > 1) for stride, size in zip(start.strides[:-3], view.shape, strict=False)]
-            return Window(start.buffer, start.offset, [*strides, 0, 0])
+            return Cursor(start.buffer, start.offset, [*strides, 0, 0])
         weights, batch = self.weights, self.weights.shape[:-2]
         scale = 1 if self.tail.scale is None else self.tail.scale
         shape = (math.prod(batch), weights.shape[-1], self.depth)
@@ -85,23 +85,23 @@ class ProductWork(LinearWork):
         )
         strides = [packed.strides[0] * math.prod(batch[axis + 1 :]) * (size > 1) for axis, size in enumerate(batch)]
         offset = sum(start * stride for (start, _), stride in zip(box, strides, strict=False))
-        return Window(packed.buffer, offset, [*strides, 0, 0])
+        return Cursor(packed.buffer, offset, [*strides, 0, 0])
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         sizes, rows = extents(box), len(box) - 2
         left = xs[0].stepping([int(size > 1) for size in self.inputs[0].shape])
         taps, depth = tap_runs([np.arange(self.depth)])
         for index, (panels, first, count) in enumerate(spans(self.output.shape[-1], box[-1])):
-            right = self._right_window(index, panels, box, xs)
+            right = self._right_cursor(index, panels, box, xs)
             outputs = y, xs[-1] if self.tail.has_residual else y
-            windows = [*(each._replace(offset=each.offset + first - box[-1][0]) for each in outputs), left, right]
-            shared = merged_loops(sizes, windows, [axis for axis in range(rows + 1) if not right.strides[axis]])
-            batched = merged_loops(sizes, windows, [axis for axis in range(rows) if right.strides[axis]])
+            cursors = [*(each._replace(offset=each.offset + first - box[-1][0]) for each in outputs), left, right]
+            shared = merged_loops(sizes, cursors, [axis for axis in range(rows + 1) if not right.strides[axis]])
+            batched = merged_loops(sizes, cursors, [axis for axis in range(rows) if right.strides[axis]])
             # The kernel's group loop takes one batch axis, and its three pixel loops the axes that share weights.
             pixels = [Loop(1, [0] * 4)] * (3 - len(shared)) + shared[-3:]
             group = batched.pop() if batched else Loop(1, [0] * 4)
             loops = [*batched, *shared[:-3], *pixels, group]
-            for nest in nests(loops, windows, 4, keep=[loop.axis for loop in loops[-4:]]):
+            for nest in nests(loops, cursors, 4, keep=[loop.axis for loop in loops[-4:]]):
                 counts = nest.counts
                 groups = counts.pop("run")
                 y_at, residual_at, x_at, w_at = nest.addresses

@@ -11,7 +11,7 @@ from irkit.kernels import records
 from irkit.kernels.processor import processor
 from irkit.kernels.winograd_points import PAIRS
 from irkit.runtime.native.tile_ops.linear import (
-    LinearWork,
+    LinearOp,
     Panels,
     blocked,
     panel_width,
@@ -20,7 +20,7 @@ from irkit.runtime.native.tile_ops.linear import (
     tap_runs,
     write_panels,
 )
-from irkit.runtime.native.tile_ops.loops import Address, Box, Window, address, ceiling, extents, largest
+from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, address, ceiling, extents, largest
 from irkit.runtime.native.views import Buffer, constant
 
 _PLANE_GAP = 16
@@ -37,7 +37,7 @@ def _filter_transform(points: int, kernel: int) -> np.ndarray:
 
 
 @dataclass(eq=False, kw_only=True)
-class WinogradWork(LinearWork):
+class WinogradOp(LinearOp):
     """For stride 1 and one group. Patches count from the map's corner, so tiling changes no result."""
 
     source: np.ndarray
@@ -90,7 +90,7 @@ class WinogradWork(LinearWork):
         plane_step = patches * patch_step + _PLANE_GAP
         return Buffer(4 * self.points**2 * plane_step, records.SCRATCH_SLOT), plane_step, patch_step
 
-    def emit(self, box: Box, y: Window, xs: Sequence[Window]) -> Iterator[records.Record]:
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         outputs, inputs = self.weights.shape[1:3]
         sizes, variant = extents(box), (self.points, self.side)
         loops = dict(zip(("outer", "middle", "inner"), self._patches(sizes), strict=True))
@@ -146,5 +146,5 @@ class WinogradWork(LinearWork):
         )
 
 
-def _pixels(each: Window) -> Address:
+def _pixels(each: Cursor) -> Address:
     return Address(each.buffer, each.offset, (each.strides[0], *each.strides[2:], 0))
