@@ -76,9 +76,9 @@ def _range_only(g: Patch, op: FakeQuantize, x: Ref, *bounds: Ref) -> Ref:
     low, high, output_low, output_high = quantizer_bounds(g, op, x, *bounds)
     only_if(op.levels > 2 and (low < high).all(), "it is a threshold, which the network needs as its activation")
     if np.ptp(low) == np.ptp(high) == 0:
-        x = g.apply("Clamp", x, min=low.max(), max=high.max())
+        x = g.add("Clamp", x, min=low.max(), max=high.max())
     else:
-        x = g.apply("Minimum", g.apply("Maximum", x, low), high)
+        x = g.add("Minimum", g.add("Maximum", x, low), high)
     scale = (output_high - output_low) / (high - low)
     shift = output_low - low * scale
     return x if (scale == 1).all() and not shift.any() else g.affine(x, scale, shift)

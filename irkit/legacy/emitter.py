@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.model import Model, Ref, Shape
 from irkit.legacy.base import LegacyLayer
 from irkit.ops.base import Undetermined
@@ -17,62 +15,39 @@ from irkit.ops.builder import Builder
 class Emitter(Builder):
     """Every tensor that an upgrade makes is float32 or int32. FP16 weights stay FP16 behind a Convert, as in IR v11."""
 
-    def dtype(self, ref: Ref) -> np.dtype:
-        return element_type(self.model.precision_of(ref)).dtype
-
-    def cast(self, ref: Ref, dtype: DTypeLike = np.float32) -> Ref:
-        if self.dtype(ref) == dtype:
-            return ref
-
-        return self.add("Convert", ref, destination_type=element_type_of(dtype).name)
-
     def same_type(self, refs: Sequence[Ref]) -> list[Ref]:
         """Integers stay so only if all are."""
         return list(refs) if len({self.dtype(ref) for ref in refs}) == 1 else [self.cast(ref) for ref in refs]
 
     def truth(self, ref: Ref) -> Ref:
-        return self.add("NotEqual", ref, self.const(0, self.dtype(ref)))
+        return self.add("NotEqual", ref, 0)
 
     def sizes(self, values: Sequence[int]) -> Ref:
         return self.const(values, np.int64)
 
     def scalar(self, value: float, like: Ref) -> Ref:
         """A single number with the rank and the type of `like`, which is the form that plugins fuse."""
-        return self.const(np.full([1] * len(self.shape(like)), value), self.dtype(like))
+        return self.const(np.full([1] * self.rank(like), value), self.dtype(like))
 
     def scaled(self, ref: Ref, factor: float, shift: float = 0) -> Ref:
         if factor != 1:
             ref = self.add("Multiply", ref, self.scalar(factor, ref))
         return ref if shift == 0 else self.add("Add", ref, self.scalar(shift, ref))
 
-    def reshaped(self, ref: Ref, shape: Shape) -> Ref:
-        return ref if self.shape(ref) == shape else self.reshape(ref, shape)
-
-    def reshape(self, ref: Ref, shape: Shape) -> Ref:
-        """Always a new op. A batch that stays is copied, not fixed: Myriad compiles a batch item by item."""
-        keeps_batch = len(shape) > 1 and self.shape(ref)[:1] == shape[:1]
-        return self.add("Reshape", ref, self.sizes((0, *shape[1:]) if keeps_batch else shape), special_zero=True)
-
-    def transposed(self, ref: Ref, *order: int) -> Ref:
-        return self.add("Transpose", ref, self.sizes(order))
-
     def cropped(self, ref: Ref, shape: Shape, start: Shape | None = None) -> Ref:
         """The box of the given shape at `start`, by default at the origin."""
         whole = self.shape(ref)
         if whole == shape:
             return ref
-        start = start or (0,) * len(shape)
-        end = [first + size for first, size in zip(start, shape, strict=True)]
-        kept = [int(size == full) for size, full in zip(shape, whole, strict=True)]
-        bounds = self.sizes(start), self.sizes(end), self.sizes([1] * len(shape))
-        return self.add("StridedSlice", ref, *bounds, begin_mask=kept, end_mask=kept)
+        box = zip(start or (0,) * len(shape), shape, whole, strict=True)
+        return self.slices(ref, [slice(None) if size == full else slice(at, at + size) for at, size, full in box])
 
     def indices(self, legacy: LegacyLayer, position: int, ref: Ref) -> Ref:
         """An input of sizes or axes, as a flat int64 tensor: a new constant if its value is at hand."""
         try:
             return self.sizes(legacy.integers(position))
         except Undetermined:
-            return self.reshaped(self.cast(ref, np.int64), (math.prod(self.shape(ref)),))
+            return self.reshape(self.cast(ref, np.int64), (math.prod(self.shape(ref)),))
 
     def blob(self, legacy: LegacyLayer, name: str, shape: Shape) -> Ref:
         """A blob as a constant in its stored type. Its bytes stay in the .bin."""
@@ -87,14 +62,14 @@ class Emitter(Builder):
         if maker.kind == "convert":
             maker = self.model.layer(maker.sources[0].layer)
         if self.shape(given) == shape or not maker.is_constant:
-            return self.reshaped(given, shape)
+            return self.reshape(given, shape)
         kind = self.model.blob_type(maker, "custom")
         return self.cast(self.stored_const(maker.blobs["custom"], kind, shape))
 
     def per_channel(self, legacy: LegacyLayer, name: str, like: Ref, given: Ref | None = None) -> Ref:
         """Weights with one value, or one for each channel, shaped to broadcast against `like`."""
         count = legacy.stored_count(name) if given is None else math.prod(self.shape(given))
-        return self.weights(legacy, name, channel_shape(count, len(self.shape(like))), given)
+        return self.weights(legacy, name, channel_shape(count, self.rank(like)), given)
 
     def biased(self, legacy: LegacyLayer, ref: Ref, given: Ref | None = None) -> Ref:
         if given is None and "biases" not in legacy.layer.blobs:

@@ -64,7 +64,7 @@ class GraphUpgrade:
     def add_layers(self) -> None:
         inputs = [layer for layer in self.source.layers if layer.is_input]  # first, so that they keep their order
         for layer in (*inputs, *(layer for layer in running_order(self.source) if not layer.is_input)):
-            self.out.origin = layer.origin or layer.name
+            self.out.start(layer)
             with guarded(layer):
                 self._add_layer(layer)
             if inputs and layer is inputs[-1]:
@@ -90,14 +90,13 @@ class GraphUpgrade:
 
     def _add_layer(self, layer: Layer) -> None:
         operands = self._operands(layer)
-        first_new_id = self.out.model.new_id()
         results = self._by_class(layer, operands) if find_legacy(layer) else self._passed_through(layer, operands)
         finished: list[Ref] = []
         for ref, result in zip(layer.refs, results, strict=False):
             shape = self.source.port(ref).shape
-            result = self.out.reshaped(self.out.cast(result, edge_dtype(self.source, ref)), shape)
-            if result.layer < first_new_id or result in finished:  # an identity still needs an op to carry its name
-                result = self.out.reshape(result, shape)
+            result = self.out.reshape(self.out.cast(result, edge_dtype(self.source, ref)), shape)
+            if not self.out.is_new(result) or result in finished:  # an identity still needs an op to carry its name
+                result = self.out.new_reshape(result, shape)
             finished.append(result)
         self.tensors.update(zip(layer.refs, finished, strict=True))
         self._name(layer, finished)
@@ -125,7 +124,7 @@ class GraphUpgrade:
                 "irkit knows this type only in IR v10 and v11, where it may mean something else. "
                 "Cut the model above it, or give it another type in the .xml and define that with irkit.register_layer."
             )
-        made = self.out.layer(layer.type, operands, 1, None, layer.attributes.copy())
+        made = self.out.layer(layer.type, operands, 1, layer.attributes.copy())
         made.version = None
         made.blobs = {
             name: replace(blob, precision=self.source.blob_type(layer, name).precision)

@@ -36,25 +36,24 @@ def rewrite(model: Model, choose: Choice, highest_opset: int) -> Rewritten:
 def _rewrite(model: Model, choose: Choice, highest_opset: int) -> tuple[Rewritten, bool]:
     patch, rewritten = Patch(model, highest_opset), Rewritten(model)
     moved: dict[Ref, Ref] = {}
-    made_ids: dict[int, range] = {}
     for layer in running_order(model):
         for port in layer.inputs:
             port.source = port.source and moved.get(port.source, port.source)
         if not (rewrites := choose(patch, layer)):
             continue
-        first_id = model.new_id()
+        patch.start(layer)
         try:
             outputs = _replacement(patch, layer, rewrites)
         except Inapplicable as reason:
             rewritten.declined[layer.id] = str(reason)
             continue
-        moved.update(_hand_over(patch, layer, outputs, first_id))
-        made_ids[layer.id] = range(first_id, model.new_id())
+        moved.update(_hand_over(patch, layer, outputs))
+        rewritten.replaced[layer.id] = list(patch.made.values())
     redirect(model, moved)
-    if made_ids or rewritten.declined:
+    if rewritten.replaced or rewritten.declined:
         remove_unused(model)
-    for old, ids in made_ids.items():
-        rewritten.replaced[old] = [model.layer(each) for each in ids if each in model]
+    for made in rewritten.replaced.values():
+        made[:] = [each for each in made if each.id in model]
     return rewritten, patch.rounded
 
 
@@ -62,7 +61,6 @@ def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> lis
     if find_op(layer) is None:
         raise Inapplicable("irkit has no definition of it")
     op, reasons = make_op(layer), []
-    patch.origin = layer.origin or layer.name
     for build in rewrites:
         try:
             with guarded(layer):
@@ -80,24 +78,24 @@ def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> lis
     raise Inapplicable(next(filter(None, reasons), ""))
 
 
-def _hand_over(patch: Patch, old: Layer, outputs: list[Ref], first_id: int) -> Mapping[Ref, Ref]:
+def _hand_over(patch: Patch, old: Layer, outputs: list[Ref]) -> Mapping[Ref, Ref]:
     """Removes the old layer. Old engines find an output by its layer's name and new ones by its tensor's: both stay."""
     model = patch.model
     names = {ref: model.port(ref).names or (model.tensor_name(ref),) for ref in old.refs}
     moved: dict[Ref, Ref] = {}
     for ref, new in zip(old.refs, outputs, strict=False):
-        is_own = new.layer > first_id and new not in moved.values()
+        is_own = patch.is_new(new) and new not in moved.values()
         if not is_own and any(reader.is_result for reader, _ in patch.readers[ref]):
             new = patch.add("Convert", new, destination_type=element_type_of(patch.dtype(new)).name)
         if patch.readers[ref]:
             moved[ref] = new
     model.remove(old)
-    heir = next((model.layer(new.layer) for new in moved.values() if new.layer > first_id), None)
+    heir = next((model.layer(new.layer) for new in moved.values() if patch.is_new(new)), None)
     if heir:
         heir.name = old.name
     for ref, new in moved.items():
         port = model.port(new)
-        if new.layer < first_id:
+        if not patch.is_new(new):
             port.names = tuple(dict.fromkeys((model.tensor_name(new), *port.names, *names[ref])))
         elif old.outputs[ref.port].names or model.tensor_name(new) != names[ref][0]:
             port.names = names[ref]

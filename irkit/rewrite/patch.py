@@ -2,23 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.element_types import element_type_of
 from irkit.ir.graph import consumers
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.builder import Builder
 from irkit.ops.inference import infer_model
-from irkit.ops.reference import infer_op, run_op
-from irkit.ops.table import OPS, make_op
+from irkit.ops.reference import run_op
 
 LAST_STATIC_OPSET = 7
-Operand = Ref | float | np.ndarray | list[int]
 
 
 class Inapplicable(Exception):
@@ -28,11 +24,6 @@ class Inapplicable(Exception):
 def only_if(condition: object, otherwise: str = "") -> None:
     if not condition:
         raise Inapplicable(otherwise)
-
-
-def unused_masks(rank: int) -> dict[str, Any]:
-    """Old readers want every mask of a StridedSlice spelled out."""
-    return {mask: [0] * rank for mask in ("new_axis_mask", "shrink_axis_mask", "ellipsis_mask")}
 
 
 class Patch(Builder):
@@ -52,15 +43,6 @@ class Patch(Builder):
     def shape(self, ref: Ref) -> Shape:
         return self.fact(ref).shape
 
-    def rank(self, ref: Ref) -> int:
-        return self.fact(ref).rank
-
-    def dtype(self, ref: Ref) -> np.dtype:
-        return self.fact(ref).dtype
-
-    def is_float(self, ref: Ref) -> bool:
-        return self.dtype(ref).kind == "f"
-
     def static_shape(self, ref: Ref) -> Shape:
         only_if(self.fact(ref).is_static, "it has dynamic shapes")
         return self.shape(ref)
@@ -79,19 +61,11 @@ class Patch(Builder):
             self.rounded |= not np.array_equal(self.fact(made).value, value, equal_nan=True)
         return made
 
-    def apply(self, type: str, /, *operands: Operand, opset: int | None = None, **attributes: Any) -> Ref:
-        """Adds an op. A list is int64; a number or an array takes the type of the first tensor among the operands."""
-        like = next(self.dtype(each) for each in operands if isinstance(each, Ref))
-        inputs = [
-            each if isinstance(each, Ref) else self.const(each, np.int64 if isinstance(each, list) else like)
-            for each in operands
-        ]
-        layer = self.layer(type, inputs, opset or OPS[type].versions[0], None, Attributes.of(**attributes))
-        op, facts = make_op(layer), [self.fact(ref) for ref in inputs]
-        outputs = infer_op(op, facts)
-        if all(fact.has_value for fact in facts):
-            return self.const(run_op(op, [fact.value for fact in facts])[0], outputs[0].dtype)
-        return self.finish(layer, outputs)[0]
+    def _place(self, op: Op, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> list[Ref]:
+        if not all(fact.has_value for fact in inputs):
+            return super()._place(op, inputs, outputs)
+        values = run_op(op, [fact.value for fact in inputs])
+        return [self.const(value, fact.dtype) for value, fact in zip(values, outputs, strict=True)]
 
     def restate(
         self,
@@ -106,30 +80,18 @@ class Patch(Builder):
         """The same op in another version, or on other operands that give the same shapes."""
         old: Layer = op.layer
         kept = {name: text for name, text in old.attributes.items() if name not in without}
-        layer = self.layer(old.type, inputs, opset, None, Attributes({**kept, **Attributes.of(**changes)}))
+        layer = self.layer(old.type, inputs, opset, Attributes({**kept, **Attributes.of(**changes)}))
         layer.bodies, layer.extras = old.bodies, old.extras
         return self.finish(layer, [Fact(self.shape(ref), self.dtype(ref)) for ref in old.refs[:outputs]])
-
-    def reshape(self, x: Ref, shape: Sequence[int]) -> Ref:
-        if tuple(shape) == self.shape(x):
-            return x
-        if not shape:
-            return self.apply("Squeeze", x, list(range(self.rank(x))))
-        # A copied first size lets a compiler change the batch, as Myriad's does.
-        copies = self.shape(x)[:1] == (shape[0],) and shape[0] > 1
-        return self.apply("Reshape", x, [0 if copies else shape[0], *shape[1:]], special_zero=copies)
-
-    def transpose(self, x: Ref, order: Sequence[int]) -> Ref:
-        return x if list(order) == sorted(order) else self.apply("Transpose", x, list(order))
 
     def concat(self, parts: Sequence[Ref], axis: int) -> Ref:
         if len(parts) == 1:
             return parts[0]
         if not self.loses_first_part(parts, axis):
-            return self.apply("Concat", *parts, axis=axis)
+            return self.add("Concat", *parts, axis=axis)
         rows = [self.reshape(each, (1, 1, math.prod(self.shape(each)))) for each in parts]
         channels = sum(self.shape(each)[1] for each in parts)
-        return self.reshape(self.apply("Concat", *rows, axis=2), (1, channels, *self.shape(parts[0])[2:]))
+        return self.reshape(self.add("Concat", *rows, axis=2), (1, channels, *self.shape(parts[0])[2:]))
 
     def loses_first_part(self, parts: Sequence[Ref], axis: int) -> bool:
         """The CPU plugin of 2021.4 never writes a constant that leads the channels, such as a ViT's class token."""
@@ -138,35 +100,3 @@ class Patch(Builder):
             return False
         leads = facts[0].has_value and not all(each.has_value for each in facts)
         return leads and facts[0].shape[0] == 1 and axis % facts[0].rank == 1
-
-    def convert(self, x: Ref, dtype: DTypeLike) -> Ref:
-        return x if self.dtype(x) == dtype else self.apply("Convert", x, destination_type=element_type_of(dtype).name)
-
-    def slices(self, x: Ref, parts: Sequence[slice]) -> Ref:
-        """`x[parts]`."""
-        return self.apply(
-            "StridedSlice",
-            x,
-            [part.start or 0 for part in parts],
-            [part.stop or 0 for part in parts],
-            [part.step or 1 for part in parts],
-            begin_mask=[int(part.start is None) for part in parts],
-            end_mask=[int(part.stop is None) for part in parts],
-            **unused_masks(len(parts)),
-        )
-
-    def slice(self, x: Ref, axis: int, start: int, stop: int, step: int = 1) -> Ref:
-        if (start, stop, step) == (0, self.shape(x)[axis], 1):
-            return x
-        return self.slices(
-            x, [slice(start, stop, step) if each == axis else slice(None) for each in range(self.rank(x))]
-        )
-
-    def gather(self, x: Ref, indices: ArrayLike, axis: int) -> Ref:
-        return self.apply("Gather", x, self.const(indices, np.int32), self.const(axis))
-
-    def reduce(self, type: str, x: Ref, axes: Sequence[int]) -> Ref:
-        return self.apply(type, x, list(axes), keep_dims=True)
-
-    def affine(self, x: Ref, scale: Operand, shift: Operand) -> Ref:
-        return self.apply("Add", self.apply("Multiply", x, scale), shift)

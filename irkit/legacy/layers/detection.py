@@ -57,7 +57,7 @@ class DetectionOutput(_SameInV11):
     def emit(self, out: Emitter, *inputs: Ref) -> list[Ref]:
         def flat(ref: Ref, kept: int) -> Ref:
             shape = out.shape(ref)
-            return out.reshaped(ref, (*shape[:kept], math.prod(shape[kept:])))
+            return out.reshape(ref, (*shape[:kept], math.prod(shape[kept:])))
 
         return super().emit(out, *(flat(ref, 2 if position == 2 else 1) for position, ref in enumerate(inputs)))
 
@@ -147,5 +147,5 @@ class Proposal(_SameInV11):
         shape = out.shape(image)
         require(shape, "Its third input must hold the image's height, width and scale.")
         used = 4 if shape[-1] == 4 else min(shape[-1], 3)
-        image = out.cropped(out.reshaped(image, (math.prod(shape),)), (used,))
+        image = out.cropped(out.reshape(image, (math.prod(shape),)), (used,))
         return super().emit(out, scores, offsets, image)

@@ -100,7 +100,7 @@ class Fill(MovesData):
         return self.integers(0)
 
     def upgrade(self, out: Emitter, target: Ref, value: Ref) -> Ref:
-        return out.add("Broadcast", out.reshaped(value, (1,)), out.sizes(self.outputs[0] or (1,)), mode="numpy")
+        return out.add("Broadcast", out.reshape(value, (1,)), out.sizes(self.outputs[0] or (1,)), mode="numpy")
 
 
 @legacy_layer("Range")

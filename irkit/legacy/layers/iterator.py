@@ -128,7 +128,7 @@ class TensorIterator(LegacyLayer):
             Element("edge", Attributes({"from-layer": str(results[source]), "to-layer": str(parameters[feed])}))
             for source, feed in self.back_edges
         ]
-        made = out.layer("TensorIterator", [inputs[link.outer] for link in self.feeds], 1, None, Attributes())
+        made = out.layer("TensorIterator", [inputs[link.outer] for link in self.feeds], 1, Attributes())
         made.extras = Element("port_map", children=tuple(lines)), Element("back_edges", children=tuple(edges))
         made.bodies["body"] = body
         shapes = self.infer(*self.inputs)

@@ -38,7 +38,7 @@ class FullyConnected(LegacyLayer):
         return 2 * self.depth * math.prod(self.outputs[0])
 
     def upgrade(self, out: Emitter, data: Ref, weights: Ref | None = None, biases: Ref | None = None) -> Ref:
-        rows = out.reshaped(data, (math.prod(self.inputs[0][: self.kept]), self.depth))
+        rows = out.reshape(data, (math.prod(self.inputs[0][: self.kept]), self.depth))
         weights = out.weights(self, "weights", (self.width, self.depth), weights)
         return out.biased(self, out.add("MatMul", rows, weights, transpose_a=False, transpose_b=True), biases)
 

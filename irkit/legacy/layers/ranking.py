@@ -49,7 +49,7 @@ class ArgMax(LegacyLayer):
         if self.axis is not None:
             values, indices = _top_k(out, data, self.count, self.axis % len(shape))
             return values if self.gives_values else indices
-        values, indices = _top_k(out, out.reshaped(data, (shape[0], math.prod(shape[1:]))), self.count, 1)
+        values, indices = _top_k(out, out.reshape(data, (shape[0], math.prod(shape[1:]))), self.count, 1)
         return out.add("Concat", out.cast(indices), values, axis=1) if self.gives_values else indices
 
     @classmethod
@@ -159,7 +159,7 @@ class CTCGreedyDecoder(LegacyLayer):
         else:
             # Caffe's masks start with a 0 that marks a new sequence. In IR v11 that would end it.
             first_step = out.const(np.eye(steps, 1))
-            mask = out.add("Maximum", out.reshaped(mask, (steps, batch)), first_step)
+            mask = out.add("Maximum", out.reshape(mask, (steps, batch)), first_step)
         return out.add("CTCGreedyDecoder", scores, mask, ctc_merge_repeated=True)
 
     @classmethod

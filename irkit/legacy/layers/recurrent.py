@@ -67,7 +67,7 @@ class _Recurrent(LegacyLayer):
 
     def first_states(self, out: Emitter, given: Sequence[Ref], shape: Shape) -> list[Ref]:
         if given:
-            return [out.reshaped(state, shape) for state in given]
+            return [out.reshape(state, shape) for state in given]
         return [out.add("Broadcast", out.const(0.0), out.sizes(shape), mode="numpy")] * self.state_count
 
 
@@ -107,7 +107,7 @@ class RecurrentSequence(_Recurrent):
         return [(*data[:2], self.size), *self.state_shapes(data[1 - self.time_axis], states)]
 
     def upgrade(self, out: Emitter, data: Ref, *states: Ref) -> list[Ref]:
-        data = data if self.time_axis else out.transposed(data, 1, 0, 2)
+        data = data if self.time_axis else out.transpose(data, (1, 0, 2))
         batch, steps, _ = out.shape(data)
         limits.TENSOR_BYTES.enforce(4 * batch, "Its batch")
         first = self.first_states(out, states, (batch, 1, self.size))
@@ -115,5 +115,5 @@ class RecurrentSequence(_Recurrent):
         every, *last = out.add_many(
             f"{self.cell}Sequence", data, *first, lengths, *self.parameters(out, (1,)), **self.options
         )
-        every = out.reshaped(every, (batch, steps, self.size))
-        return [every if self.time_axis else out.transposed(every, 1, 0, 2), *last]
+        every = out.reshape(every, (batch, steps, self.size))
+        return [every if self.time_axis else out.transpose(every, (1, 0, 2)), *last]

@@ -151,7 +151,7 @@ class Permute(MovesData):
         return tuple(data[axis] for axis in self.order)
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
-        return out.transposed(data, *self.order)
+        return out.transpose(data, self.order)
 
 
 @legacy_layer("ShuffleChannels")

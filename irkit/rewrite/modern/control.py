@@ -31,7 +31,7 @@ def _inline(g: Patch, body: Model, inputs: Mapping[int, Ref], shared: dict[Ref, 
             port.names, port.shape, made[old], g.facts[new] = (), facts[old].shape, new, facts[old]
             if all(source in shared for source in layer.sources):
                 shared[old] = new
-        g.model.add(copy)
+        g.append(copy)
     return [made[tensor.ref] for tensor in body.outputs]
 
 

@@ -19,11 +19,11 @@ _LOGICAL = {
 
 
 def _not(g: Patch, x: Ref) -> Ref:
-    return g.apply("LogicalNot", x)
+    return g.add("LogicalNot", x)
 
 
 def _either(g: Patch, a: Ref, b: Ref) -> Ref:
-    return _not(g, g.apply("LogicalAnd", _not(g, a), _not(g, b)))
+    return _not(g, g.add("LogicalAnd", _not(g, a), _not(g, b)))
 
 
 def _require_numpy_broadcast(op: Elementwise) -> None:
@@ -33,11 +33,11 @@ def _require_numpy_broadcast(op: Elementwise) -> None:
 @equivalent(*_OPPOSITE)
 def comparison(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
     _require_numpy_broadcast(op)
-    equal = g.apply("Equal", a, b)
+    equal = g.add("Equal", a, b)
     if op.type == "NotEqual":
         return _not(g, equal)
     # The opposite test alone would be true for NaN.
-    return _either(g, g.apply(_OPPOSITE[op.type], b, a), equal)
+    return _either(g, g.add(_OPPOSITE[op.type], b, a), equal)
 
 
 @equivalent("LogicalOr")
@@ -49,52 +49,52 @@ def logical_or(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
 @equivalent("LogicalXor", "Xor")
 def logical_xor(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
     _require_numpy_broadcast(op)
-    return g.apply("LogicalAnd", _either(g, a, b), _not(g, g.apply("LogicalAnd", a, b)))
+    return g.add("LogicalAnd", _either(g, a, b), _not(g, g.add("LogicalAnd", a, b)))
 
 
 @equivalent("ReduceLogicalOr")
 def any_true(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
     keeps = op.layer.attributes.flag("keep_dims", False)
-    return _not(g, g.apply("ReduceLogicalAnd", _not(g, x), axes, keep_dims=keeps))
+    return _not(g, g.add("ReduceLogicalAnd", _not(g, x), axes, keep_dims=keeps))
 
 
 @equivalent(*_LOGICAL)
 def bitwise(g: Patch, op: Op, *inputs: Ref) -> Ref:
     only_if(g.dtype(inputs[0]).kind == "b", "it works on the bits of integers")
     only_if(op.layer.attributes.get("auto_broadcast", "").lower() != "pdpd", "it broadcasts from an axis")
-    return g.apply(_LOGICAL[op.type], *inputs)
+    return g.add(_LOGICAL[op.type], *inputs)
 
 
 @equivalent("IsNaN")
 def is_nan(g: Patch, op: Op, x: Ref) -> Ref:
-    return _not(g, g.apply("Equal", x, x))
+    return _not(g, g.add("Equal", x, x))
 
 
 @equivalent("IsFinite")
 def is_finite(g: Patch, op: Op, x: Ref) -> Ref:
-    return g.apply("Less", g.apply("Abs", x), np.inf)
+    return g.add("Less", g.add("Abs", x), np.inf)
 
 
 @equivalent("IsInf")
 def is_inf(g: Patch, op: Op, x: Ref) -> Ref:
     positive, negative = (op.layer.attributes.flag(name, True) for name in ("detect_positive", "detect_negative"))
     only_if(positive or negative, "it detects nothing")
-    return g.apply("Equal", g.apply("Abs", x) if positive and negative else x, np.inf if positive else -np.inf)
+    return g.add("Equal", g.add("Abs", x) if positive and negative else x, np.inf if positive else -np.inf)
 
 
 @equivalent("Mod")
 def remainder(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
     _require_numpy_broadcast(op)
-    return g.apply("Multiply", g.apply("FloorMod", magnitude(g, a), magnitude(g, b)), signum(g, a))
+    return g.add("Multiply", g.add("FloorMod", magnitude(g, a), magnitude(g, b)), signum(g, a))
 
 
 @equivalent("SquaredDifference")
 def squared_difference(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
     _require_numpy_broadcast(op)
-    difference = g.apply("Subtract", a, b)
-    return g.apply("Multiply", difference, difference)
+    difference = g.add("Subtract", a, b)
+    return g.add("Multiply", difference, difference)
 
 
 @equivalent("ConvertLike")
 def convert_like(g: Patch, op: Op, x: Ref, like: Ref) -> Ref:
-    return g.convert(x, g.dtype(like))
+    return g.cast(x, g.dtype(like))

@@ -7,6 +7,7 @@ import numpy as np
 
 from irkit.ir.model import Ref
 from irkit.ops.base import Fact, Op
+from irkit.ops.builder import unused_masks
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
 from irkit.ops.definitions.movement import Pad
 from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
@@ -14,7 +15,7 @@ from irkit.ops.definitions.slicing import Slice
 from irkit.ops.definitions.sorting import TopK
 from irkit.ops.reference import run_op
 from irkit.rewrite.modern.activations import is_negative, negated
-from irkit.rewrite.patch import Patch, only_if, unused_masks
+from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older
 
 _LARGEST_MAP = 1 << 22
@@ -45,7 +46,7 @@ def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_out
         return indices
     sizes = np.array([g.shape(x)[axis] for axis in axes])
     if (sizes < 0).any():
-        length = g.convert(g.gather(g.apply("ShapeOf", x), np.squeeze(axes), 0), g.dtype(indices))
+        length = g.cast(g.gather(g.add("ShapeOf", x), np.squeeze(axes), 0), g.dtype(indices))
     else:
         length = g.const(sizes.squeeze(), g.dtype(indices))
     counted = g.affine(is_negative(g, indices), length, indices)
@@ -73,7 +74,7 @@ def gather_nd_5(g: Patch, op: GatherND, x: Ref, indices: Ref) -> list[Ref] | Ref
     if op.batch_dims < 2:
         return g.restate(op, 5, [x, indices])
     g.static_shape(x)
-    return g.reshape(g.apply("GatherND", x, indices, opset=5, batch_dims=op.batch_dims), g.output(op).shape)
+    return g.reshape(g.add("GatherND", x, indices, opset=5, batch_dims=op.batch_dims), g.output(op).shape)
 
 
 @equivalent("GatherElements")
@@ -124,7 +125,7 @@ def strided_slice(g: Patch, op: Slice, x: Ref, start: Ref, stop: Ref, step: Ref,
     def for_every_axis(bounds: Ref, elsewhere: int) -> Ref:
         if g.fact(bounds).has_value:  # some old plugins narrow bounds to 32 bits without saturating
             bounds = g.const(g.fact(bounds).value.astype(np.int64).clip(-_LARGEST_BOUND, _LARGEST_BOUND))
-        return g.gather(g.concat([g.convert(bounds, np.int64), g.const([elsewhere])], 0), places, 0)
+        return g.gather(g.concat([g.cast(bounds, np.int64), g.const([elsewhere])], 0), places, 0)
 
     whole = [int(place == count) for place in places]
     bounds = for_every_axis(start, 0), for_every_axis(stop, 0), for_every_axis(step, 1)
@@ -138,7 +139,7 @@ def pad_1(g: Patch, op: Pad, x: Ref, begin: Ref, end: Ref, *fill: Ref) -> Ref:
     before, after = op.pads(*map(g.fact, (x, begin, end)))
     if max(before + after) > 0:
         pads = ([max(each, 0) for each in side] for side in (before, after))
-        x = g.apply("Pad", x, *pads, *fill, opset=1, pad_mode=op.mode)
+        x = g.add("Pad", x, *pads, *fill, opset=1, pad_mode=op.mode)
     if min(before + after) < 0:
         x = g.slices(x, [slice(max(-a, 0) or None, min(b, 0) or None) for a, b in zip(before, after, strict=True)])
     return x
@@ -193,7 +194,7 @@ def reshape_any_batch(g: Patch, op: Op, x: Ref, target: Ref) -> Ref:
     """A target that spells out the batch stops a compiler from splitting the batch into single items."""
     shape = g.output(op).shape
     only_if(g.output(op).is_static and shape and g.fact(target).value[0] == shape[0] > 1)
-    return g.apply("Reshape", x, [-1, *shape[1:]], special_zero=False)
+    return g.add("Reshape", x, [-1, *shape[1:]], special_zero=False)
 
 
 @older("Squeeze")
@@ -228,14 +229,14 @@ def _top_k_1(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
     """Old plugins take version 1 only with 32-bit indices."""
     facts = [Fact(g.output(op).shape, dtype) for dtype in (g.dtype(x), np.int32)]
     order = {"axis": op.axis % g.rank(x), "mode": op.mode, "sort": op.sort, "index_element_type": "i32"}
-    count = g.convert(g.reshape(k, ()), np.int64)
-    values, indices = g.add_many("TopK", x, count, opset=1, name=None, outputs=facts, **order)
-    return [values, g.convert(indices, op.index_type)]
+    count = g.cast(g.reshape(k, ()), np.int64)
+    values, indices = g.add_many("TopK", x, count, opset=1, outputs=facts, **order)
+    return [values, g.cast(indices, op.index_type)]
 
 
 @older("ShapeOf")
 def shape_of_1(g: Patch, op: Op, x: Ref) -> Ref:
-    return g.convert(g.add("ShapeOf", x, opset=1), g.output(op).dtype)
+    return g.cast(g.add("ShapeOf", x, opset=1), g.output(op).dtype)
 
 
 @equivalent("ShuffleChannels")

@@ -30,14 +30,14 @@ def _as_planes(g: Patch, x: Ref, axes: tuple[int, ...]) -> tuple[int, ...]:
 
 def _mvn_6(g: Patch, op: MVN, x: Ref, axes: list[int]) -> Ref:
     mode = "INSIDE_SQRT" if op.eps_inside else "OUTSIDE_SQRT"
-    return g.apply("MVN", x, axes, opset=6, eps=op.eps, normalize_variance=op.normalize_variance, eps_mode=mode)
+    return g.add("MVN", x, axes, opset=6, eps=op.eps, normalize_variance=op.normalize_variance, eps_mode=mode)
 
 
 @older("MVN")
 def mvn_2(g: Patch, op: MVN, x: Ref, axes: Ref | None = None) -> Ref:
     only_if(axes and op.eps_inside and g.highest_opset >= 2)
     planes = g.reshape(x, _as_planes(g, x, _mvn_axes(g, op, *op.layer.sources)))
-    made = g.apply("MVN", planes, opset=2, eps=op.eps, normalize_variance=op.normalize_variance, across_channels=False)
+    made = g.add("MVN", planes, opset=2, eps=op.eps, normalize_variance=op.normalize_variance, across_channels=False)
     return g.reshape(made, g.shape(x))
 
 
@@ -52,29 +52,29 @@ def mvn_over_planes(g: Patch, op: MVN, x: Ref, *rest: Ref) -> Ref:
 @equivalent("MVN")
 def mvn(g: Patch, op: MVN, x: Ref, *rest: Ref) -> Ref:
     axes = _mvn_axes(g, op, x, *rest)
-    centred = g.apply("Subtract", x, g.reduce("ReduceMean", x, axes))
+    centred = g.add("Subtract", x, g.reduce("ReduceMean", x, axes))
     if not op.normalize_variance:
         return centred
-    variance = g.reduce("ReduceMean", g.apply("Multiply", centred, centred), axes)
+    variance = g.reduce("ReduceMean", g.add("Multiply", centred, centred), axes)
     # Written with Divide, compilers would fuse it back into the MVN that they refuse.
     if op.eps_inside:
-        return g.apply("Multiply", centred, g.apply("Power", g.apply("Add", variance, op.eps), -0.5))
-    return g.apply("Multiply", centred, g.apply("Power", g.apply("Add", g.apply("Sqrt", variance), op.eps), -1))
+        return g.add("Multiply", centred, g.add("Power", g.add("Add", variance, op.eps), -0.5))
+    return g.add("Multiply", centred, g.add("Power", g.add("Add", g.add("Sqrt", variance), op.eps), -1))
 
 
 @equivalent("NormalizeL2")
 def normalize_l2(g: Patch, op: NormalizeL2, x: Ref, axes: Ref) -> Ref:
     reduced = op.axes(g.fact(x), g.fact(axes))
     only_if(reduced, "it has no axes")
-    total = g.reduce("ReduceSum", g.apply("Multiply", x, x), reduced)
-    safe = g.apply("Add" if op.eps_mode == "add" else "Maximum", total, op.eps)
-    return g.apply("Multiply", x, g.apply("Power", safe, -0.5))
+    total = g.reduce("ReduceSum", g.add("Multiply", x, x), reduced)
+    safe = g.add("Add" if op.eps_mode == "add" else "Maximum", total, op.eps)
+    return g.add("Multiply", x, g.add("Power", safe, -0.5))
 
 
 @equivalent("GroupNormalization")
 def group_normalization(g: Patch, op: GroupNormalization, x: Ref, scale: Ref, bias: Ref) -> Ref:
-    groups = g.apply("Reshape", x, [0, op.groups, g.shape(x)[1] // op.groups, -1], special_zero=True)
-    normal = g.apply("MVN", groups, [2, 3], opset=6, eps=op.epsilon, normalize_variance=True, eps_mode="INSIDE_SQRT")
+    groups = g.add("Reshape", x, [0, op.groups, g.shape(x)[1] // op.groups, -1], special_zero=True)
+    normal = g.add("MVN", groups, [2, 3], opset=6, eps=op.epsilon, normalize_variance=True, eps_mode="INSIDE_SQRT")
     if g.fact(x).is_static:
         restored = g.reshape(normal, g.shape(x))
     else:
@@ -87,17 +87,17 @@ def batch_normalization(g: Patch, op: BatchNormInference, *inputs: Ref) -> Ref:
     vectors = list(inputs)
     x = vectors.pop(0 if g.rank(inputs[0]) > 1 else 2)
     gamma, beta, mean, variance = (_per_channel(g, each, x) for each in vectors)
-    scale = g.apply("Divide", gamma, g.apply("Sqrt", g.apply("Add", variance, op.epsilon)))
-    return g.affine(x, scale, g.apply("Subtract", beta, g.apply("Multiply", mean, scale)))
+    scale = g.add("Divide", gamma, g.add("Sqrt", g.add("Add", variance, op.epsilon)))
+    return g.affine(x, scale, g.add("Subtract", beta, g.add("Multiply", mean, scale)))
 
 
 @equivalent("ReduceL1", "ReduceL2")
 def norm(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
     keeps = op.layer.attributes.flag("keep_dims", False)
     if op.type == "ReduceL1":
-        return g.apply("ReduceSum", magnitude(g, x), axes, keep_dims=keeps)
+        return g.add("ReduceSum", magnitude(g, x), axes, keep_dims=keeps)
     only_if(g.is_float(x), "it takes the root of integers")
-    return g.apply("Sqrt", g.apply("ReduceSum", g.apply("Multiply", x, x), axes, keep_dims=keeps))
+    return g.add("Sqrt", g.add("ReduceSum", g.add("Multiply", x, x), axes, keep_dims=keeps))
 
 
 @equivalent("ReduceProd")
@@ -107,6 +107,6 @@ def product(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
     for axis in np.unique(g.fact(axes).value % max(g.rank(x), 1)).tolist():
         while (size := g.shape(x)[axis]) > 1:
             half = size // 2
-            pairs = g.apply("Multiply", g.slice(x, axis, 0, half), g.slice(x, axis, half, 2 * half))
+            pairs = g.add("Multiply", g.slice(x, axis, 0, half), g.slice(x, axis, half, 2 * half))
             x = g.concat([pairs, g.slice(x, axis, size - 1, size)], axis) if size % 2 else pairs
     return g.reshape(x, g.output(op).shape)

@@ -12,7 +12,7 @@ from irkit.rewrite.table import equivalent
 
 
 def product(g: Patch, left: Ref, right: Ref, *, transposed: bool = False) -> Ref:
-    return g.apply("MatMul", left, right, transpose_a=False, transpose_b=transposed)
+    return g.add("MatMul", left, right, transpose_a=False, transpose_b=transposed)
 
 
 @equivalent("ScaledDotProductAttention")
@@ -20,17 +20,17 @@ def attention(g: Patch, op: ScaledDotProductAttention, query: Ref, key: Ref, val
     only_if(len(options) < 3, "it has a sink")
     only_if(len(options) == 2 or g.shape(query)[-1] > 0, "the size of its heads is dynamic")
     factor = g.reshape(options[1], ()) if len(options) == 2 else g.shape(query)[-1] ** -0.5
-    scores = product(g, g.apply("Multiply", query, factor), key, transposed=True)
+    scores = product(g, g.add("Multiply", query, factor), key, transposed=True)
     mask = options[0] if options else None
     if op.causal:
         only_if(min(g.shape(scores)[-2:]) > 0, "it is causal, and its lengths are dynamic")
         mask = g.const(np.tri(*g.shape(scores)[-2:], dtype=bool))
     if mask and g.dtype(mask).kind == "b":
         lowest = np.finfo(g.dtype(scores)).min
-        mask = g.apply("Select", mask, g.const(0, g.dtype(scores)), g.const(lowest, g.dtype(scores)))
+        mask = g.add("Select", mask, g.const(0, g.dtype(scores)), g.const(lowest, g.dtype(scores)))
     if mask:
-        scores = g.apply("Add", scores, mask)
-    return product(g, g.apply("SoftMax", scores, axis=g.rank(scores) - 1), value)
+        scores = g.add("Add", scores, mask)
+    return product(g, g.add("SoftMax", scores, axis=g.rank(scores) - 1), value)
 
 
 @equivalent("MatMul")
@@ -40,9 +40,9 @@ def one_batch_axis(g: Patch, op: MatMul, a: Ref, b: Ref) -> Ref:
     for operand in (a, b):
         *batch, rows, columns = g.static_shape(operand)
         if math.prod(batch) != math.prod(shape[:-2]):
-            operand = g.apply("Broadcast", operand, [*shape[:-2], rows, columns], mode="numpy")
+            operand = g.add("Broadcast", operand, [*shape[:-2], rows, columns], mode="numpy")
         stacks.append(g.reshape(operand, (math.prod(shape[:-2]), rows, columns)))
-    return g.reshape(g.apply("MatMul", *stacks, transpose_a=op.transpose_a, transpose_b=op.transpose_b), shape)
+    return g.reshape(g.add("MatMul", *stacks, transpose_a=op.transpose_a, transpose_b=op.transpose_b), shape)
 
 
 @equivalent("Einsum")
@@ -56,7 +56,7 @@ def einsum(g: Patch, op: Einsum, *inputs: Ref) -> Ref:
         """Sums the labels that no group has, and makes one axis of each group."""
         kept = "".join(groups)
         if summed := [axis for axis, label in enumerate(term) if label not in kept]:
-            x, term = g.apply("ReduceSum", x, summed, keep_dims=False), "".join(c for c in term if c in kept)
+            x, term = g.add("ReduceSum", x, summed, keep_dims=False), "".join(c for c in term if c in kept)
         moved = g.transpose(x, [term.index(label) for label in kept])
         return g.reshape(moved, [math.prod(sizes[label] for label in group) for group in groups])
 

@@ -16,7 +16,7 @@ def quantizer_bounds(g: Patch, op: FakeQuantize, x: Ref, *bounds: Ref) -> list[n
 
 
 def _is_above(g: Patch, x: Ref, threshold: np.ndarray | float) -> Ref:
-    return g.convert(g.apply("Greater", x, threshold), g.dtype(x))
+    return g.cast(g.add("Greater", x, threshold), g.dtype(x))
 
 
 @equivalent("FakeQuantize")
@@ -27,8 +27,8 @@ def fake_quantize(g: Patch, op: FakeQuantize, x: Ref, *bounds: Ref) -> Ref:
     only_if((low < high).all(), "its input range is empty or inverted")
     only_if(op.levels - 1 <= EXACT_HALF_INTEGERS, "FP16 cannot count its levels")
     steps = op.steps(low, high, output_low, output_high)
-    level = g.apply("Clamp", g.affine(x, steps.input_scale, steps.input_shift), min=0, max=op.levels - 1)
-    return g.affine(g.apply("Round", level, mode="half_to_even"), steps.output_scale, steps.output_shift)
+    level = g.add("Clamp", g.affine(x, steps.input_scale, steps.input_shift), min=0, max=op.levels - 1)
+    return g.affine(g.add("Round", level, mode="half_to_even"), steps.output_scale, steps.output_shift)
 
 
 @equivalent("BinaryConvolution")
@@ -36,10 +36,10 @@ def binary_convolution(g: Patch, op: BinaryConvolution, x: Ref, weights: Ref) ->
     geometry = op.geometry(g.fact(x), g.fact(weights))
     signs, begin, end = g.affine(_is_above(g, x, 0), 2, -1), geometry.pads_begin, geometry.pads_end
     if op.pad_value and any(begin + end):
-        signs = g.apply("Pad", signs, [0, 0, *begin], [0, 0, *end], op.pad_value, pad_mode="constant")
+        signs = g.add("Pad", signs, [0, 0, *begin], [0, 0, *end], op.pad_value, pad_mode="constant")
         begin = end = (0,) * len(begin)
     kernel = op.signs(g.fact(weights).value)
-    return g.apply(
+    return g.add(
         "Convolution",
         signs,
         kernel,

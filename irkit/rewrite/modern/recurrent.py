@@ -38,13 +38,13 @@ class _Step:
     def _carried(self, hidden: Ref, gate: int, bias: int | None = None) -> Ref:
         """The bias joins here, so that it folds with a constant first state. 2021.4 fails on two constants in a row."""
         carried = product(self.g, hidden, self.recurrent[gate], transposed=True)
-        return self.g.apply("Add", carried, self._bias(gate if bias is None else bias))
+        return self.g.add("Add", carried, self._bias(gate if bias is None else bias))
 
     def _activated(self, function: int, a: Ref, b: Ref) -> Ref:
-        total = self.g.apply("Add", a, b)
+        total = self.g.add("Add", a, b)
         if self.op.clip:
-            total = self.g.apply("Clamp", total, min=-self.op.clip, max=self.op.clip)
-        return self.g.apply(_ACTIVATIONS[self.op.activations[function]], total)
+            total = self.g.add("Clamp", total, min=-self.op.clip, max=self.op.clip)
+        return self.g.add(_ACTIVATIONS[self.op.activations[function]], total)
 
     def _gate(self, function: int, x: Ref, hidden: Ref, gate: int) -> Ref:
         return self._activated(function, self._projected(x, gate), self._carried(hidden, gate))
@@ -57,8 +57,8 @@ class _Step:
     def _lstm(self, x: Ref, hidden: Ref, cell: Ref) -> list[Ref]:
         g = self.g
         forget, admit, candidate, emit = (self._gate(int(gate == 2), x, hidden, gate) for gate in range(4))
-        cell = g.affine(cell, forget, g.apply("Multiply", admit, candidate))
-        return [g.apply("Multiply", emit, g.apply(_ACTIVATIONS[self.op.activations[2]], cell)), cell]
+        cell = g.affine(cell, forget, g.add("Multiply", admit, candidate))
+        return [g.add("Multiply", emit, g.add(_ACTIVATIONS[self.op.activations[2]], cell)), cell]
 
     def _gru(self, x: Ref, hidden: Ref) -> Ref:
         g = self.g
@@ -66,9 +66,9 @@ class _Step:
         if self.op.linear_before_reset:
             carried = g.affine(reset, self._carried(hidden, 2, bias=3), self._bias(2))
         else:
-            carried = self._carried(g.apply("Multiply", reset, hidden), 2)
+            carried = self._carried(g.add("Multiply", reset, hidden), 2)
         candidate = self._activated(1, self._projected(x, 2), carried)
-        return g.affine(g.apply("Subtract", hidden, candidate), update, candidate)
+        return g.affine(g.add("Subtract", hidden, candidate), update, candidate)
 
 
 @equivalent("RNNCell", "GRUCell", "LSTMCell")

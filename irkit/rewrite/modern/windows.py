@@ -44,7 +44,7 @@ def pool_with_settled_pads(g: Patch, op: Pool, x: Ref) -> list[Ref] | Ref:
     settled = {"rounding_type": "floor", "auto_pad": "explicit", "exclude-pad": True, **pads}
     mean = g.restate(op, 1, [x], outputs=1, without=_LATER_POOL_ATTRIBUTES, **settled)[0]
     factor = _inside_counts(geometry) / _divisors(op, geometry)
-    return mean if (factor == 1).all() else g.apply("Multiply", mean, factor)
+    return mean if (factor == 1).all() else g.add("Multiply", mean, factor)
 
 
 def _outer(per_axis: list[np.ndarray]) -> np.ndarray:
@@ -72,11 +72,11 @@ def pool_by_taps(g: Patch, op: Pool, x: Ref) -> Ref:
     end = [max(each, 0) for each in geometry.pads_end]
     if any(geometry.pads_begin) or any(end):
         fill = 0 if averages else float(np.finfo(g.dtype(x)).min)
-        x = g.apply("Pad", x, [0, 0, *geometry.pads_begin], [0, 0, *end], fill, pad_mode="constant")
+        x = g.add("Pad", x, [0, 0, *geometry.pads_begin], [0, 0, *end], fill, pad_mode="constant")
     for axis, (_, taps, stride, gap, _, _, places) in enumerate(zip(*geometry, strict=True), 2):
         parts = [g.slice(x, axis, tap * gap, tap * gap + (places - 1) * stride + 1, stride) for tap in range(taps)]
-        x = reduce(lambda a, b: g.apply("Add" if averages else "Maximum", a, b), parts)
-    return g.apply("Multiply", x, 1 / _divisors(op, geometry)) if averages else x
+        x = reduce(lambda a, b: g.add("Add" if averages else "Maximum", a, b), parts)
+    return g.add("Multiply", x, 1 / _divisors(op, geometry)) if averages else x
 
 
 @equivalent("AdaptiveAvgPool", "AdaptiveMaxPool")
@@ -96,7 +96,7 @@ def adaptive_pool(g: Patch, op: AdaptivePool, x: Ref, size: Ref) -> Ref:
             "rounding_type": "floor",
         }
         window.update({"exclude-pad": True} if averages else {})
-        return g.apply("AvgPool" if averages else "MaxPool", x, opset=1, **window)
+        return g.add("AvgPool" if averages else "MaxPool", x, opset=1, **window)
     for axis, (whole, count) in enumerate(zip(sizes, counts, strict=True), 2):
         bins = list(op.bins(whole, count))
         if averages:  # Myriad cannot align the many small poolings that means of slices would become
@@ -123,7 +123,7 @@ def one_axis_as_two(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> R
         lists["output_padding"] = (0, *op.output_padding)
     kernel = g.reshape(weights, (*g.shape(weights)[:-1], 1, g.shape(weights)[-1]))
     rows = g.reshape(x, (batch, channels, 1, length))
-    made = g.apply(op.type, rows, kernel, *extra, opset=1, auto_pad=op.window.auto_pad, **lists)
+    made = g.add(op.type, rows, kernel, *extra, opset=1, auto_pad=op.window.auto_pad, **lists)
     return g.reshape(made, g.output(op).shape)
 
 
@@ -150,7 +150,7 @@ def interpolate_1(g: Patch, op: Interpolate, x: Ref, *operands: Ref) -> Ref:
         forms.insert(0, ("nearest", False))
     for mode, aligned in forms:
         attributes = {"axes": [2, 3], "mode": mode, "align_corners": int(aligned), "pads_begin": 0, "pads_end": 0}
-        made = g.apply("Interpolate", x, list(size), opset=1, antialias=0, **attributes)
+        made = g.add("Interpolate", x, list(size), opset=1, antialias=0, **attributes)
         trial = g.model.layer(made.layer)
         found = Interpolate(trial, 1, op.engine).taps(*map(g.fact, trial.sources))
         if found.keys() == wanted.keys() and all(
@@ -184,10 +184,10 @@ def interpolate_by_taps(g: Patch, op: Interpolate, x: Ref, *operands: Ref) -> Re
 
 def _gathered_sum(g: Patch, x: Ref, axis: int, taps: Taps) -> Ref:
     terms = [
-        g.apply("Multiply", g.gather(x, indices, axis), per_channel(weights, g.rank(x), axis))
+        g.add("Multiply", g.gather(x, indices, axis), per_channel(weights, g.rank(x), axis))
         for indices, weights in zip(taps.indices.T, taps.weights.T, strict=True)
     ]
-    return reduce(lambda a, b: g.apply("Add", a, b), terms)
+    return reduce(lambda a, b: g.add("Add", a, b), terms)
 
 
 def _matrix_product(g: Patch, x: Ref, axis: int, taps: Taps) -> Ref:
@@ -196,5 +196,5 @@ def _matrix_product(g: Patch, x: Ref, axis: int, taps: Taps) -> Ref:
     moved = g.transpose(x, order)
     *others, size = g.shape(moved)
     rows = g.reshape(moved, (math.prod(others), size))
-    product = g.apply("MatMul", rows, _matrix(taps, size), transpose_a=False, transpose_b=False)
+    product = g.add("MatMul", rows, _matrix(taps, size), transpose_a=False, transpose_b=False)
     return g.transpose(g.reshape(product, (*others, len(taps.indices))), order)
