@@ -4,8 +4,9 @@ from irkit.errors import UnsupportedError
 from irkit.ir.graph import graphs
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.base import LegacyLayer
+from irkit.legacy.builder import LegacyBuilder
 from irkit.rewrite.legacy import reshape_by_attribute
-from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRewrite, rewrite_legacy
+from irkit.rewrite.legacy_driver import LegacyRewrite, rewrite_legacy
 from irkit.rewrite.patch import only_if
 
 _FIRST_WITH_LISTS = 3
@@ -38,23 +39,18 @@ def as_legacy_version(model: Model, version: int, *, weights_as_inputs: bool = T
     return made
 
 
-def _weights_as_blobs(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *operands: Ref) -> Ref:
+def _weights_as_blobs(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *operands: Ref) -> Ref:
     makers = [g.model.layer(ref.layer) for ref in operands]
     only_if(all(each.is_constant for each in makers))
     blobs = {name: g.weights(g.model.constant(each)) for name, each in zip(("weights", "biases"), makers, strict=False)}
-    made = g.add(g.old.type, x, shape=legacy.outputs[0], blobs={**g.old.blobs, **blobs})
-    g.made[-1].attributes = g.old.attributes
-    return made
+    return g.restate(legacy.layer, x, blobs=blobs)
 
 
-def _resize_by_attribute(g: LegacyPatch, legacy: LegacyLayer, x: Ref, target: Ref) -> Ref:
+def _resize_by_attribute(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, target: Ref) -> Ref:
     only_if(g.model.layer(target.layer).is_constant and len(legacy.outputs[0]) == 4)
-    made, (height, width) = g.add(g.old.type, x, shape=legacy.outputs[0]), legacy.outputs[0][2:]
-    g.made[-1].attributes = g.old.attributes.copy()
-    g.made[-1].attributes.update(height=str(height), width=str(width))
-    if g.old.kind == "resample":
-        g.made[-1].attributes["factor"] = str(height / legacy.inputs[0][2])
-    return made
+    height, width = legacy.outputs[0][2:]
+    factor = {"factor": height / legacy.inputs[0][2]} if legacy.layer.kind == "resample" else {}
+    return g.restate(legacy.layer, x, as_type=None, blobs=None, height=height, width=width, **factor)
 
 
 _SHAPES_AS_ATTRIBUTES: dict[str, LegacyRewrite] = {

@@ -11,7 +11,7 @@ from irkit.conversion.downgrading import is_unreadable
 from irkit.ir.model import Layer, Model
 from irkit.rewrite.driver import Rewrite, Rewritten, rewrite
 from irkit.rewrite.legacy import legacy_equivalent
-from irkit.rewrite.legacy_patch import rewrite_legacy
+from irkit.rewrite.legacy_driver import rewrite_legacy
 from irkit.rewrite.table import downgrades, equivalents
 
 _MOST_ROUNDS = 8

@@ -16,12 +16,12 @@ from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Dataflow, Stage, device_flops, partition
 from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
 from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
+from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32, find_element_type
 from irkit.ir.graph import has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.ir.reader import ModelSource, as_model
 from irkit.linter.linting import lint
-from irkit.ops.builder import Builder
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
 from irkit.surgery.cutting import extract
@@ -148,7 +148,7 @@ def _name_crossings(model: Model, stages: list[Stage]) -> None:
     """Parts connect by name, and a file may give two layers the same one."""
     edges = {tensor.ref for tensor in (*model.inputs, *model.outputs)}
     inner = [ref for stage in stages for ref in stage.outputs if ref not in edges]
-    counts, builder = Counter(map(model.tensor_name, (*edges, *inner))), Builder(model)
+    counts, builder = Counter(map(model.tensor_name, (*edges, *inner))), BaseBuilder(model)
     for ref in inner:
         if counts[name := model.tensor_name(ref)] > 1 or not name:
             model.layer(ref.layer).name = builder.unused_name(name or "tensor")

@@ -5,12 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from irkit.ir.model import Layer, Port, Ref
+from irkit.ir.model import Layer, Ref
 from irkit.legacy.base import LegacyLayer
+from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.table import effective_kind
 from irkit.ops.shape_checks import replaced
 from irkit.registry import Registry
-from irkit.rewrite.legacy_patch import LegacyPatch, LegacyRewrite
+from irkit.rewrite.legacy_driver import LegacyRewrite
 from irkit.rewrite.patch import only_if
 
 LEGACY_EQUIVALENT: Registry[LegacyRewrite] = Registry(__name__)
@@ -20,88 +21,86 @@ _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "TanH", "elu": "ELU", "relu": "ReL
 
 
 @equivalent(*_MAIN_NAMES, *_ACTIVATIONS)
-def _renamed(g: LegacyPatch, legacy: LegacyLayer, *inputs: Ref) -> Ref:
-    kind = effective_kind(g.old)
-    only_if(kind in _MAIN_NAMES or g.old.kind == "activation")
-    made = g.add({**_MAIN_NAMES, **_ACTIVATIONS}[kind], *inputs, shape=legacy.outputs[0], blobs=g.old.blobs)
-    g.made[-1].attributes.update({name: text for name, text in g.old.attributes.items() if name != "type"})
-    return made
+def _renamed(g: LegacyBuilder, legacy: LegacyLayer, *inputs: Ref) -> Ref:
+    kind = effective_kind(legacy.layer)
+    only_if(kind in _MAIN_NAMES or legacy.layer.kind == "activation")
+    return g.restate(legacy.layer, *inputs, as_type={**_MAIN_NAMES, **_ACTIVATIONS}[kind], type=None)
 
 
 @equivalent("Squeeze", "Unsqueeze")
-def reshape_by_attribute(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *target: Ref) -> Ref:
+def reshape_by_attribute(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *target: Ref) -> Ref:
     only_if(all(g.model.layer(ref.layer).is_constant for ref in target))
     return g.reshape(x, legacy.outputs[0])
 
 
 @equivalent("ReLU6")
-def _relu6(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    return g.add("Clamp", x, min=0, max=g.old.attributes.number("n", 6))
+def _relu6(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    return g.add("Clamp", x, min=0, max=legacy.layer.attributes.number("n", 6))
 
 
 @equivalent("Abs")
-def _abs(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _abs(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.add("Eltwise", x, g.power(x, scale=-1), operation="max")
 
 
 @equivalent("Neg")
-def _negative(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _negative(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, scale=-1)
 
 
 @equivalent("Reciprocal")
-def _reciprocal(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _reciprocal(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(x, power=-1)
 
 
 @equivalent("Ceil")
-def _ceiling(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _ceiling(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.power(g.add("Floor", g.power(x, scale=-1)), scale=-1)
 
 
 @equivalent("SoftSign")
-def _soft_sign(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _soft_sign(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     return g.add("Eltwise", x, g.power(_abs(g, legacy, x), shift=1, power=-1), operation="mul")
 
 
 @equivalent("SoftPlus")
-def _soft_plus(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _soft_plus(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     decay = g.add("Exp", g.power(_abs(g, legacy, x), scale=-1))
     return g.add("Eltwise", g.add("ReLU", x), g.add("Log", g.power(decay, shift=1)), operation="sum")
 
 
 @equivalent("HardSigmoid")
-def _hard_sigmoid(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    read = g.old.attributes.number
+def _hard_sigmoid(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    read = legacy.layer.attributes.number
     return g.add("Clamp", g.power(x, scale=read("alpha", 0.2), shift=read("beta", 0.5)), min=0, max=1)
 
 
 @equivalent("Selu")
-def _selu(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    read = g.old.attributes.number
+def _selu(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    read = legacy.layer.attributes.number
     return g.power(g.add("ELU", x, alpha=read("alpha", 1.67326)), scale=read("gamma", 1.0507))
 
 
 @equivalent("ScaleShift")
-def _scale_shift(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    only_if(g.old.attributes.integer("broadcast", 0))
+def _scale_shift(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    only_if(legacy.layer.attributes.integer("broadcast", 0))
     scale, shift = (
-        float(legacy.values(name)[0]) if name in g.old.blobs else absent
+        float(legacy.values(name)[0]) if name in legacy.layer.blobs else absent
         for name, absent in (("weights", 1), ("biases", 0))
     )
     return g.power(x, scale=scale, shift=shift)
 
 
 @equivalent("Eltwise")
-def _eltwise_in_pairs(g: LegacyPatch, legacy: LegacyLayer, *inputs: Ref) -> Ref:
-    only_if(len(inputs) > 2 and not g.old.attributes.numbers("coeff", ()) and len(set(legacy.inputs)) == 1)
-    operation = g.old.attributes.text("operation", "sum")
+def _eltwise_in_pairs(g: LegacyBuilder, legacy: LegacyLayer, *inputs: Ref) -> Ref:
+    only_if(len(inputs) > 2 and not legacy.layer.attributes.numbers("coeff", ()) and len(set(legacy.inputs)) == 1)
+    operation = legacy.layer.attributes.text("operation", "sum")
     return reduce(lambda a, b: g.add("Eltwise", a, b, operation=operation), inputs)
 
 
 @equivalent("ArgMax")
-def _arg_max(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    attributes, shape = g.old.attributes, legacy.inputs[0]
+def _arg_max(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    attributes, shape = legacy.layer.attributes, legacy.inputs[0]
     axis, count = attributes.integer("axis", None), attributes.integer("top_k")
     gives_values = attributes.flag("out_max_val", False)
     if axis is None:
@@ -110,9 +109,9 @@ def _arg_max(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     axis %= len(g.shape(x))
     kept = replaced(g.shape(x), axis, count)
     k = g.const(np.array([count], np.int32))
-    values = g.add("TopK", x, k, shape=kept, axis=axis, mode="max", sort="value")
-    g.made[-1].outputs.append(Port(3, kept, "I32"))
-    indices = g.add("Convert", Ref(values.layer, 1), precision=g.precision.precision)
+    values, places = g.add_many("TopK", x, k, shapes=[kept, kept], axis=axis, mode="max", sort="value")
+    g.model.port(places).precision = "I32"
+    indices = g.add("Convert", places, precision=g.precision.precision)
     # Myriad needs both outputs, and one that nothing read would become an output of the model.
     both = g.add("Concat", values, indices, shape=replaced(kept, axis, 2 * count), axis=axis)
     found = g.add("Crop", both, shape=kept, axis=axis, offset=0 if gives_values else count, dim=count)
@@ -120,15 +119,15 @@ def _arg_max(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
 
 
 @equivalent("ShuffleChannels")
-def _shuffle_channels(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
-    shape, groups = legacy.inputs[0], g.old.attributes.integer("group", 1)
-    axis = g.old.attributes.integer("axis", 1) % len(shape)
+def _shuffle_channels(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+    shape, groups = legacy.inputs[0], legacy.layer.attributes.integer("group", 1)
+    axis = legacy.layer.attributes.integer("axis", 1) % len(shape)
     outer, width, inner = math.prod(shape[:axis]), shape[axis] // groups, math.prod(shape[axis + 1 :])
     split = g.reshape(x, (outer, groups, width, inner))
     return g.reshape(g.add("Permute", split, shape=(outer, width, groups, inner), order=(0, 2, 1, 3)), shape)
 
 
-def _window(g: LegacyPatch, kernel: tuple[int, ...], strides: tuple[int, ...]) -> dict[str, object]:
+def _window(g: LegacyBuilder, kernel: tuple[int, ...], strides: tuple[int, ...]) -> dict[str, object]:
     """In the spelling of the file's version."""
     if g.model.ir_version > 2:
         return {"kernel": kernel, "strides": strides, "pads_begin": (0, 0), "pads_end": (0, 0)}
@@ -137,18 +136,18 @@ def _window(g: LegacyPatch, kernel: tuple[int, ...], strides: tuple[int, ...]) -
 
 
 @equivalent("Resample")
-def _repeated_pixels(g: LegacyPatch, legacy: LegacyLayer, x: Ref, *size: Ref) -> Ref:
+def _repeated_pixels(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *size: Ref) -> Ref:
     """Nearest by a whole factor is a depthwise Deconvolution with a kernel of ones."""
     before, after = legacy.inputs[0], legacy.outputs[0]
-    only_if(g.old.attributes.text("type", "").upper().endswith("NEAREST") and len(before) == 4)
+    only_if(legacy.layer.attributes.text("type", "").upper().endswith("NEAREST") and len(before) == 4)
     only_if(after[2] % before[2] == after[3] % before[3] == 0)
     factors, channels = (after[2] // before[2], after[3] // before[3]), before[1]
     ones = {"weights": g.weights(np.ones(channels * math.prod(factors)))}
     window = _window(g, factors, factors)
-    return g.add("Deconvolution", x, shape=after, stored_as=None, blobs=ones, output=channels, group=channels, **window)
+    return g.add("Deconvolution", x, shape=after, blobs=ones, output=channels, group=channels, **window)
 
 
-def _reduction_as_pooling(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
+def _reduction_as_pooling(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
     shape = legacy.inputs[0]
     reduced = sorted(set(legacy.integers(1)))
     only_if(reduced and reduced[0] > 0 and reduced == list(range(reduced[0], reduced[-1] + 1)))
@@ -158,24 +157,22 @@ def _reduction_as_pooling(g: LegacyPatch, legacy: LegacyLayer, x: Ref) -> Ref:
     if (len(shape), reduced) == (4, [2, 3]):
         planes, kernel = (shape[0], shape[1], shape[2], shape[3]), (shape[2], shape[3])
     pooled = (*planes[:2], 1, planes[3] // kernel[1])
-    method = {"pool-method": "max" if g.old.kind == "reducemax" else "avg", "exclude-pad": True}
+    method = {"pool-method": "max" if legacy.layer.kind == "reducemax" else "avg", "exclude-pad": True}
     source = x if planes == shape else g.reshape(x, planes)
-    made = g.add("Pooling", source, shape=pooled, stored_as=None, blobs=None, **method, **_window(g, kernel, (1, 1)))
-    if g.old.kind == "reducesum":
+    made = g.add("Pooling", source, shape=pooled, **method, **_window(g, kernel, (1, 1)))
+    if legacy.layer.kind == "reducesum":
         made = g.power(made, scale=math.prod(kernel))
     return made if pooled == legacy.outputs[0] else g.reshape(made, legacy.outputs[0])
 
 
 @equivalent("ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum")
-def _reduction(g: LegacyPatch, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+def _reduction(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
     named = legacy.integers(1)
     if min(named, default=0) >= 0:
-        only_if(g.old.kind in ("reducemean", "reducemax", "reducesum"))
+        only_if(legacy.layer.kind in ("reducemean", "reducemax", "reducesum"))
         return _reduction_as_pooling(g, legacy, x)
     from_start = g.const(np.array([axis % len(legacy.inputs[0]) for axis in named], np.int32))
-    made = g.add(g.old.type, x, from_start, shape=legacy.outputs[0])
-    g.made[-1].attributes.update(g.old.attributes)
-    return made
+    return g.restate(legacy.layer, x, from_start)
 
 
 def legacy_equivalent(layer: Layer) -> LegacyRewrite | None:

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from irkit.errors import InputError, ModelError
-from irkit.ir.attributes import Attributes
+from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import element_type
 from irkit.ir.graph import ancestors, redirect, running_order
-from irkit.ir.model import Layer, Model, Port, Ref, blame
+from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.names import Names
+from irkit.legacy.builder import LegacyBuilder
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import (
     attach_preprocessing,
@@ -37,7 +38,7 @@ def by_name(model: Model, tensors: Iterable[Ref]) -> dict[str, Ref]:
 def open_inputs(model: Model, inputs: Mapping[str, Ref]) -> dict[Ref, Ref]:
     """Feeds the readers of each tensor from a new input. Returns the new tensor for each old one."""
     attach_preprocessing(model, preprocessed_input(model))  # or its default could move to a new input
-    builder, made = Builder(model), {}
+    builder, made = LegacyBuilder(model) if model.is_legacy else Builder(model), {}
     for name, ref in inputs.items():
         if not model.layer(ref.layer).is_input:
             made[ref] = _input_like(builder, ref, name)
@@ -45,15 +46,14 @@ def open_inputs(model: Model, inputs: Mapping[str, Ref]) -> dict[Ref, Ref]:
     return made
 
 
-def _input_like(builder: Builder, ref: Ref, name: str) -> Ref:
+def _input_like(builder: Builder | LegacyBuilder, ref: Ref, name: str) -> Ref:
     model = builder.model
     port = model.port(ref)
     with blame(model.layer(ref.layer)):
         kind = element_type(model.precision_of(ref))
-    if model.is_legacy:
-        layer = Layer(model.new_id(), name, "Input", precision=kind.precision)
-        layer.outputs = [Port(0, port.shape, port.precision)]
-        return Ref(model.add(layer).id)
+    if isinstance(builder, LegacyBuilder):
+        builder.like = ref
+        return builder.add("Input", shape=port.shape, name=name)
     made = builder.parameter(name, port.shape, kind.dtype)
     model.port(made).names = port.names or ((name,) if model.ir_version > 10 else ())
     port.names = ()
@@ -112,7 +112,7 @@ def _require_sound_remainder(model: Model) -> None:
 
 def _free_input_names(model: Model) -> None:
     """A layer stays beside the input that replaced one of its tensors if another of them is still needed."""
-    taken, builder = {tensor.name for tensor in model.inputs}, Builder(model)
+    taken, builder = {tensor.name for tensor in model.inputs}, BaseBuilder(model)
     for layer in model.layers:
         if not layer.is_input and taken & _engine_names(layer):
             _step_aside(builder, layer)
@@ -123,7 +123,7 @@ def _engine_names(layer: Layer) -> set[str]:
     return {layer.name, *(f"{layer.name}.{ref.port}" for ref in layer.refs if len(layer.outputs) > 1)}
 
 
-def _step_aside(builder: Builder, layer: Layer) -> None:
+def _step_aside(builder: BaseBuilder, layer: Layer) -> None:
     rename_layer(builder.model, layer, builder.unused_name(f"{layer.name}/inner"))
 
 
@@ -141,7 +141,7 @@ def _expose_modern(model: Model, outputs: Mapping[str, Ref], results: dict[Ref |
 
 def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:
     """A legacy output is a port that feeds nothing, named for its layer. Any other needs a copying layer."""
-    builder = Builder(model)
+    builder = LegacyBuilder(model)
     used = {port.source for layer in model.layers for port in layer.inputs}
     wanted: defaultdict[int, dict[str, Ref]] = defaultdict(dict)
     for name, ref in outputs.items():
@@ -159,22 +159,18 @@ def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:
             continue
         if tensors.keys() & _engine_names(layer):
             _step_aside(builder, layer)
-        makers.update({name: _copying_layer(model, ref, name) for name, ref in tensors.items()})
+        makers.update({name: _copying_layer(builder, ref, name) for name, ref in tensors.items()})
     if [tensor.name for tensor in model.outputs] != list(outputs):
         move_to_end(model, [makers[name] for name in outputs])
 
 
-def _copying_layer(model: Model, ref: Ref, name: str) -> Layer:
-    port, source = model.port(ref), model.layer(ref.layer)
-    kind = element_type(model.precision_of(ref))
-    if kind.dtype.kind == "f":
-        type, attributes = "Power", Attributes.of(power=1, scale=1, shift=0)
-    else:  # the old engine's Power takes only floats
-        type, attributes = "Reshape", Attributes.of(dim=[0] * len(port.shape))
-    if len(source.outputs) == 1:
+def _copying_layer(builder: LegacyBuilder, ref: Ref, name: str) -> Layer:
+    model, builder.like = builder.model, ref
+    if len((source := model.layer(ref.layer)).outputs) == 1:
         share_statistics(model, source.name, name)
-    inputs, outputs = [Port(0, port.shape, source=ref)], [Port(1, port.shape, port.precision)]
-    return model.add(Layer(model.new_id(), name, type, None, attributes, inputs, outputs, precision=kind.precision))
+    if builder.precision.dtype.kind == "f":  # the old engine's Power takes only floats
+        return model.layer(builder.power(ref, name=name).layer)
+    return model.layer(builder.add("Reshape", ref, name=name, dim=[0] * builder.rank(ref)).layer)
 
 
 def move_to_end(model: Model, layers: Sequence[Layer]) -> None:

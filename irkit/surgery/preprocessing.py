@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.errors import InputError, UnsupportedError, unknown_name
-from irkit.ir.attributes import Attributes
 from irkit.ir.graph import consumers
-from irkit.ir.model import Layer, Model, Port, Ref, Shape, Tensor, find_element
+from irkit.ir.model import Model, Ref, Tensor, find_element
 from irkit.ir.names import Names
 from irkit.ir.reader import ModelSource, as_model
+from irkit.legacy.builder import LegacyBuilder
 from irkit.media.layout import image_layout
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
@@ -113,10 +113,10 @@ def _checked(step: Preprocessing) -> Preprocessing:
 
 def fold(model: Model, steps: Sequence[Preprocessing]) -> Model:
     made = model.copy()
-    builder, readers = Builder(made), consumers(made)
+    builder, readers = LegacyBuilder(made) if made.is_legacy else Builder(made), consumers(made)
     for step in steps:
-        builder.origin = step.input.name
-        ref = (_add_legacy if model.is_legacy else _add_modern)(builder, step)
+        builder.start(made.layer(step.input.ref.layer))
+        ref = _add_legacy(builder, step) if isinstance(builder, LegacyBuilder) else _add_modern(builder, step)
         for reader, position in readers[step.input.ref]:
             reader.inputs[position].source = ref
     move_to_end(made, [layer for layer in made.layers if layer.id in model and not layer.is_input])
@@ -133,23 +133,21 @@ def _add_modern(builder: Builder, step: Preprocessing) -> Ref:
     return ref
 
 
-def _add_legacy(builder: Builder, step: Preprocessing) -> Ref:
+def _add_legacy(builder: LegacyBuilder, step: Preprocessing) -> Ref:
     """Power keeps its numbers in the XML, so nothing is rounded to FP16 and the .bin is not needed."""
     source, shape = step.input.ref, step.input.shape
     gains, shifts = np.broadcast_arrays(1 / step.scale, -step.mean / step.scale - _take_old_mean(builder.model, step))
 
     def scaled(ref: Ref, gain: float, shift: float) -> Ref:
-        if gain == 1 and shift == 0:
-            return ref
-        return _legacy_layer(builder, "Power", [ref], [builder.shape(ref)], power=1, scale=gain, shift=shift)[0]
+        return ref if gain == 1 and shift == 0 else builder.power(ref, scale=gain, shift=shift)
 
     if not step.reverse and np.ptp(gains) == np.ptp(shifts) == 0:
         return scaled(source, gains[0], shifts[0])
     count, plane = shape[step.axis], (*shape[: step.axis], 1, *shape[step.axis + 1 :])
-    planes = _legacy_layer(builder, "Split", [source], [plane] * count, axis=step.axis)
+    planes = builder.add_many("Split", source, shapes=[plane] * count, axis=step.axis)
     ordered = planes[::-1] if step.reverse else planes
     planes = list(map(scaled, ordered, np.resize(gains, count), np.resize(shifts, count)))
-    return _legacy_layer(builder, "Concat", planes, [shape], axis=step.axis)[0]
+    return builder.add("Concat", *planes, shape=shape, axis=step.axis)
 
 
 def _take_old_mean(model: Model, step: Preprocessing) -> np.ndarray:
@@ -166,19 +164,6 @@ def _take_old_mean(model: Model, step: Preprocessing) -> np.ndarray:
         )
     attach_preprocessing(model, None)
     return np.array([mean.attributes.number("value", 0) if mean else 0 for mean in means] or [0.0])
-
-
-def _legacy_layer(
-    builder: Builder, type: str, sources: Sequence[Ref], shapes: Sequence[Shape], **attributes: object
-) -> list[Ref]:
-    model = builder.model
-    like = model.port(sources[0]).precision
-    inputs = [Port(position, builder.shape(ref), source=ref) for position, ref in enumerate(sources)]
-    outputs = [Port(len(inputs) + position, shape, like) for position, shape in enumerate(shapes)]
-    name = builder.unused_name(f"{builder.origin}/{type}")
-    layer = Layer(model.new_id(), name, type, None, Attributes.of(**attributes), inputs, outputs)
-    layer.precision = model.precision_of(sources[0])
-    return model.add(layer).refs
 
 
 def verify_folding(

@@ -8,8 +8,9 @@ import numpy as np
 from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type_of
-from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, find_element
+from irkit.ir.model import Element, Layer, Model, Ref, Shape, find_element
 from irkit.legacy.base import LegacyLayer
+from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import find_legacy, legacy_layer, make_legacy
 from irkit.legacy.upgrade import GraphUpgrade
@@ -138,12 +139,12 @@ class TensorIterator(LegacyLayer):
 
     def _closed_body(self, dtypes: list[np.dtype]) -> Model:
         """A copy of the body in which an Input layer feeds each port that the port map does."""
-        body = self.body.copy()
+        builder = LegacyBuilder(body := self.body.copy())
+        builder.origin = self.layer.name
         for index, link in enumerate(self.feeds):
-            port = body.layer(link.layer.id).inputs[link.position]
-            feed = Layer(body.new_id(), f"{self.layer.name}/input_{index}", "Input", origin=self.layer.name)
-            feed.outputs = [Port(0, port.shape, element_type_of(dtypes[link.outer]).precision)]
-            port.source = Ref(body.add(feed).id)
+            port, builder.like = body.layer(link.layer.id).inputs[link.position], Ref(link.layer.id)
+            name, precision = f"{self.layer.name}/input_{index}", element_type_of(dtypes[link.outer]).precision
+            port.source = builder.add("Input", shape=port.shape, name=name, stored_as=precision)
         require(len(body.inputs) == len(self.feeds), "Its body has an Input layer, which nothing can feed.")
         return body
 

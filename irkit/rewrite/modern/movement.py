@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -228,7 +229,7 @@ def top_k_with_narrow_indices(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
 def _top_k_1(g: Patch, op: TopK, x: Ref, k: Ref) -> list[Ref]:
     """Old plugins take version 1 only with 32-bit indices."""
     facts = [Fact(g.output(op).shape, dtype) for dtype in (g.dtype(x), np.int32)]
-    order = {"axis": op.axis % g.rank(x), "mode": op.mode, "sort": op.sort, "index_element_type": "i32"}
+    order: dict[str, Any] = {"axis": op.axis % g.rank(x), "mode": op.mode, "sort": op.sort, "index_element_type": "i32"}
     count = g.cast(g.reshape(k, ()), np.int64)
     values, indices = g.add_many("TopK", x, count, opset=1, outputs=facts, **order)
     return [values, g.cast(indices, op.index_type)]

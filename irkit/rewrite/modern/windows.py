@@ -117,7 +117,7 @@ def one_axis_as_two(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> R
     only_if(g.rank(x) == 3)
     batch, channels, length = g.static_shape(x)
     extra = [g.const([1, *g.fact(each).value]) for each in size]
-    lists = {"strides": (1, *op.window.strides), "dilations": (1, *op.window.dilations)}
+    lists: dict[str, Any] = {"strides": (1, *op.window.strides), "dilations": (1, *op.window.dilations)}
     lists.update(pads_begin=(0, *op.window.pads_begin), pads_end=(0, *op.window.pads_end))
     if isinstance(op, ConvolutionBackpropData):
         lists["output_padding"] = (0, *op.output_padding)
@@ -149,8 +149,8 @@ def interpolate_1(g: Patch, op: Interpolate, x: Ref, *operands: Ref) -> Ref:
     if all(new % old == 0 for new, old in zip(size, g.shape(x)[2:], strict=True)):
         forms.insert(0, ("nearest", False))
     for mode, aligned in forms:
-        attributes = {"axes": [2, 3], "mode": mode, "align_corners": int(aligned), "pads_begin": 0, "pads_end": 0}
-        made = g.add("Interpolate", x, list(size), opset=1, antialias=0, **attributes)
+        attributes: dict[str, Any] = {"axes": [2, 3], "mode": mode, "align_corners": int(aligned)}
+        made = g.add("Interpolate", x, list(size), opset=1, antialias=0, **attributes, pads_begin=0, pads_end=0)
         trial = g.model.layer(made.layer)
         found = Interpolate(trial, 1, op.engine).taps(*map(g.fact, trial.sources))
         if found.keys() == wanted.keys() and all(
