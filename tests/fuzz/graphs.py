@@ -191,7 +191,7 @@ class Grower:
             target = self.pick([0, 0, 1, -1], [0, 0, -1, 1], [0, 1, -1, 0])
             return self.net.add("Reshape", x, self.net.const(target), special_zero=True)
         flat = self.net.add("Reshape", x, self.net.const(self.pick([0, -1], [0, 0, -1])), special_zero=True)
-        shape = self.net.add("ShapeOf", x, opset=3)
+        shape = self.net.add("ShapeOf", x, opset=3, output_type="i64")
         return self.net.add("Reshape", self.activate(flat), shape, special_zero=False, output=self.net.fact(x))
 
     def pad(self, x):
