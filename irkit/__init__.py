@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from irkit.fitting.plan import Plan as Plan
     from irkit.fitting.storage import load_plan as load_plan
     from irkit.ir.model import Model as Model
-    from irkit.ir.reader import load as load
     from irkit.linter.linting import lint as lint
+    from irkit.loading import load as load
     from irkit.onnx.export import to_onnx as to_onnx
     from irkit.ops.custom import register_layer as register_layer
     from irkit.runtime.network import Network as Network
@@ -54,7 +54,7 @@ _HOMES = {
     "IrkitError": "errors",
     "Model": "ir.model",
     "lint": "linter.linting",
-    "load": "ir.reader",
+    "load": "loading",
     "register_layer": "ops.custom",
 }
 __all__ = sorted(_HOMES)  # noqa: PLE0605, RUF100

@@ -12,9 +12,9 @@ from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Model
-from irkit.ir.reader import ModelSource, as_model
 from irkit.linter.findings import Finding, Report
 from irkit.linter.linting import lint
+from irkit.loading import ModelSource, as_model
 from irkit.text import shell_command
 
 # Findings that `irkit fit` cannot mend.

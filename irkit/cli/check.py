@@ -18,8 +18,8 @@ from irkit.cli.common import (
 )
 from irkit.cli.reports import html_option, write_report
 from irkit.errors import InputError, IrkitError
-from irkit.ir.reader import load
 from irkit.linter.linting import lint
+from irkit.loading import load
 from irkit.reporting.check_view import PASS_CAVEAT, blocker_lines, matrix_cell, report_text, table_text
 from irkit.text import printable
 

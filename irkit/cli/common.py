@@ -13,7 +13,7 @@ import click
 
 from irkit.errors import FileError, IrkitError
 from irkit.ir.model import Model
-from irkit.ir.reader import load
+from irkit.loading import load
 from irkit.text import printable
 
 Function = TypeVar("Function", bound=Callable[..., Any])

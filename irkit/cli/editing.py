@@ -14,8 +14,8 @@ from irkit.cli.feeding import Feeding, data_options
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Model, Tensor
-from irkit.ir.reader import load
 from irkit.ir.writer import saved_paths
+from irkit.loading import load
 from irkit.text import printable, shape_text
 from irkit.verify.proof import EXACT, Arrays, Verification, missing_weights
 

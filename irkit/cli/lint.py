@@ -7,9 +7,9 @@ import click
 
 from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, json_option, print_error, print_json
 from irkit.errors import IrkitError
-from irkit.ir.reader import load
 from irkit.linter.findings import Report, tally
 from irkit.linter.linting import lint
+from irkit.loading import load
 from irkit.reporting.findings_view import findings_text
 from irkit.text import printable
 

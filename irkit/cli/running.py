@@ -17,7 +17,7 @@ from irkit.cli.feeding import Fed, Feeding, split_named_file
 from irkit.errors import FileError, InputError, IrkitError
 from irkit.ir.model import Model
 from irkit.ir.names import Names
-from irkit.ir.reader import load
+from irkit.loading import load
 from irkit.media.images import has_image_suffix
 from irkit.media.layout import image_layout
 from irkit.media.presenter import Presenter, Style

@@ -13,8 +13,8 @@ from irkit.errors import InputError, UnsupportedError
 from irkit.ir.element_types import F16, F32, ElementType, find_element_type
 from irkit.ir.graph import remove_unused, require_sound_structure
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
-from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.upgrade import upgrade
+from irkit.loading import ModelSource, as_model
 from irkit.ops.table import find_op
 
 LAST_OPSET_OF_V10 = 7

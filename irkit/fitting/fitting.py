@@ -20,8 +20,8 @@ from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32, find_element_type
 from irkit.ir.graph import has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
-from irkit.ir.reader import ModelSource, as_model
 from irkit.linter.linting import lint
+from irkit.loading import ModelSource, as_model
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
 from irkit.surgery.cutting import extract

@@ -13,8 +13,8 @@ from irkit.fitting.deployment import blob_commands, part_file, snippet
 from irkit.fitting.plan import Change, Edge, Part, Plan
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import has_weights
-from irkit.ir.reader import load
 from irkit.ir.xml_text import decode_text
+from irkit.loading import load
 
 FORMAT_VERSION = 1
 PLAN_FILE, SNIPPET_FILE = "plan.json", "snippet.py"

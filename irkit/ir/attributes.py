@@ -29,6 +29,15 @@ def parse_integer(text: str) -> int:
     return value
 
 
+def parse_size(text: str) -> int | None:
+    """One dimension: -1 if it is open or a range, and None if it is no size."""
+    try:
+        size = parse_integer(text)
+    except ValueError:
+        return -1 if text.strip() == "?" or ".." in text else None
+    return size if -1 <= size < 2**63 else None
+
+
 def _parse_number(text: str) -> float:
     # One number is expected, so a comma can only be a locale's decimal point.
     return float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)

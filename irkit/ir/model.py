@@ -13,13 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from irkit.errors import IrkitError, ModelError
-from irkit.ir.attributes import Attributes
+from irkit.ir.attributes import Attributes, parse_size
 from irkit.ir.element_types import ElementType, element_type, find_element_type
 from irkit.ir.weights import Blob, WeightsFile
+from irkit.text import shape_text
 
 Shape = tuple[int, ...]
 """-1 stands for a dynamic dimension."""
 FIRST_MODERN_VERSION = 10
+MOST_DIMENSIONS = 32  # as in NumPy 1
 
 
 class Ref(NamedTuple):
@@ -115,6 +117,24 @@ class Layer:
         return self.kind == "result"
 
     @property
+    def has_any_rank(self) -> bool:
+        """Whether it is an input whose rank is open. Its port has no sizes, like a scalar's."""
+        return self.is_input and self.attributes.words("shape", ()) == ("...",)
+
+    @property
+    def stated_shape(self) -> Shape:
+        """The shape of a Parameter or Const: its attribute's, or its port's where that cannot be read."""
+        sizes = () if self.has_any_rank else tuple(map(parse_size, self.attributes.words("shape", ["absent"])))
+        known = tuple(size for size in sizes if size is not None)
+        return known if len(known) == len(sizes) <= MOST_DIMENSIONS else self.outputs[0].shape
+
+    def state_shape(self, shape: Shape) -> None:
+        """Gives an input another shape."""
+        if "shape" in self.attributes and shape != self.stated_shape:  # else its bounds would be lost
+            self.attributes["shape"] = shape_text(shape).strip("[]")
+        self.outputs[0].shape = shape
+
+    @property
     def sources(self) -> list[Ref]:
         """The tensors that feed the layer, in operand order."""
         for port in self.inputs:
@@ -187,6 +207,8 @@ class Model:
         self.defects: tuple[Defect, ...] = ()
         self.path: Path | None = None
         """The file that the model was loaded from; None after an edit."""
+        self.as_written: Model | None = None
+        """The model with the file's own ports and blobs, where loading overruled any; None after an edit."""
         self.weights: WeightsFile | None = None
         self._by_id: dict[int, Layer] = {}
         self._ordered: tuple[Layer, ...] | None = None

@@ -10,25 +10,20 @@ from lxml import etree
 
 from irkit.errors import FileError, InputError, LimitError, ModelError, UnsupportedError
 from irkit.ir.atomic import require_finished_save
-from irkit.ir.attributes import Attributes, parse_integer
-from irkit.ir.model import Defect, Element, Layer, Model, Port, Ref, Shape
+from irkit.ir.attributes import Attributes, parse_integer, parse_size
+from irkit.ir.model import MOST_DIMENSIONS, Defect, Element, Layer, Model, Port, Ref, Shape
 from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
 PathLike = str | os.PathLike[str]
-ModelSource = Model | PathLike
 IR_VERSIONS = (1, 2, 3, 4, 5, 6, 7, 10, 11)
-_MOST_DIMENSIONS = 32  # as in NumPy 1
 _BODY_TAGS = ("body", "then_body", "else_body")
 _EDGE_ENDS = ("from-layer", "from-port", "to-layer", "to-port")
 _OLD_DATA_TAGS = ("fc", "lrn", "norm", "crop", "crop-data", "batch_norm", "elementwise")
 
 
-def load(path: PathLike, weights: PathLike | None = None) -> Model:
-    """Reads an IR model of any version. The .bin is opened only when its values are needed.
-
-    `path` is the .xml, the .bin beside it, or a folder that holds one model.
-    """
+def read(path: PathLike, weights: PathLike | None = None) -> Model:
+    """The model with its ports as the file has them, even where its other statements overrule them."""
     xml, default_bin = _locate(as_path(path))
     require_finished_save(xml)
     root = parse_file(xml)
@@ -47,11 +42,6 @@ def load(path: PathLike, weights: PathLike | None = None) -> Model:
     model.name, model.path = root.get("name", ""), xml
     model.tag_attributes = _other_attributes(root, ("name", "version"))
     return model
-
-
-def as_model(source: ModelSource) -> Model:
-    """Every public function takes a model or a path."""
-    return source if isinstance(source, Model) else load(source)
 
 
 def as_path(path: PathLike) -> Path:
@@ -106,19 +96,15 @@ def _other_attributes(element: etree._Element, known: tuple[str, ...]) -> dict[s
 
 def _dimension(element: etree._Element) -> int:
     text = element.text or ""
-    try:
-        size = parse_integer(text)
-    except ValueError:
-        size = -1 if text.strip() == "?" or ".." in text else -2
-    if not -1 <= size < 2**63:
+    if (size := parse_size(text)) is None:
         raise ModelError(f"Line {element.sourceline}: <dim>{text[:40]}</dim> is not a size.")
     return size
 
 
 def _shape(port: etree._Element) -> Shape:
     shape = tuple([_dimension(child) for child in port if child.tag == "dim"])
-    if len(shape) > _MOST_DIMENSIONS:
-        raise ModelError(f"Line {port.sourceline}: a port has {len(shape)} dimensions; {_MOST_DIMENSIONS} is the most.")
+    if len(shape) > MOST_DIMENSIONS:
+        raise ModelError(f"Line {port.sourceline}: a port has {len(shape)} dimensions; {MOST_DIMENSIONS} is the most.")
     if 0 in shape and math.prod(filter(None, map(abs, shape))) >= 2**59:  # no limit on bytes would catch it
         raise ModelError(f"Line {port.sourceline}: the empty shape {list(shape)} has sizes too large for any array.")
     return shape

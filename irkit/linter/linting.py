@@ -8,7 +8,6 @@ from pathlib import Path
 
 from irkit.ir.graph import all_layers, ancestors
 from irkit.ir.model import Layer, Model, Ref, find_element
-from irkit.ir.reader import ModelSource, as_model
 from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import effective_kind, find_legacy
 from irkit.linter.findings import SEVERITIES, Finding, Report
@@ -17,9 +16,12 @@ from irkit.linter.modern_shapes import modern_findings
 from irkit.linter.rules import finding
 from irkit.linter.structure import edge_findings, interface_findings
 from irkit.linter.weights import file_finding, value_findings
+from irkit.loading import ModelSource, as_model
 from irkit.ops.table import find_op
 
 _ONLY_IF_USED = ("unconnected-port", "invalid-layer", "blob-size", "weights-not-finite")
+_OVERRULED = ("edge-shape", "shape-mismatch", "blob-size")
+"""The rules about what loading puts right, which only the file as written still shows."""
 
 
 def lint(model: ModelSource) -> Report:
@@ -28,15 +30,16 @@ def lint(model: ModelSource) -> Report:
     An error is a fault that stops the vendor's engine or spoils its result. The gravest findings come first.
     """
     model = as_model(model)
-    findings = []
-    if about_file := file_finding(model):
+    written, findings = model.as_written, []
+    if about_file := file_finding(written or model):
         findings.append(about_file)
         if about_file.severity == "error":  # its bytes would only give false findings
-            model = _without_weights(model)
+            model, written = _without_weights(model), written and _without_weights(written)
     dropped = _dropped_layers(model)
     findings += [*interface_findings(model, dropped), *_unknown_types(model)]
     harmless = {layer.name for layer in dropped} - {each.name for each in set(model.layers).difference(dropped)}
-    for found in _graph_findings(model, None):
+    overruled = [each for each in _graph_findings(written, None) if each.rule in _OVERRULED] if written else []
+    for found in [*overruled, *(each for each in _graph_findings(model, None) if each not in overruled)]:
         is_harmless = found.severity == "error" and found.layer in harmless and found.rule in _ONLY_IF_USED
         findings.append(replace(found, severity="warning") if is_harmless else found)
     return Report(sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from irkit.errors import IrkitError, ModelError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import sortable_layers
-from irkit.ir.model import Layer, Model, Ref, Shape
+from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.shapes import edge_text
 from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import RESHAPE_WITH_IRKIT, cause_of, finding
@@ -40,22 +40,24 @@ def _of_unknown_rank(graph: Model) -> set[int]:
     """The layers at or below a tensor whose rank is dynamic. Its port looks like a scalar's."""
     unranked: set[int] = set()
     for layer in sortable_layers(graph):
-        is_open = layer.is_input and layer.attributes.get("shape", "").strip("[] ") == "..."
-        if is_open or any(port.source and port.source.layer in unranked for port in layer.inputs):
+        if layer.has_any_rank or any(port.source and port.source.layer in unranked for port in layer.inputs):
             unranked.add(layer.id)
     return unranked
 
 
 def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
-    if len(layer.outputs) != 1 or size_of(layer.outputs[0].shape) < 0:
+    if len(layer.outputs) != 1 or size_of(layer.stated_shape) < 0:
         yield finding("invalid-layer", "error", layer, "A constant needs one output port, with a static shape.")
     elif kind := find_element_type(graph.precision_of(Ref(layer.id))):
-        count, size = size_of(layer.outputs[0].shape), sum(blob.size for blob in layer.blobs.values())
+        count, size = size_of(layer.stated_shape), sum(blob.size for blob in layer.blobs.values())
         if count and size != kind.bytes_for(count):  # OpenVINO gives an empty constant one byte
             message = (
                 f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."
             )
-            yield finding("blob-size", "error", layer, message)
+            if size < kind.bytes_for(count):
+                yield finding("blob-size", "error", layer, message)
+            else:
+                yield finding("blob-size", "warning", layer, f"{message} OpenVINO ignores the rest.")
 
 
 def _port_findings(graph: Model, layer: Layer, facts: Mapping[Ref, Fact]) -> Iterator[Finding]:
@@ -71,17 +73,10 @@ def _port_findings(graph: Model, layer: Layer, facts: Mapping[Ref, Fact]) -> Ite
                 "invalid-layer", "error", layer, f"It has {len(layer.outputs)} output ports, but makes {ref.port}."
             )
             return
-        inferred = _stated_shape(layer) if layer.is_input or layer.is_constant else facts[ref].shape
-        if inferred is not None and not agree(port.shape, inferred):
+        inferred = layer.stated_shape if layer.is_input or layer.is_constant else facts[ref].shape
+        if not agree(port.shape, inferred):
             message = (
                 f"Its output is declared {shape_text(port.shape)}, but its attributes and inputs give "
                 f"{shape_text(inferred)}. OpenVINO ignores the port."
             )
             yield replace(finding("shape-mismatch", "warning", layer, message), next_step=RESHAPE_WITH_IRKIT)
-
-
-def _stated_shape(layer: Layer) -> Shape | None:
-    """The `shape` attribute of a Parameter or Const."""
-    if "shape" not in layer.attributes:
-        return None
-    return tuple(int(size) if size.isdecimal() and len(size) < 20 else -1 for size in layer.attributes.words("shape"))

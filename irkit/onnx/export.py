@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.graph import has_weights, require_sound_structure
 from irkit.ir.model import blame
-from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.upgrade import upgrade
+from irkit.loading import ModelSource, as_model
 from irkit.onnx.graph import OnnxGraph
 from irkit.onnx.translation import placeholder, translate
 from irkit.ops.table import require_known_types

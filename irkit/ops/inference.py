@@ -112,7 +112,7 @@ class _Walk:
 
 def _may_lack_rank(layer: Layer) -> bool:
     """A port with no dimensions stands for a scalar and for an unknown rank alike. Only a source says which."""
-    return "..." in layer.attributes.get("shape", "") if layer.is_input or layer.is_constant else True
+    return layer.has_any_rank if layer.is_input or layer.is_constant else True
 
 
 def _refines(shape: Sequence[int], declared: Sequence[int]) -> bool:

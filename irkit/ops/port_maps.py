@@ -1,10 +1,11 @@
 """How the operands and results of TensorIterator, Loop and If are joined to their bodies."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from irkit.errors import ModelError, UnsupportedError
-from irkit.ir.model import Element, Layer, Model, find_element
-from irkit.ops.shape_checks import divided, require
+from irkit.ir.model import Element, Layer, Model, Ref, Shape, find_element
+from irkit.ops.shape_checks import divided, normal_axis, replaced, require
 
 
 class Slicing(NamedTuple):
@@ -33,6 +34,12 @@ class Link(NamedTuple):
     inner: int
     """The position in `body.inputs`, or in `body.outputs`."""
     slicing: Slicing | None
+
+    def part_shape(self, whole: Shape) -> Shape:
+        """What one iteration sees of an input."""
+        if self.slicing is None:
+            return whole
+        return replaced(whole, normal_axis(self.slicing.axis, len(whole)), abs(self.slicing.stride))
 
 
 class PortMap:
@@ -66,6 +73,16 @@ class PortMap:
         fed = {link.inner for link in self.inputs} | {self.counter}
         require(fed.issuperset(self._parameters.values()), "Its port map leaves an input of its body unfed.")
         require(all(link.outer < len(layer.inputs) for link in self.inputs), "Its port map names an absent input.")
+
+    def parameter_shapes(self, operands: Sequence[Shape]) -> dict[Ref, Shape]:
+        """The shapes of the body's inputs for new operands. A carried value that may grow stays dynamic."""
+        parameters, shapes = self.body.inputs, {}
+        for link in self.inputs:
+            old, new = parameters[link.inner].shape, link.part_shape(operands[link.outer])
+            if len(old) == len(new):
+                sizes = zip(old, new, strict=True)
+                shapes[parameters[link.inner].ref] = tuple(-1 if was < 0 else size for was, size in sizes)
+        return shapes
 
     def _link(self, entry: Element, outer: int, known: dict[int, int]) -> Link:
         attributes, slicing = entry.attributes, None

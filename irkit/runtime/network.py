@@ -8,7 +8,7 @@ from irkit.errors import InputError, ModelError
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import Names, aliases
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.runtime.backend import Options, open_backend
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.preparation import prepare

@@ -8,7 +8,7 @@ from irkit.ir.element_types import element_type
 from irkit.ir.graph import as_digraph, has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
 from irkit.surgery.boundaries import by_name, move_to_end, needed_layers, open_inputs, set_outputs

@@ -7,7 +7,7 @@ from irkit.errors import InputError, unknown_name
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.surgery.boundaries import by_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
 from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape

@@ -9,8 +9,8 @@ from irkit.errors import InputError, UnsupportedError, unknown_name
 from irkit.ir.graph import consumers
 from irkit.ir.model import Model, Ref, Tensor, find_element
 from irkit.ir.names import Names
-from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.builder import LegacyBuilder
+from irkit.loading import ModelSource, as_model
 from irkit.media.layout import image_layout
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, preprocessed_input

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import Model, Ref
 from irkit.ir.names import Names
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.surgery.boundaries import set_outputs
 
 

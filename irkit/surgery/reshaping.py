@@ -9,21 +9,19 @@ from numbers import Integral
 import numpy as np
 
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
-from irkit.ir.graph import consumers, has_weights, require_sound_structure, running_order
+from irkit.ir.graph import all_layers, consumers, has_weights, require_sound_structure, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape, find_element
 from irkit.ir.names import Names
-from irkit.ir.reader import ModelSource, as_model
 from irkit.legacy.shapes import infer_layer
 from irkit.legacy.table import find_legacy, make_legacy
+from irkit.loading import ModelSource, as_model
 from irkit.ops.base import Fact, Op, Undetermined, guarded
 from irkit.ops.builder import Builder
 from irkit.ops.inference import declared_fact
 from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
-from irkit.ops.shape_checks import replaced
 from irkit.ops.table import find_op, make_op
 from irkit.surgery.annotations import preprocessed_input
-from irkit.surgery.boundaries import has_any_rank
 from irkit.surgery.dependence import fed_by_inputs
 from irkit.surgery.repairs import REPAIRS, RESIZES
 from irkit.surgery.site import Progress, Site
@@ -54,6 +52,9 @@ def reshape(model: ModelSource, shapes: Shapes, *, on_repair: Callable[[Repair],
     model = as_model(model)
     require_sound_structure(model)
     wanted = _by_input(model, shapes)
+    if model.as_written:
+        wanted = {tensor.ref: tensor.shape for tensor in model.inputs} | wanted
+        model = _with_written_ports(model, model.as_written)
     _require_fitting_mean(model, wanted)
     if any(-1 in shape for shape in wanted.values()):
         _require_no_fixed_sizes(model, wanted)
@@ -84,9 +85,18 @@ def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Shape]:
         if not all(isinstance(size, Integral) and (0 < int(size) < 2**63 or size == -1) for size in sizes):
             raise InputError(f"The shape for {name!r} must be a list of positive sizes, not {shape!r}.")
         wanted[ref] = tuple(map(int, sizes))  # type: ignore[arg-type]
-        if len(sizes) != len(old := inputs[ref].shape) and not has_any_rank(model.layer(ref.layer)):
+        if len(sizes) != len(old := inputs[ref].shape) and not model.layer(ref.layer).has_any_rank:
             raise InputError(f"Input {name!r} is {shape_text(old)}. {shape_text(wanted[ref])} has another rank.")
     return wanted
+
+
+def _with_written_ports(model: Model, written: Model) -> Model:
+    """Where a Parameter was edited by hand, the file's stale ports still say what each layer was meant to do."""
+    made = model.copy()
+    for (_, layer), (_, old) in zip(all_layers(made), all_layers(written), strict=True):
+        for port, old_port in zip(layer.inputs + layer.outputs, old.inputs + old.outputs, strict=True):
+            port.shape = port.shape if layer.is_constant else old_port.shape
+    return made
 
 
 def _require_fitting_mean(model: Model, wanted: dict[Ref, Shape]) -> None:
@@ -155,9 +165,9 @@ class _Walk:
     def _set_input(self, layer: Layer, shape: Shape) -> None:
         if shape != layer.outputs[0].shape:
             self.affected.add(layer.id)
-            if "shape" in layer.attributes:
-                layer.attributes["shape"] = shape_text(shape).strip("[]")
-        self._set_outputs(layer, [Fact(shape, declared_fact(self.model, Ref(layer.id)).dtype)])
+        self.progress.changes.record(layer.outputs[0].shape, shape)
+        layer.state_shape(shape)
+        self.facts[Ref(layer.id)] = declared_fact(self.model, Ref(layer.id))
 
     def _visit(self, layer: Layer) -> None:
         if any(ref.layer in self.affected for ref in layer.sources):
@@ -215,17 +225,9 @@ class _Walk:
         return [Fact(fact.shape, fact.dtype, partial(_folded, op, operands, port)) for port, fact in enumerate(outputs)]
 
     def _reshape_body(self, layer: Layer, tag: str, operands: list[Fact]) -> None:
-        ports, wanted = PortMap(layer, tag.removesuffix("body")), {}
-        for outer, inner, slicing in ports.inputs:
-            parameter, shape = ports.body.inputs[inner], operands[outer].shape
-            if slicing:
-                shape = replaced(shape, slicing.axis % len(shape), abs(slicing.stride))
-            if len(shape) == len(parameter.shape):  # a carried value that may grow stays dynamic
-                wanted[parameter.ref] = tuple(
-                    -1 if old < 0 else new for old, new in zip(parameter.shape, shape, strict=True)
-                )
+        ports = PortMap(layer, tag.removesuffix("body"))
         walk = _Walk(ports.body, self.progress.changes)
-        layer.bodies[tag] = walk.run(wanted)
+        layer.bodies[tag] = walk.run(ports.parameter_shapes([each.shape for each in operands]))
         self.repairs += walk.repairs
 
     def _require_run_time_shapes(self, layer: Layer) -> None:

@@ -18,7 +18,7 @@ from irkit.diagnosis.compare.underflow import UnderflowWatch
 from irkit.errors import InputError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.model import Model, Ref
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.media.tensor_files import holds_tensors, read_tensors
 from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs

@@ -12,7 +12,7 @@ from irkit.analysis.cost import layer_flops
 from irkit.diagnosis.profile.timings import LayerProfile, Profile
 from irkit.errors import InputError
 from irkit.ir.model import Layer, Model, Ref, Shape
-from irkit.ir.reader import ModelSource, as_model
+from irkit.loading import ModelSource, as_model
 from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.measuring import Measurement, StepTime, measure, memory_bandwidth, peak_flops

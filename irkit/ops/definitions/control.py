@@ -134,12 +134,10 @@ class TensorIterator(Iterating):
     def _body_outputs(self, inputs: Sequence[Fact]) -> list[Fact]:
         body, given = self.ports.body, {}
         parameters = body.inputs
-        for outer, inner, slicing in self.ports.inputs:
-            shape = inputs[outer].shape
-            if slicing:
-                shape = replaced(shape, normal_axis(slicing.axis, len(shape)), abs(slicing.stride))
-            changes = slicing or inner in self.ports.back_edges
-            given[parameters[inner].ref] = Fact(shape, parameters[inner].dtype) if changes else inputs[outer]
+        for link in self.ports.inputs:
+            whole, parameter = inputs[link.outer], parameters[link.inner]
+            changes = link.slicing or link.inner in self.ports.back_edges
+            given[parameter.ref] = Fact(link.part_shape(whole.shape), parameter.dtype) if changes else whole
         facts = infer_graph(body, given, trust_ports=False)
         outputs = [facts[each.ref] for each in body.outputs]
         if any(
