@@ -1,11 +1,13 @@
 """How the operands and results of TensorIterator, Loop and If are joined to their bodies."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.model import Element, Layer, Model, Ref, Shape, find_element
 from irkit.ops.shape_checks import divided, normal_axis, replaced, require
+
+T = TypeVar("T")
 
 
 class Slicing(NamedTuple):
@@ -26,6 +28,10 @@ class Slicing(NamedTuple):
                 "irkit iterates over whole axes only: put a StridedSlice above the layer."
             )
         return divided(size, abs(self.stride), "sliced axis")
+
+    def offset(self, step: Any, size: Any) -> Any:
+        """Where an iteration's part starts on an axis of this size. Both are integers, or stand for them."""
+        return step * self.stride if self.stride > 0 else size + (step + 1) * self.stride
 
 
 class Link(NamedTuple):
@@ -83,6 +89,10 @@ class PortMap:
                 sizes = zip(old, new, strict=True)
                 shapes[parameters[link.inner].ref] = tuple(-1 if was < 0 else size for was, size in sizes)
         return shapes
+
+    def fed(self, operands: Sequence[T]) -> dict[int, T]:
+        """The layer's operands, by the position of the body's input that each feeds."""
+        return {link.inner: operands[link.outer] for link in self.inputs}
 
     def _link(self, entry: Element, outer: int, known: dict[int, int]) -> Link:
         attributes, slicing = entry.attributes, None

@@ -18,7 +18,7 @@ def branch(op: control.If, *operands: Operand) -> list[Value]:
     types = [op.then_ports.body.outputs[link.inner].dtype for link in op.then_ports.outputs]
 
     def build(ports: PortMap) -> list[Value]:
-        fed = {link.inner: operands[link.outer] for link in ports.inputs}
+        fed = ports.fed(operands)
         results = translate(graph, ports.body, [fed[position] for position in range(len(fed))])
         return [results[link.inner].cast(dtype) for link, dtype in zip(ports.outputs, types, strict=True)]
 
@@ -48,7 +48,7 @@ def _slice_counts(op: control.Iterating, operands: Sequence[Operand]) -> list[Va
 def _loop(ports: PortMap, operands: Sequence[Operand], most: Value, condition: Value) -> list[Value]:
     """ONNX returns a last value only if the loop carries it, so each such output is carried too."""
     graph, parameters, results = most.graph, ports.body.inputs, ports.body.outputs
-    fed = {link.inner: operands[link.outer] for link in ports.inputs}
+    fed = ports.fed(operands)
     sources = list(ports.back_edges.values())
     sources += [link.inner for link in ports.outputs if not link.slicing and link.inner not in sources]
     first = [fed[target].cast(parameters[target].dtype) for target in ports.back_edges]
@@ -81,7 +81,7 @@ def _loop(ports: PortMap, operands: Sequence[Operand], most: Value, condition: V
 
 
 def _part(x: Operand, slicing: Slicing, step: Value) -> Value:
-    start = step * slicing.stride if slicing.stride > 0 else x.size(slicing.axis) + (step + 1) * slicing.stride
+    start = slicing.offset(step, x.size(slicing.axis))
     return x.slice(slicing.axis, start, start + abs(slicing.stride))
 
 

@@ -1,7 +1,6 @@
 """Ops that run a subgraph."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,8 +8,9 @@ from numpy.typing import DTypeLike
 from irkit import limits
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
-from irkit.ops.base import DataDependent, Fact, Undetermined, computable
+from irkit.ops.base import DataDependent, Engine, Fact, Undetermined, computable
 from irkit.ops.inference import infer_graph
+from irkit.ops.loops import LoopStepper
 from irkit.ops.port_maps import Link, PortMap
 from irkit.ops.shape_checks import along, integer, normal_axis, number, replaced, require, require_room, size_of
 from irkit.ops.table import op
@@ -21,14 +21,40 @@ def _output_types(ports: PortMap) -> list[DTypeLike]:
     return [outputs[link.inner].dtype for link in ports.outputs]
 
 
-def _first_inputs(ports: PortMap, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _fed(ports: PortMap, operands: Sequence[np.ndarray]) -> dict[int, np.ndarray]:
     """The body's inputs, unsliced, each in its Parameter's type."""
-    fed = {link.inner: operands[link.outer] for link in ports.inputs}
-    values = []
-    for position, parameter in enumerate(ports.body.inputs):
-        counter_shape = (1,) * len(parameter.shape)
-        values.append(computable(fed.get(position, np.zeros(counter_shape)), parameter.dtype))
-    return values
+    parameters = ports.body.inputs
+    return {inner: computable(value, parameters[inner].dtype) for inner, value in ports.fed(operands).items()}
+
+
+class _OnArrays(LoopStepper[np.ndarray]):
+    def __init__(self, ports: PortMap, engine: Engine) -> None:
+        super().__init__(ports)
+        self.engine, self.limit = engine, limits.ITERATIONS.value
+
+    def shape(self, x: np.ndarray) -> Shape:
+        return x.shape
+
+    def part(self, x: np.ndarray, axis: int, start: int, size: int) -> np.ndarray:
+        return x[along(axis, slice(start, start + size))]
+
+    def join(self, parts: list[np.ndarray], axis: int) -> np.ndarray:
+        return np.concatenate(parts, axis)
+
+    def body(self, inputs: list[np.ndarray], step: int) -> list[np.ndarray]:
+        if step >= self.limit:
+            limits.ITERATIONS.enforce(step + 1, "Its loop")
+        results = self.engine.run_body(self.ports.body, inputs)
+        for _, inner, slicing in self.ports.outputs:
+            if slicing:
+                require_room((step + 1, *results[inner].shape), results[inner].dtype, "Its joined output")
+        return results
+
+    def constant(self, value: np.ndarray) -> np.ndarray:
+        return computable(value)
+
+    def is_true(self, condition: np.ndarray) -> bool:
+        return bool(number(condition, "body's condition"))
 
 
 @op("If", 8)
@@ -42,7 +68,8 @@ class If(DataDependent):
 
     def run(self, *operands: np.ndarray) -> list[np.ndarray]:
         ports = self.then_ports if number(operands[0], "condition") else self.else_ports
-        results = self.engine.run_body(ports.body, _first_inputs(ports, operands))
+        fed = _fed(ports, operands)
+        results = self.engine.run_body(ports.body, [fed[position] for position in range(len(fed))])
         return [results[link.inner] for link in ports.outputs]
 
 
@@ -61,39 +88,18 @@ class Iterating(DataDependent):
             if slicing
         ]
 
-    def iterate(self, operands: Sequence[np.ndarray], most: int | None) -> list[np.ndarray]:
-        """Runs the body `most` times, or until its condition fails."""
-        ports, limit = self.ports, limits.ITERATIONS.value
-        whole = _first_inputs(ports, operands)
-        inputs = list(whole)
-        kept: list[list[np.ndarray]] = [[] for _ in ports.outputs]
-        for step in count() if most is None else range(most):
-            if step >= limit:
-                limits.ITERATIONS.enforce(step + 1, "Its loop")
-            for link in ports.inputs:
-                if link.slicing:
-                    inputs[link.inner] = _part(whole[link.inner], link.slicing.axis, link.slicing.stride, step)
-            if ports.counter is not None:
-                inputs[ports.counter] = np.full_like(whole[ports.counter], step)
-            results = self.engine.run_body(ports.body, inputs)
-            for link, parts in zip(ports.outputs, kept, strict=True):
-                if link.slicing:
-                    require_room((step + 1, *results[link.inner].shape), results[link.inner].dtype, "Its joined output")
-                else:
-                    parts.clear()
-                parts.append(results[link.inner])
-            for target, source in ports.back_edges.items():
-                inputs[target] = results[source]
-            if ports.condition is not None and not number(results[ports.condition], "body's condition"):
-                break
-        return [self._joined(link, parts, whole) for link, parts in zip(ports.outputs, kept, strict=True)]
+    def most_steps(self, *inputs: Fact) -> int | None:
+        """None if only the body's condition ends the loop."""
+        raise NotImplementedError
 
-    def _joined(self, link: Link, parts: list[np.ndarray], first: list[np.ndarray]) -> np.ndarray:
-        if parts and link.slicing:
-            return np.concatenate(parts if link.slicing.stride > 0 else parts[::-1], link.slicing.axis)
-        if parts:
-            return parts[0]
-        # With no iteration, a carried value stays as it came in, and anything else is empty.
+    def run(self, *operands: np.ndarray) -> list[np.ndarray]:
+        fed, most = _fed(self.ports, operands), self.most_steps(*map(Fact.of, operands))
+        if most == 0:
+            return [self._without_iteration(link, fed) for link in self.ports.outputs]
+        return _OnArrays(self.ports, self.engine).run(fed, most)
+
+    def _without_iteration(self, link: Link, first: dict[int, np.ndarray]) -> np.ndarray:
+        """A carried value stays as it came in, and anything else is empty."""
         for target, source in self.ports.back_edges.items():
             if source == link.inner and not link.slicing:
                 return first[target]
@@ -102,11 +108,6 @@ class Iterating(DataDependent):
             shape[link.slicing.axis] = 0
         require(0 in shape, "It made no iteration, so one of its outputs has no value.")
         return np.zeros(shape)
-
-
-def _part(x: np.ndarray, axis: int, stride: int, step: int) -> np.ndarray:
-    start = step * stride if stride > 0 else x.shape[axis] + (step + 1) * stride
-    return x[along(axis % x.ndim, slice(start, start + abs(stride)))]
 
 
 @op("TensorIterator")
@@ -146,8 +147,8 @@ class TensorIterator(Iterating):
             raise Undetermined  # a carried value changes its shape
         return outputs
 
-    def run(self, *operands: np.ndarray) -> list[np.ndarray]:
-        return self.iterate(operands, self.iterations([each.shape for each in operands]))
+    def most_steps(self, *inputs: Fact) -> int:
+        return self.iterations([each.shape for each in inputs])
 
 
 @op("Loop", 5)
@@ -155,7 +156,7 @@ class Loop(Iterating):
     def output_types(self, trip_count: Fact, condition: Fact, *operands: Fact) -> list[DTypeLike]:  # type: ignore[override]
         return _output_types(self.ports)
 
-    def run(self, *operands: np.ndarray) -> list[np.ndarray]:
-        trips = integer(operands[0], "trip count") if number(operands[1], "condition") else 0
-        bounds = [trips] * (trips >= 0) + self.slice_counts([each.shape for each in operands])
-        return self.iterate(operands, min(bounds, default=None))
+    def most_steps(self, *inputs: Fact) -> int | None:
+        trips = integer(inputs[0].value, "trip count") if number(inputs[1].value, "condition") else 0
+        counts = self.slice_counts([each.shape for each in inputs])
+        return min([trips, *counts] if trips >= 0 else counts, default=None)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from irkit.ir.graph import running_order
-from irkit.ir.model import Model, Ref
-from irkit.ops.base import Fact
-from irkit.ops.definitions.control import If, Iterating, TensorIterator
+from irkit.ir.model import Model, Ref, Shape
+from irkit.ops.definitions.control import If, Iterating
 from irkit.ops.inference import infer_graph
+from irkit.ops.loops import LoopStepper
+from irkit.ops.port_maps import PortMap
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent
 
@@ -38,49 +39,40 @@ def _inline(g: Patch, body: Model, inputs: Mapping[int, Ref], shared: dict[Ref, 
 @equivalent("If")
 def taken_branch(g: Patch, op: If, *inputs: Ref) -> list[Ref]:
     ports = op.then_ports if g.fact(inputs[0]).value.item() else op.else_ports
-    results = _inline(g, ports.body, {link.inner: inputs[link.outer] for link in ports.inputs}, {})
+    results = _inline(g, ports.body, ports.fed(inputs), {})
     return [results[link.inner] for link in ports.outputs]
 
 
-def _step_count(g: Patch, op: Iterating, inputs: tuple[Ref, ...]) -> int:
-    shapes = [g.static_shape(ref) for ref in inputs]
-    if isinstance(op, TensorIterator):
-        return op.iterations(shapes)
-    trips = g.fact(inputs[0]).value.item() if g.fact(inputs[1]).value.item() else 0
-    return min([trips] * (trips >= 0) + op.slice_counts(shapes), default=0)
+class _AsLayers(LoopStepper[Ref]):
+    def __init__(self, ports: PortMap, g: Patch) -> None:
+        super().__init__(ports)
+        self.g = g
+        self._shared: dict[Ref, Ref] = {}
+
+    def shape(self, x: Ref) -> Shape:
+        return self.g.shape(x)
+
+    def part(self, x: Ref, axis: int, start: int, size: int) -> Ref:
+        return self.g.slice(x, axis, start, start + size)
+
+    def join(self, parts: list[Ref], axis: int) -> Ref:
+        return self.g.concat(parts, axis)
+
+    def body(self, inputs: list[Ref], step: int) -> list[Ref]:
+        return _inline(self.g, self.ports.body, dict(enumerate(inputs)), self._shared)
+
+    def constant(self, value: np.ndarray) -> Ref:
+        return self.g.const(value, value.dtype)
+
+    def is_true(self, condition: Ref) -> bool:
+        only_if(self.g.fact(condition).has_value, "the data decides when it ends")
+        return bool(self.g.fact(condition).value.item())
 
 
 @equivalent("TensorIterator", "Loop")
 def unrolled(g: Patch, op: Iterating, *inputs: Ref) -> list[Ref]:
-    ports, steps = op.ports, _step_count(g, op, inputs)
-    only_if(0 < steps <= MOST_STEPS, f"its number of iterations is not between 1 and {MOST_STEPS}")
-    fed = {link.inner: inputs[link.outer] for link in ports.inputs}
-    shared: dict[Ref, Ref] = {}
-    history = []
-    for step in range(steps):
-        for outer, inner, slicing in ports.inputs:
-            if slicing:
-                fed[inner] = _part(g, inputs[outer], slicing.axis, slicing.stride, step)
-        if ports.counter is not None:
-            counter = ports.body.inputs[ports.counter]
-            fed[ports.counter] = g.const(np.full((1,) * len(counter.shape), step), counter.dtype)
-        history.append(results := _inline(g, ports.body, fed, shared))
-        fed.update({target: results[source] for target, source in ports.back_edges.items()})
-        if ports.condition is not None and not _goes_on(g.fact(results[ports.condition])):
-            break
-    return [
-        g.concat([each[inner] for each in history][:: 1 if slicing.stride > 0 else -1], slicing.axis)
-        if slicing
-        else history[-1][inner]
-        for _, inner, slicing in ports.outputs
-    ]
-
-
-def _goes_on(condition: Fact) -> bool:
-    only_if(condition.has_value, "the data decides when it ends")
-    return bool(condition.value.item())
-
-
-def _part(g: Patch, x: Ref, axis: int, stride: int, step: int) -> Ref:
-    start = step * stride if stride > 0 else g.shape(x)[axis] + (step + 1) * stride
-    return g.slice(x, axis % g.rank(x), start, start + abs(stride))
+    for ref in inputs:
+        g.static_shape(ref)
+    steps = op.most_steps(*map(g.fact, inputs))
+    only_if(steps and steps <= MOST_STEPS, f"its number of iterations is not between 1 and {MOST_STEPS}")
+    return _AsLayers(op.ports, g).run(op.ports.fed(inputs), steps)
