@@ -12,7 +12,7 @@ from typing import Any
 from irkit.analysis.cost import layer_flops, tensor_bytes
 from irkit.checker.profiles import Target
 from irkit.checker.subjects import TensorFacts
-from irkit.checker.survey import Survey, connected
+from irkit.checker.survey import Survey
 from irkit.checker.verdicts import blockers, device_findings
 from irkit.checker.yolo import head_tensors
 from irkit.ir.graph import ancestors
@@ -114,7 +114,7 @@ class CutFinder:
     def _with_descendants(self, layer_ids: set[int]) -> set[int]:
         found = set(layer_ids)
         for layer in self.survey.layers:
-            if any(ref.layer in found for ref in connected(layer)):
+            if any(ref.layer in found for ref in layer.connected):
                 found.add(layer.id)
         return found
 
@@ -132,7 +132,7 @@ class CutFinder:
         for layer in reversed(self.working):
             taken_over = layer.id in self.survey.shape_only and not wanted.isdisjoint(layer.refs)
             if (layer.id in lost or taken_over) and layer.id not in self.survey.constant:
-                wanted.update(connected(layer))
+                wanted.update(layer.connected)
         return [
             ref
             for layer in self.working
@@ -162,7 +162,7 @@ class CutFinder:
         movable, budget = self._cheap_tail(latest), latest.transfer_bytes // 2
         graph: nx.DiGraph = nx.DiGraph()
         graph.add_nodes_from(("device", "host"))
-        needed = [(ref, layer.id) for layer in map(self.model.layer, movable) for ref in connected(layer)]
+        needed = [(ref, layer.id) for layer in map(self.model.layer, movable) for ref in layer.connected]
         for ref, reader in [*needed, *((ref, "host") for ref in latest.refs)]:
             maker = ref.layer if ref.layer in movable else "device"
             if self._is_data(ref) or self.model.layer(ref.layer).is_input:
@@ -187,7 +187,7 @@ class CutFinder:
                 tail.add(layer.id)
                 budget -= cost
             else:
-                pinned.update(ref.layer for ref in connected(layer))
+                pinned.update(ref.layer for ref in layer.connected)
         return tail
 
     def _yolo_heads(self) -> Cut | None:

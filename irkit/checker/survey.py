@@ -24,12 +24,13 @@ class Survey:
     def __init__(self, model: Model, outputs: Iterable[Ref] | None = None, *, is_body: bool = False) -> None:
         self.model, self.is_body = model, is_body
         self.outputs = dict.fromkeys([each.ref for each in model.outputs] if outputs is None else outputs)
+        self._ends = [*self.outputs, *(Ref(layer.id) for layer in model.sinks if not layer.is_result)]
         ordered = sortable_layers(model)
         placed = {layer.id for layer in ordered}
         ordered += [layer for layer in model.layers if layer.id not in placed]
         if outputs is not None or not model.is_legacy:
-            needed = ancestors(model, [*self.outputs, *self._stored_states()])
-            ordered = [layer for layer in ordered if layer.id in needed or layer.kind == "assign"]
+            needed = ancestors(model, self._ends)
+            ordered = [layer for layer in ordered if layer.id in needed]
         self.layers = ordered
         """Those that the reader keeps, in running order."""
         self.constant: set[int] = set()
@@ -41,14 +42,11 @@ class Survey:
         for layer in ordered:
             self._classify(layer)
 
-    def _stored_states(self) -> list[Ref]:
-        return [ref for layer in self.model.layers if layer.kind == "assign" for ref in connected(layer)]
-
     def reads_only_shapes(self, layer: Layer) -> bool:
         return layer.kind in _READS_ONLY_SHAPES or (self.model.is_legacy and layer.kind in _PRIOR_BOXES)
 
     def _classify(self, layer: Layer) -> None:
-        operands = connected(layer)[:1] if layer.kind == "convertlike" else connected(layer)  # the other lends a type
+        operands = layer.connected[:1] if layer.kind == "convertlike" else layer.connected  # the other lends a type
         sources = {ref.layer for ref in operands}
         complete = bool(layer.inputs) and all(port.source for port in layer.inputs)
         varies = not self.varying.isdisjoint(sources)
@@ -73,13 +71,12 @@ class Survey:
         if self.model.is_legacy:
             kept: set[int] = set()
             for layer in self.layers:  # prior boxes are constant, but the old compilers do not fold them
-                follows = layer.kind not in _READS_ONLY_SHAPES and any(ref.layer in kept for ref in connected(layer))
+                follows = layer.kind not in _READS_ONLY_SHAPES and any(ref.layer in kept for ref in layer.connected)
                 if layer.id not in self.constant or layer.kind in _PRIOR_BOXES or follows:
                     kept.add(layer.id)
             return kept
         folded = {ref for layer_id in self.constant for ref in self.model.layer(layer_id).refs}
-        states = {layer.id for layer in self.layers if layer.kind == "assign"}
-        return ancestors(self.model, [*self.outputs, *self._stored_states()], folded) | states
+        return ancestors(self.model, self._ends, folded)
 
     @cached_property
     def readers(self) -> dict[Ref, list[Layer]]:
@@ -122,8 +119,3 @@ class Survey:
         """The layers whose operands stop fitting when the inputs hold one item of the batch."""
         _, failed = self._infer({each.name: (1, *each.shape[1:]) for each in self.model.inputs})
         return failed and failed - self._as_written[1]
-
-
-def connected(layer: Layer) -> list[Ref]:
-    """The tensors that feed a layer. An unconnected port is lint's to report."""
-    return [port.source for port in layer.inputs if port.source is not None]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from irkit.checker.survey import Survey, connected
+from irkit.checker.survey import Survey
 from irkit.ir.model import Layer, Ref
 
 _CONVOLUTIONS = ("convolution", "groupconvolution", "binaryconvolution")
@@ -16,7 +16,7 @@ _BOX_CHANNELS = (4, 64, 68)
 def head_tensors(survey: Survey) -> list[Ref]:
     """The output of each head, after its bias. The list is empty if the model is no YOLO."""
     running = [layer for layer in survey.layers if layer.id in survey.running and layer.outputs]
-    if regions := [ref for layer in running if layer.kind == "regionyolo" for ref in connected(layer)[:1]]:
+    if regions := [ref for layer in running if layer.kind == "regionyolo" for ref in layer.connected[:1]]:
         return list(dict.fromkeys(_above_moves(survey, ref) for ref in regions))
     if any(layer.kind == "detectionoutput" for layer in running):
         return []
@@ -34,29 +34,29 @@ def _last_convolutions(survey: Survey, running: list[Layer]) -> list[Layer]:
     feeds_one: set[int] = set()
     last = []
     for layer in reversed(running):
-        counts = layer.kind in _CONVOLUTIONS and bool(connected(layer)) and not _averages_bins(survey, layer)
+        counts = layer.kind in _CONVOLUTIONS and bool(layer.connected) and not _averages_bins(survey, layer)
         if counts and layer.id not in feeds_one:
             last.append(layer)
         if counts or layer.id in feeds_one:
-            feeds_one.update(ref.layer for ref in connected(layer))
+            feeds_one.update(ref.layer for ref in layer.connected)
     return last[::-1]
 
 
 def _averages_bins(survey: Survey, convolution: Layer) -> bool:
-    source = _above_moves(survey, connected(convolution)[0])
+    source = _above_moves(survey, convolution.connected[0])
     return convolution.outputs[0].shape[1:2] == (1,) and survey.model.layer(source.layer).kind == "softmax"
 
 
 def _above_moves(survey: Survey, ref: Ref) -> Ref:
-    while (layer := survey.model.layer(ref.layer)).kind in _MOVES and connected(layer):
-        ref = connected(layer)[0]
+    while (layer := survey.model.layer(ref.layer)).kind in _MOVES and layer.connected:
+        ref = layer.connected[0]
     return ref
 
 
 def _after_bias(survey: Survey, convolution: Layer) -> Ref:
     readers = survey.readers.get(Ref(convolution.id), [])
     adds = [layer for layer in readers if layer.kind == "add" and layer.outputs]
-    biased = len(readers) == len(adds) == 1 and any(ref.layer in survey.constant for ref in connected(adds[0]))
+    biased = len(readers) == len(adds) == 1 and any(ref.layer in survey.constant for ref in adds[0].connected)
     return Ref(adds[0].id if biased else convolution.id)
 
 

@@ -66,7 +66,7 @@ def ancestors(model: Model, tensors: Iterable[Ref], stop_at: Collection[Ref] = (
         ref = pending.pop()
         if ref not in stop_at and ref.layer not in found:
             found.add(ref.layer)
-            pending.extend(port.source for port in model.layer(ref.layer).inputs if port.source is not None)
+            pending.extend(model.layer(ref.layer).connected)
     return found
 
 
@@ -79,10 +79,10 @@ def redirect(model: Model, replacements: Mapping[Ref, Ref]) -> None:
 
 
 def remove_unused(model: Model) -> None:
-    """Removes, in place, the layers of an IR v10 or v11 model that feed no Result. Inputs stay."""
-    needed = ancestors(model, (tensor.ref for tensor in model.outputs))
+    """Removes, in place, the layers of an IR v10 or v11 model that feed no sink. Inputs stay."""
+    needed = ancestors(model, (Ref(layer.id) for layer in model.sinks))
     for layer in model.layers:
-        if layer.id not in needed and not (layer.is_input or layer.is_result or layer.kind == "assign"):
+        if layer.id not in needed and not layer.is_input:
             model.remove(layer)
 
 
@@ -132,5 +132,5 @@ def as_digraph(model: Model) -> nx.DiGraph:
 
     view: nx.DiGraph = nx.DiGraph()
     view.add_nodes_from(layer.id for layer in model.layers)
-    view.add_edges_from((port.source.layer, layer.id) for layer in model.layers for port in layer.inputs if port.source)
+    view.add_edges_from((ref.layer, layer.id) for layer in model.layers for ref in layer.connected)
     return view

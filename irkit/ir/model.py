@@ -141,6 +141,11 @@ class Layer:
             if port.source is None:
                 with blame(self):
                     raise ModelError(f"Its input port {port.id} is not connected. `irkit lint` lists such faults.")
+        return self.connected
+
+    @property
+    def connected(self) -> list[Ref]:
+        """As `sources`, for code that leaves an unconnected port to lint."""
         return [port.source for port in self.inputs if port.source is not None]
 
     @property
@@ -240,6 +245,11 @@ class Model:
         else:
             refs = [port.source for layer in self.layers if layer.is_result for port in layer.inputs if port.source]
         return [self.describe(self.tensor_name(ref), ref) for ref in refs]
+
+    @property
+    def sinks(self) -> list[Layer]:
+        """The layers that keep others alive in IR v10 and v11: each Result, and each Assign, which stores a state."""
+        return [layer for layer in self.layers if layer.is_result or layer.kind == "assign"]
 
     def describe(self, name: str, ref: Ref) -> Tensor:
         """Any tensor in the form of an input or output."""

@@ -64,9 +64,8 @@ def _dropped_layers(model: Model) -> list[Layer]:
     """The layers that the reader of IR v10 and v11 leaves out, since they feed no Result."""
     if model.is_legacy:
         return []
-    ends = [layer for layer in model.layers if layer.is_result or layer.is_input or layer.kind == "assign"]
-    needed = ancestors(model, [Ref(layer.id) for layer in ends])
-    return [layer for layer in model.layers if layer.id not in needed]
+    needed = ancestors(model, [Ref(layer.id) for layer in model.sinks])
+    return [layer for layer in model.layers if layer.id not in needed and not layer.is_input]
 
 
 def _unknown_types(model: Model) -> Iterator[Finding]:

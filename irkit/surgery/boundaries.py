@@ -89,7 +89,7 @@ def set_outputs(model: Model, outputs: Mapping[str, Ref], *, keep_inputs: bool =
 def needed_layers(model: Model, outputs: Iterable[Ref], given: Iterable[Ref] = ()) -> set[int]:
     """The ancestors of `outputs`, and the layers that write any state which those read."""
     wanted, stops = list(outputs), set(given)
-    writers = [layer for layer in model.layers if layer.kind == "assign"]
+    writers = [layer for layer in model.sinks if not layer.is_result]
     while True:
         needed = ancestors(model, wanted, stops)
         read = {model.layer(each).attributes.get("variable_id") for each in needed}
