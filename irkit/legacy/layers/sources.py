@@ -13,7 +13,6 @@ from irkit.legacy.table import legacy_layer
 class Input(MovesData):
     """An input of the model. It is float32, or int32 if its port is I32."""
 
-    selects_values = moves_values = False
     operands = (0, 0)
 
     def infer(self) -> Shape:
@@ -27,7 +26,6 @@ class Input(MovesData):
 class Const(MovesData):
     """A constant, with the shape of its port."""
 
-    selects_values = moves_values = False
     operands = (0, 0)
 
     def parse(self, attributes: Attributes) -> None:
