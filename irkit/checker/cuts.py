@@ -15,7 +15,7 @@ from irkit.checker.subjects import TensorFacts
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import blockers, device_findings
 from irkit.checker.yolo import head_tensors
-from irkit.ir.graph import ancestors
+from irkit.ir.graph import ancestors, descendants
 from irkit.ir.model import Model, Ref, Shape
 from irkit.ir.names import Names, aliases
 from irkit.text import shell_command
@@ -98,7 +98,7 @@ class CutFinder:
             return None
         lost = set(self.refused)
         for attempt in range(_ROUNDS):
-            lost = self._with_descendants(lost)
+            lost = descendants(self.model, lost)
             refs = self._frontier(lost)
             if not refs:
                 break
@@ -111,20 +111,9 @@ class CutFinder:
                 lost.update(ref.layer for ref in tensors if TensorFacts(self.survey, ref).type == "boolean")
         return None
 
-    def _with_descendants(self, layer_ids: set[int]) -> set[int]:
-        found = set(layer_ids)
-        for layer in self.survey.layers:
-            if any(ref.layer in found for ref in layer.connected):
-                found.add(layer.id)
-        return found
-
     def _is_data(self, ref: Ref) -> bool:
         """Whether the device computes this tensor from the input's values."""
-        return not (
-            ref.layer in self.survey.constant
-            or ref.layer in self.survey.shape_only
-            or self.model.layer(ref.layer).is_input
-        )
+        return self.survey.is_data(ref) and not self.model.layer(ref.layer).is_input
 
     def _frontier(self, lost: set[int]) -> list[Ref]:
         """The tensors that the host needs to run `lost`, and the shape subgraphs that those layers read."""
@@ -150,7 +139,7 @@ class CutFinder:
         return cut if cut.flops_share >= USEFUL_SHARE else None
 
     def _branch(self) -> Cut | None:
-        lost = self._with_descendants(set(self.refused))
+        lost = descendants(self.model, set(self.refused))
         return self._cure(
             "branch", [ref for ref in self.survey.outputs if ref.layer not in lost and self._is_data(ref)]
         )
@@ -194,7 +183,7 @@ class CutFinder:
         heads = head_tensors(self.survey)
         if not heads:
             return None
-        decoder = self._with_descendants({layer.id for ref in heads for layer in self.survey.readers.get(ref, ())})
+        decoder = descendants(self.model, {layer.id for ref in heads for layer in self.survey.readers.get(ref, ())})
         others = [ref for ref in self.survey.outputs if ref.layer not in decoder and self._is_data(ref)]
         refs = list(dict.fromkeys([*heads, *others]))
         return self._describe("yolo-heads", refs, self._refused_when_cut(refs))

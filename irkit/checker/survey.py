@@ -7,63 +7,25 @@ from functools import cached_property
 
 import numpy as np
 
-from irkit.ir.graph import ancestors, consumers, sortable_layers
+from irkit.analysis.dataflow import Dataflow
+from irkit.ir.graph import ancestors, consumers
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.inference import infer_model
-
-_READS_ONLY_SHAPES = ("shapeof", "shape")
-_PRIOR_BOXES = ("priorbox", "priorboxclustered")
-_NEVER_CONSTANT = ("readvalue", "assign", "memory", "randomuniform", "multinomial")
-_SHAPE_FROM_DATA = ("nonzero", "nonmaxsuppression", "unique", "matrixnms", "multiclassnms", "generateproposals")
+from irkit.ops.traits import Family
 
 
-class Survey:
-    """Sets of layer ids, each found in one pass. With `outputs`, it describes the model cut there."""
+class Survey(Dataflow):
+    """With `outputs`, it describes the model cut there. Its `layers` are those that the reader keeps."""
 
     def __init__(self, model: Model, outputs: Iterable[Ref] | None = None, *, is_body: bool = False) -> None:
-        self.model, self.is_body = model, is_body
+        super().__init__(model)
+        self.is_body = is_body
         self.outputs = dict.fromkeys([each.ref for each in model.outputs] if outputs is None else outputs)
         self._ends = [*self.outputs, *(Ref(layer.id) for layer in model.sinks if not layer.is_result)]
-        ordered = sortable_layers(model)
-        placed = {layer.id for layer in ordered}
-        ordered += [layer for layer in model.layers if layer.id not in placed]
         if outputs is not None or not model.is_legacy:
             needed = ancestors(model, self._ends)
-            ordered = [layer for layer in ordered if layer.id in needed]
-        self.layers = ordered
-        """Those that the reader keeps, in running order."""
-        self.constant: set[int] = set()
-        """Layers whose values follow from weights and input shapes alone. Compilers fold them."""
-        self.shape_only: set[int] = set()
-        """Layers that compute on shapes, constant or not, and on no data."""
-        self.varying: set[int] = set()
-        """Layers whose output shape depends on the data."""
-        for layer in ordered:
-            self._classify(layer)
-
-    def reads_only_shapes(self, layer: Layer) -> bool:
-        return layer.kind in _READS_ONLY_SHAPES or (self.model.is_legacy and layer.kind in _PRIOR_BOXES)
-
-    def _classify(self, layer: Layer) -> None:
-        operands = layer.connected[:1] if layer.kind == "convertlike" else layer.connected  # the other lends a type
-        sources = {ref.layer for ref in operands}
-        complete = bool(layer.inputs) and all(port.source for port in layer.inputs)
-        varies = not self.varying.isdisjoint(sources)
-        if layer.is_constant:
-            self.constant.add(layer.id)
-        elif complete and self.reads_only_shapes(layer):
-            self.shape_only.add(layer.id)
-            if not varies:
-                self.constant.add(layer.id)
-        elif complete and layer.kind not in _NEVER_CONSTANT and sources <= self.constant:
-            self.constant.add(layer.id)
-            if not self.shape_only.isdisjoint(sources):
-                self.shape_only.add(layer.id)
-        elif complete and sources - self.constant and sources - self.constant <= self.shape_only:
-            self.shape_only.add(layer.id)
-        elif varies or (layer.kind in _SHAPE_FROM_DATA and not self.model.is_legacy):
-            self.varying.add(layer.id)
+            self.layers = [layer for layer in self.layers if layer.id in needed]
 
     @cached_property
     def running(self) -> set[int]:
@@ -71,8 +33,9 @@ class Survey:
         if self.model.is_legacy:
             kept: set[int] = set()
             for layer in self.layers:  # prior boxes are constant, but the old compilers do not fold them
-                follows = layer.kind not in _READS_ONLY_SHAPES and any(ref.layer in kept for ref in layer.connected)
-                if layer.id not in self.constant or layer.kind in _PRIOR_BOXES or follows:
+                traits = self.traits[layer.id]
+                follows = not traits.reads_only_shapes and any(ref.layer in kept for ref in layer.connected)
+                if layer.id not in self.constant or traits.family is Family.PRIOR_BOXES or follows:
                     kept.add(layer.id)
             return kept
         folded = {ref for layer_id in self.constant for ref in self.model.layer(layer_id).refs}

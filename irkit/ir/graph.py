@@ -70,6 +70,15 @@ def ancestors(model: Model, tensors: Iterable[Ref], stop_at: Collection[Ref] = (
     return found
 
 
+def descendants(model: Model, starts: Iterable[int]) -> set[int]:
+    """The ids of `starts` and of the layers after them."""
+    found = set(starts)
+    for layer in sortable_layers(model):
+        if any(ref.layer in found for ref in layer.connected):
+            found.add(layer.id)
+    return found
+
+
 def redirect(model: Model, replacements: Mapping[Ref, Ref]) -> None:
     """Makes every reader of a key read its value instead, in place."""
     for layer in model.layers:
