@@ -4,10 +4,8 @@ from collections import Counter
 
 from irkit.checker.survey import Survey
 from irkit.ir.model import Layer, Ref
+from irkit.ops.traits import Family
 
-_CONVOLUTIONS = ("convolution", "groupconvolution", "binaryconvolution")
-_MOVES = ("reshape", "transpose", "permute", "convert", "fakequantize")
-_ACTIVATIONS = ("relu", "prelu", "clamp", "swish", "hswish", "mish", "elu", "gelu")
 _ANCHORS_PER_CELL, _VALUES_PER_BOX = 3, 5
 # An anchor-free head gives four sides, each as a distance or as a distribution over 16 or 17 bins.
 _BOX_CHANNELS = (4, 64, 68)
@@ -34,7 +32,8 @@ def _last_convolutions(survey: Survey, running: list[Layer]) -> list[Layer]:
     feeds_one: set[int] = set()
     last = []
     for layer in reversed(running):
-        counts = layer.kind in _CONVOLUTIONS and bool(layer.connected) and not _averages_bins(survey, layer)
+        is_convolution = survey.traits[layer.id].family is Family.CONVOLUTION
+        counts = is_convolution and bool(layer.connected) and not _averages_bins(survey, layer)
         if counts and layer.id not in feeds_one:
             last.append(layer)
         if counts or layer.id in feeds_one:
@@ -48,8 +47,11 @@ def _averages_bins(survey: Survey, convolution: Layer) -> bool:
 
 
 def _above_moves(survey: Survey, ref: Ref) -> Ref:
-    while (layer := survey.model.layer(ref.layer)).kind in _MOVES and layer.connected:
-        ref = layer.connected[0]
+    while operands := survey.model.layer(ref.layer).connected:
+        traits = survey.traits[ref.layer]
+        if not (traits.keeps_values or traits.family is Family.QUANTIZER):
+            break
+        ref = operands[0]
     return ref
 
 
@@ -62,8 +64,9 @@ def _after_bias(survey: Survey, convolution: Layer) -> Ref:
 
 def _is_activated(survey: Survey, ref: Ref) -> bool:
     readers = survey.readers.get(ref, [])
-    kinds = {layer.kind for layer in readers}
-    return not kinds.isdisjoint(_ACTIVATIONS) or kinds == {"sigmoid", "multiply"}
+    gates = {Ref(layer.id) for layer in readers if layer.kind == "sigmoid"}
+    is_swish = any(layer.kind == "multiply" and not gates.isdisjoint(layer.connected) for layer in readers)
+    return is_swish or any(survey.traits[layer.id].family is Family.RECTIFIER for layer in readers)
 
 
 def _is_pointwise(survey: Survey, convolution: Layer) -> bool:
