@@ -13,7 +13,7 @@ from irkit.conversion.stripping import strip_quantization as stripped
 from irkit.conversion.versions import require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.curing import Cured, cure
-from irkit.fitting.partition import Dataflow, Stage, device_flops, partition
+from irkit.fitting.partition import Stage, Workload, device_flops, partition
 from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
 from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
 from irkit.ir.building import BaseBuilder
@@ -40,7 +40,7 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     version = choose_version(source, None, target.facts)
     readable = _readable(source, target, version, strip_quantization, notes)
     cured = cure(readable, target)
-    flow = Dataflow(cured.model)
+    flow = Workload(cured.model)
     stages, parts, reasons = _split(flow, target, version)
     if rounds := _rounds_weights(cured.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
@@ -102,7 +102,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
     return downgrade(model, target.opset).model if target.opset else model
 
 
-def _split(flow: Dataflow, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:
+def _split(flow: Workload, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:
     """What a device takes can depend on where a part ends, so each part is judged again until all pass."""
     reasons = dict(rounded_indices(flow, target))
     reasons.update(data_dependent_layers(flow, target))

@@ -9,10 +9,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from irkit.analysis.cost import layer_flops
-from irkit.ir.graph import running_order
+from irkit.analysis.dataflow import Dataflow
 from irkit.ir.model import Layer, Model, Ref
 
-_HEAVY_KINDS = ("convolution", "matmul", "fullyconnected", "innerproduct", "gemm", "einsum", "lstm", "gru", "rnn")
 _HEAVY_SHARE = 0.2
 
 
@@ -25,33 +24,20 @@ class Stage:
     outputs: list[Ref] = field(default_factory=list)
 
 
-class Dataflow:
-    """The layers that compute on data, and the tensors of data that each needs."""
+class Workload(Dataflow):
+    """The layers that are to be shared out, with their cost and the tensors of data that each needs."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.layers: list[Layer] = []
-        """In running order."""
+        super().__init__(model)
         self.reads: dict[int, list[Ref]] = {}
-        self.fixed: set[int] = set()
-        """Constants, static shapes, and what is computed from these alone."""
+        for layer in self.layers:
+            self.reads[layer.id] = list(dict.fromkeys(ref for each in layer.sources for ref in self.data_behind(each)))
+        self.working = [each for each in self.layers if not (each.id in self.fixed or each.is_input or each.is_result)]
+        self.flops = {layer.id: layer_flops(model, layer) for layer in self.working}
         self.readers: defaultdict[Ref, list[Layer]] = defaultdict(list)
-        for layer in running_order(model):
-            if not layer.is_result:
-                self._add(layer)
-        self.flops = {layer.id: layer_flops(model, layer) for layer in self.layers}
-
-    def _add(self, layer: Layer) -> None:
-        self.reads[layer.id] = list(dict.fromkeys(ref for source in layer.sources for ref in self.data_behind(source)))
-        if layer.is_input:
-            return
-        reads_static_shape = layer.kind == "shapeof" and all(-1 not in port.shape for port in layer.inputs)
-        if reads_static_shape or all(source.layer in self.fixed for source in layer.sources):
-            self.fixed.add(layer.id)
-            return
-        self.layers.append(layer)
-        for ref in self.reads[layer.id]:
-            self.readers[ref].append(layer)
+        for layer in self.working:
+            for ref in self.reads[layer.id]:
+                self.readers[ref].append(layer)
 
     def data_behind(self, ref: Ref) -> list[Ref]:
         return self.reads[ref.layer] if ref.layer in self.fixed else [ref]
@@ -59,14 +45,14 @@ class Dataflow:
     def with_dependants(self, layer_ids: Collection[int]) -> set[int]:
         """A fixed layer or an input belongs to no one part, so a refusal of it passes to the layers that read it."""
         found = set(layer_ids)
-        for layer in running_order(self.model):
+        for layer in self.layers:
             shared = (ref.layer for ref in layer.sources if ref.layer not in self.flops)
             if not found.isdisjoint(shared):
                 found.add(layer.id)
         return found & self.flops.keys()
 
 
-def partition(flow: Dataflow, host: Collection[int]) -> list[Stage]:
+def partition(flow: Workload, host: Collection[int]) -> list[Stage]:
     """Stages in running order, with the layers of `host` on the host."""
     sides = {**dict.fromkeys(_heavy(flow, host), True), **dict.fromkeys(host, False)}
     options = [_stages(flow, sides, device_first) for device_first in (True, False)]
@@ -75,22 +61,22 @@ def partition(flow: Dataflow, host: Collection[int]) -> list[Stage]:
     return stages
 
 
-def device_flops(flow: Dataflow, stages: list[Stage]) -> int:
+def device_flops(flow: Workload, stages: list[Stage]) -> int:
     return sum(flow.flops[layer.id] for stage in stages if stage.on_device for layer in stage.layers)
 
 
-def _heavy(flow: Dataflow, host: Collection[int]) -> list[int]:
+def _heavy(flow: Workload, host: Collection[int]) -> list[int]:
     """The layers that are worth a part of their own. There is one at least, if the device takes any layer."""
-    free = [layer for layer in flow.layers if layer.id not in host]
+    free = [layer for layer in flow.working if layer.id not in host]
     enough = min(_HEAVY_SHARE * sum(flow.flops.values()), max((flow.flops[layer.id] for layer in free), default=0))
-    products = [layer.id for layer in free if layer.bodies or any(word in layer.kind for word in _HEAVY_KINDS)]
+    products = [layer.id for layer in free if layer.bodies or flow.traits[layer.id].is_heavy]
     large = [layer.id for layer in free if flow.flops[layer.id] >= enough]
     if enough < _HEAVY_SHARE * sum(flow.flops.values()):
         return products or large[:1]
     return products + large
 
 
-def _stages(flow: Dataflow, sides: dict[int, bool], device_first: bool) -> list[Stage]:
+def _stages(flow: Workload, sides: dict[int, bool], device_first: bool) -> list[Stage]:
     def on_device(stage: int) -> bool:
         return (stage % 2 == 0) == device_first
 
@@ -101,23 +87,23 @@ def _stages(flow: Dataflow, sides: dict[int, bool], device_first: bool) -> list[
         return max((placed.get(ref.layer, 0) for ref in flow.reads[layer.id]), default=0)
 
     earliest: dict[int, int] = {}
-    for layer in flow.layers:
+    for layer in flow.working:
         stage = ready(layer, earliest)
-        earliest[layer.id] = stage + misplaced(layer, stage)
+        earliest[layer.id] = stage + 1 if misplaced(layer, stage) else stage
     last = max(earliest.values(), default=0)
 
     latest: dict[int, int] = {}
-    for layer in reversed(flow.layers):
+    for layer in reversed(flow.working):
         stage = min((latest[reader.id] for ref in layer.refs for reader in flow.readers[ref]), default=last)
-        latest[layer.id] = stage - misplaced(layer, stage)
+        latest[layer.id] = stage - 1 if misplaced(layer, stage) else stage
 
     chosen: dict[int, int] = {}
     stages = [Stage(on_device(stage)) for stage in range(last + 1)]
-    for layer in flow.layers:
+    for layer in flow.working:
         stage = ready(layer, chosen)
         # A layer with no arithmetic gains nothing on the device, and stays with the layer that feeds it.
         wanted = sides.get(layer.id, flow.flops[layer.id] > 0 or on_device(stage))
-        chosen[layer.id] = stage + (wanted != on_device(stage) and stage < latest[layer.id])
+        chosen[layer.id] = stage + 1 if wanted != on_device(stage) and stage < latest[layer.id] else stage
         stages[chosen[layer.id]].layers.append(layer)
     return _merged([stage for stage in stages if stage.layers])
 
@@ -132,7 +118,7 @@ def _merged(stages: list[Stage]) -> list[Stage]:
     return merged
 
 
-def _connect(flow: Dataflow, stages: list[Stage]) -> None:
+def _connect(flow: Workload, stages: list[Stage]) -> None:
     """Fills in the tensors that enter and leave each stage."""
     home = {layer.id: stage for stage in stages for layer in stage.layers}
     outputs = list(dict.fromkeys(tensor.ref for tensor in flow.model.outputs))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from irkit.checker.profiles import Target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding
-from irkit.fitting.partition import Dataflow, Stage
+from irkit.fitting.partition import Stage, Workload
 from irkit.ir.element_types import EXACT_HALF_INTEGERS, find_element_type
 from irkit.ir.model import Layer, Model, Ref
 
@@ -18,25 +18,25 @@ _MOVES_VALUES = (
 _INTEGER_ARITHMETIC = ("add", "subtract", "multiply", "maximum", "minimum")
 
 
-def data_dependent_layers(flow: Dataflow, target: Target) -> Reasons:
+def data_dependent_layers(flow: Workload, target: Target) -> Reasons:
     """Before 2022.1, an engine pads such a tensor to its largest size, which gives other numbers."""
     if max(target.ir_versions) <= 10:
         for layer_id in Survey(flow.model).varying:
             yield layer_id, "Its shape depends on the data."
 
 
-def unknown_layers(flow: Dataflow, findings: list[DeviceFinding]) -> Reasons:
+def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:
     """The host surely runs them. Where even a convolution is in doubt, the evidence is too thin to plan by."""
     unknown = {each.layer_id: each.message for each in findings if each.rule == "unknown-layer"}
-    if not any(layer.kind == "convolution" and layer.id in unknown for layer in flow.layers):
-        yield from ((layer.id, unknown[layer.id]) for layer in flow.layers if layer.id in unknown)
+    if not any(layer.kind == "convolution" and layer.id in unknown for layer in flow.working):
+        yield from ((layer.id, unknown[layer.id]) for layer in flow.working if layer.id in unknown)
 
 
-def rounded_indices(flow: Dataflow, target: Target) -> Reasons:
+def rounded_indices(flow: Workload, target: Target) -> Reasons:
     """The layers that make or read indices held as floats, where these can be too large for FP16."""
     model = flow.model
     largest: dict[Ref, int] = {}
-    for layer in flow.layers:
+    for layer in flow.working:
         for ref in layer.refs:
             if bound := _largest_index(model, layer, ref) or _inherited(model, layer, largest):
                 largest[ref] = bound
@@ -74,7 +74,7 @@ def _is_integer(model: Model, ref: Ref) -> bool:
     return bool(kind and kind.dtype.kind in "iu")
 
 
-def awkward_crossings(flow: Dataflow, stages: list[Stage]) -> Reasons:
+def awkward_crossings(flow: Workload, stages: list[Stage]) -> Reasons:
     """Old engines cannot take truth values in or give them out, and have no layout for a scalar."""
     model = flow.model
     edges = {tensor.ref for tensor in (*model.inputs, *model.outputs)}
