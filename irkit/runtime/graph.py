@@ -67,7 +67,7 @@ def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: C
     """`model` is IR v10 or v11. `visible` names the tensors that FP16 may round; none means FP32."""
     needed = ancestors(model, outputs)
     order = [layer for layer in running_order(model) if layer.id in needed]
-    rounded = rounded_tensors(model, order, visible) if visible else frozenset()
+    rounded = rounded_tensors(model, visible) if visible else frozenset()
     last_reader = {source: layer.id for layer in order for source in layer.sources}
     kept = set(outputs)
     constants: dict[Ref, np.ndarray] = {}

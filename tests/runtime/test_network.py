@@ -176,14 +176,15 @@ def test_fp16_rounds_weights_and_each_layer_but_not_sums(backend):
 
 
 @BACKENDS
-def test_fp16_leaves_indices_and_shapes_alone(backend):
+def test_fp16_rounds_an_index_in_a_float_and_leaves_integers_and_shapes_alone(backend):
     net = Net()
     x = net.input(values=np.arange(4100)[None] == 4097)
     index = net.add_many("TopK", x, net.const(1), axis=1, mode="max", sort="value")[1]
     size = net.add("Convert", net.add("ShapeOf", x), destination_type="f32")
-    model = net.finished(net.add("Convert", index, destination_type="f32"), net.add("Add", size, net.const([1.0])))
+    held = net.add("Convert", index, destination_type="f32")
+    model = net.finished(index, held, net.add("Add", size, net.const([1.0])))
     result = irkit.run(model, net.feed, "fp16", backend=backend)
-    assert (result[0].item(), result[1].tolist()) == (4097, [2, 4101])
+    assert (result[0].item(), result[1].item(), result[2].tolist()) == (4097, 4096, [2, 4101])
 
 
 def test_denormals_count_as_zero_only_inside_a_run():
