@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from irkit.analysis.dataflow import Dataflow
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16, F32, LARGEST_HALF, ElementType, find_element_type
-from irkit.ir.graph import all_layers, consumers, graphs, redirect
+from irkit.ir.graph import all_layers, graphs, redirect
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.weights import Blob
 from irkit.ops.builder import Builder
 from irkit.rewrite.widening import decompressed, widened
 
-_SIZING_OPERANDS_FROM = {"interpolate": 1, "range": 0}
-_LEGACY_INDEXED = ("reshape", "gather", "interp", "resample", "broadcast", "stridedslice", "topk", "reversesequence")
 _STANDS_FOR_INFINITY = 1e38
 
 
@@ -58,7 +57,8 @@ def _refuse_overflow(culprits: list[tuple[str, np.ndarray]]) -> None:
 
 def _compress(model: Model) -> None:
     """Stores each weight as FP16 behind a Convert, as OpenVINO does. Inputs and outputs keep their types."""
-    chosen = {graph: list(_compressible(graph)) for graph in graphs(model)}
+    indices = Dataflow(model).index_constants
+    chosen = {graph: [each for each in _compressible(graph) if each not in indices] for graph in graphs(model)}
     weights = [(graph, layer) for graph, layers in chosen.items() for layer in layers]
     _refuse_overflow(
         [
@@ -79,36 +79,13 @@ def _described(model: Model, constant: Layer) -> str:
 
 
 def _compressible(model: Model) -> Iterator[Layer]:
-    sizing = _sizing_layers(model)
     for layer in model.layers:
-        if layer.is_constant and layer.id not in sizing and _type_of(model, Ref(layer.id)) == F32:
+        if layer.is_constant and _type_of(model, Ref(layer.id)) == F32:
             values = model.constant(layer)
             vanishes = values.any() and not _to_half(values).any()  # as an epsilon would
             is_mask = values.size == 1 and _largest_finite(values) > _STANDS_FOR_INFINITY
             if not vanishes and not is_mask:
                 yield layer
-
-
-def _sizing_layers(model: Model) -> set[int]:
-    """The float layers from which sizes are computed. A rounded scale could change a shape."""
-    shapes = {layer.id for layer in model.layers if layer.kind == "shapeof"}
-    readers, pending = consumers(model), [Ref(each) for each in shapes]
-    roots = []
-    while pending:  # down from each ShapeOf, for as long as the tensors are no longer than a shape
-        for layer, _ in readers[pending.pop()]:
-            if layer.id not in shapes and all(len(port.shape) < 2 for port in layer.outputs):
-                shapes.add(layer.id)
-                pending += layer.refs
-                roots += layer.sources
-    for layer in model.layers:
-        roots += layer.sources[_SIZING_OPERANDS_FROM.get(layer.kind, len(layer.inputs)) :]
-    found: set[int] = set()
-    while roots:
-        ref = roots.pop()
-        if ref.layer not in found and ref.layer not in shapes and len(model.port(ref).shape) < 2:
-            found.add(ref.layer)
-            roots += model.layer(ref.layer).sources
-    return found
 
 
 def _retype_legacy(model: Model, kind: ElementType) -> None:
@@ -151,15 +128,12 @@ def _values(layer: Layer, name: str, kind: ElementType) -> np.ndarray:
 def _require_half_range(model: Model, blobs: list[tuple[Layer, str]]) -> None:
     weights = [(layer, name, _values(layer, name, F32)) for layer, name in blobs]
     _refuse_overflow([(f"<{name}> of layer {layer.name!r}", each) for layer, name, each in weights if _overflows(each)])
-    indices = {
-        graph.layer(source.layer)
-        for graph, layer in all_layers(model)
-        if layer.kind in _LEGACY_INDEXED
-        for source in (port.source for port in layer.inputs[1:])
-        if source
-    }
+    indices = Dataflow(model).index_constants
     for layer, _, values in weights:
-        if layer in indices and layer.is_constant and not np.array_equal(_to_half(values), values):
+        if (
+            layer in indices
+            and (np.trunc(values) != np.trunc(_to_half(values)))[np.abs(values) > EXACT_HALF_INTEGERS].any()
+        ):
             with blame(layer):
                 raise UnsupportedError(
                     f"It holds sizes or indices above {EXACT_HALF_INTEGERS}, which FP16 would round. "
