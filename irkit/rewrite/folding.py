@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from irkit.analysis.dataflow import Dataflow
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Op
 from irkit.rewrite.driver import Rewrite, rewrite
@@ -20,16 +21,13 @@ def as_constant(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
 
 def fold_shapes(model: Model) -> Model:
     """Folds what follows from static shapes, and small constants. Compressed and quantised weights stay packed."""
-    folded: set[int] = set()
+    from_shapes = Dataflow(model).shape_only
 
     def choose(g: Patch, layer: Layer) -> Sequence[Rewrite]:
         facts = [g.fact(ref) for ref in layer.refs]
         if not (layer.inputs and facts and all(fact.has_value for fact in facts)):
             return ()
-        original = model.layer(layer.id).sources if layer.id in model else []
-        from_shapes = layer.kind == "shapeof" or any(ref.layer in folded for ref in original)
-        if from_shapes:
-            folded.add(layer.id)
-        return [as_constant] if from_shapes or all(math.prod(each.shape) <= _FEW_VALUES for each in facts) else ()
+        is_small = all(math.prod(each.shape) <= _FEW_VALUES for each in facts)
+        return [as_constant] if is_small or layer.id in from_shapes else ()
 
     return rewrite(model, choose, _ANY_OPSET).model
