@@ -68,6 +68,7 @@ class Crop(MovesData):
     """Keeps a box: by `offset` and `dim`, by `crop_begin` and `crop_end`, or by `offset` and a second input's shape."""
 
     operands = (1, 2)
+    index_operands = ()  # the second is a map of the wanted size
 
     def parse(self, attributes: Attributes) -> None:
         children = self.layer.data_element.find_all("crop") if self.layer.data_element else []
