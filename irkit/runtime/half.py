@@ -20,7 +20,8 @@ def round_to_half(values: np.ndarray) -> np.ndarray:
 def rounded_tensors(model: Model, visible: Collection[Ref]) -> frozenset[Ref]:
     """Those of `visible` (weights, and outputs of the user's layers) that an FP16 run must round."""
     flow = Dataflow(model)
-    representable, rounded = set(), set()
+    representable: set[Ref] = set()
+    rounded = set()
     for layer in flow.layers:
         traits = flow.traits[layer.id]
         needs_no_rounding = traits.selects_values and representable.issuperset(traits.data_operands(layer))
