@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from irkit.checker.device import LEGACY, LayerType, Profile, Support
+from irkit.checker.device import LEGACY, DeviceProfile, LayerType, Support
 from irkit.checker.profiles import Target
 from irkit.errors import unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION
@@ -38,7 +38,7 @@ def layer_entries(name: str, targets: list[Target], only_release: bool) -> list[
     return [_layer_entry(target, each, only_release) for target in targets for each in sorted(types)]
 
 
-def _reading(profile: Profile, layer_type: LayerType) -> list[str]:
+def _reading(profile: DeviceProfile, layer_type: LayerType) -> list[str]:
     """The releases that can read a file with this type."""
     if layer_type.version == LEGACY:
         return [name for name, each in profile.releases.items() if min(each.ir_versions) < FIRST_MODERN_VERSION]
@@ -53,8 +53,8 @@ def _layer_entry(target: Target, layer_type: LayerType, only_release: bool) -> d
     by_support: dict[str, list[str]] = {
         each: [name for name in releases if profile.support(layer_type, name) == each] for each in _SUPPORTS
     }
-    rules = [rule for name in releases if (rule := profile.rule(layer_type, name))]
-    evidence = [each for rule in rules for each in rule.evidence if not each.releases.isdisjoint(releases)]
+    entries = [entry for name in releases if (entry := profile.entry(layer_type, name))]
+    evidence = [each for entry in entries for each in entry.evidence if not each.releases.isdisjoint(releases)]
     limits = [
         limit
         for limit in profile.limits_on(layer_type)

@@ -45,7 +45,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class LayerRule:
+class LayerSupport:
     """Which releases take a type. Of the others, nothing is known."""
 
     accepted: Releases
@@ -68,7 +68,7 @@ class LayerRule:
 
 
 @dataclass(frozen=True)
-class Limit:
+class LayerLimit:
     """A condition under which a type that the device has is still refused, or is not to be trusted."""
 
     id: str
@@ -86,7 +86,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class PrecisionRule:
+class PrecisionSupport:
     """A float type that some releases refuse for a whole model, or of which nothing is known."""
 
     type: str
@@ -106,7 +106,7 @@ class Variant:
 
 
 @dataclass
-class Profile:
+class DeviceProfile:
     name: str
     title: str
     aliases: tuple[str, ...] = ()
@@ -117,27 +117,27 @@ class Profile:
     folds_constants: Releases = frozenset()
     unsupported_messages: dict[str, str] = field(default_factory=dict)
     """By release: the vendor's text for a type that it lacks."""
-    layers: dict[LayerType, list[LayerRule]] = field(default_factory=dict)
+    layers: dict[LayerType, list[LayerSupport]] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     """Each type as the profile writes it, by its lower-case form."""
     terms: dict[str, Condition] = field(default_factory=dict)
     """Named conditions that several limits share."""
-    limits: dict[str, Limit] = field(default_factory=dict)
-    precisions: list[PrecisionRule] = field(default_factory=list)
+    limits: dict[str, LayerLimit] = field(default_factory=dict)
+    precisions: list[PrecisionSupport] = field(default_factory=list)
 
-    def rule(self, layer_type: LayerType, release: str) -> LayerRule | None:
-        """The last rule that speaks of this release, so that a profile can overrule the one that it extends."""
-        rules = (rule for key in layer_type.patterns() for rule in reversed(self.layers.get(key, ())))
-        return next((rule for rule in rules if rule.support(release) != "unknown"), None)
+    def entry(self, layer_type: LayerType, release: str) -> LayerSupport | None:
+        """The last entry that speaks of this release, so that a profile can overrule the one that it extends."""
+        entries = (entry for key in layer_type.patterns() for entry in reversed(self.layers.get(key, ())))
+        return next((entry for entry in entries if entry.support(release) != "unknown"), None)
 
     def support(self, layer_type: LayerType, release: str) -> Support:
-        rule = self.rule(layer_type, release)
-        return rule.support(release) if rule else "unknown"
+        entry = self.entry(layer_type, release)
+        return entry.support(release) if entry else "unknown"
 
     def releases_with(self, layer_type: LayerType, *supports: Support) -> list[str]:
         return [release for release in self.releases if self.support(layer_type, release) in supports]
 
-    def limits_on(self, layer_type: LayerType) -> list[Limit]:
+    def limits_on(self, layer_type: LayerType) -> list[LayerLimit]:
         patterns = layer_type.patterns()
         return [limit for limit in self.limits.values() if not limit.types.isdisjoint(patterns)]
 

@@ -15,12 +15,12 @@ from irkit.checker.conditions import Condition
 from irkit.checker.device import (
     EVERY_VERSION,
     LEGACY,
+    DeviceProfile,
     Evidence,
-    LayerRule,
+    LayerLimit,
+    LayerSupport,
     LayerType,
-    Limit,
-    PrecisionRule,
-    Profile,
+    PrecisionSupport,
     Release,
     Releases,
     Variant,
@@ -45,7 +45,7 @@ _TOP_KEYS = (
 )  # fmt: skip
 
 
-def read_profile(path: Path, find_base: Callable[[str], Profile]) -> Profile:
+def read_profile(path: Path, find_base: Callable[[str], DeviceProfile]) -> DeviceProfile:
     """`find_base` gives the profile that `extends` names."""
     try:
         with path.open("rb") as file:
@@ -99,10 +99,10 @@ class _Table:
             raise unknown_name(f"value of {key!r}", value, allowed)
         return value
 
-    def releases(self, key: str, profile: Profile, default: str = "") -> Releases:
+    def releases(self, key: str, profile: DeviceProfile, default: str = "") -> Releases:
         return _release_span(self.words(key) if key in self.content else default.split(), list(profile.releases))
 
-    def evidence(self, profile: Profile) -> tuple[Evidence, ...]:
+    def evidence(self, profile: DeviceProfile) -> tuple[Evidence, ...]:
         names = self.words("evidence")
         if not names:
             raise InputError("The key 'evidence' is missing. Name an entry of [evidence] that the rule rests on.")
@@ -111,7 +111,7 @@ class _Table:
                 raise unknown_name("evidence", name, profile.evidence)
         return tuple(profile.evidence[name] for name in names)
 
-    def types(self, profile: Profile) -> list[LayerType]:
+    def types(self, profile: DeviceProfile) -> list[LayerType]:
         found = []
         for word in self.words("types"):
             if not (match := _LAYER_TYPE.fullmatch(word)):
@@ -148,7 +148,7 @@ def _inside(place: str) -> Iterator[None]:
         raise InputError(f"In {place}: {error}") from None
 
 
-def _profile(document: dict[str, Any], find_base: Callable[[str], Profile]) -> Profile:
+def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]) -> DeviceProfile:
     # A newer format may have keys that this one lacks, so the version is judged first.
     if (version := document.get("format")) != FORMAT:
         if isinstance(version, int) and version > FORMAT:
@@ -157,7 +157,7 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], Profile]) -> P
         raise InputError(f"It must start with `format = {FORMAT}`.")
     top = _Table(document, _TOP_KEYS)
     base = top.optional("extends", str)
-    profile = deepcopy(find_base(base)) if base else Profile("", "")
+    profile = deepcopy(find_base(base)) if base else DeviceProfile("", "")
     profile.name = top.required("name", str).lower()
     profile.title, profile.aliases = top.optional("title", str, profile.name), tuple(top.words("aliases"))
     _read_releases(top, profile)
@@ -186,7 +186,7 @@ def _refuse_repeated_ids(limits: list[object]) -> None:
             raise InputError(f"{count} limits have the id {name!r}.")
 
 
-def _read_releases(top: _Table, profile: Profile) -> None:
+def _read_releases(top: _Table, profile: DeviceProfile) -> None:
     """Releases cite evidence and evidence names releases, so the names are entered first."""
     entries = top.optional("releases", dict, {})
     profile.releases.update({name: Release(name, (), None, (), None) for name in entries})
@@ -213,18 +213,18 @@ def _read_releases(top: _Table, profile: Profile) -> None:
             profile.releases[name] = Release(name, tuple(versions), opset, table.evidence(profile), note)
 
 
-def _variant(entry: object, profile: Profile) -> None:
+def _variant(entry: object, profile: DeviceProfile) -> None:
     table = _Table(entry, ("title", "aliases", "releases", "evidence"))
     table.evidence(profile)
     releases = table.releases("releases", profile, "..")
     profile.variants.append(Variant(table.required("title", str), tuple(table.words("aliases")), releases))
 
 
-def _precision(entry: object, profile: Profile) -> None:
+def _precision(entry: object, profile: DeviceProfile) -> None:
     table = _Table(entry, ("type", "refused", "unknown", "vendor", "evidence"))
     table.required("type", str)
     profile.precisions.append(
-        PrecisionRule(
+        PrecisionSupport(
             table.choice("type", ("f16", "f32"), None),
             table.releases("refused", profile),
             table.releases("unknown", profile),
@@ -234,7 +234,7 @@ def _precision(entry: object, profile: Profile) -> None:
     )
 
 
-def _layers(entry: object, profile: Profile) -> None:
+def _layers(entry: object, profile: DeviceProfile) -> None:
     texts = ("reason", "advice", "vendor", "vendor_type")
     table = _Table(entry, ("types", "accepted", "extension", "refused", "evidence", *texts))
     accepted, extension, refused = (table.releases(key, profile) for key in ("accepted", "extension", "refused"))
@@ -242,14 +242,14 @@ def _layers(entry: object, profile: Profile) -> None:
         raise InputError("It names no release. Give 'accepted', 'extension' or 'refused'.")
     if doubled := accepted & extension | accepted & refused | extension & refused:
         raise InputError(f"It gives two answers for {profile.span_text(doubled)}.")
-    rule = LayerRule(
+    support = LayerSupport(
         accepted, extension, refused, table.evidence(profile), *(table.optional(key, str) for key in texts)
     )
     for layer_type in table.types(profile):
-        profile.layers.setdefault(layer_type, []).append(rule)
+        profile.layers.setdefault(layer_type, []).append(support)
 
 
-def _limit(entry: object, profile: Profile) -> None:
+def _limit(entry: object, profile: DeviceProfile) -> None:
     keys = ("id", "types", "releases", "when", "outcome", "on_constants", "reason", "vendor", "advice", "evidence")
     table = _Table(entry, keys)
     listed = {each.kind: profile.spellings[each.kind] for each in profile.layers}
@@ -257,7 +257,7 @@ def _limit(entry: object, profile: Profile) -> None:
     for layer_type in types:
         if listed.keys().isdisjoint((layer_type.kind, "*")) and layer_type.kind not in ("*", "input", "parameter"):
             raise unknown_name("layer type", profile.spellings[layer_type.kind], listed.values())
-    limit = Limit(
+    limit = LayerLimit(
         table.required("id", str),
         frozenset(types),
         table.releases("releases", profile, ".."),

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from irkit.analysis.facts import producer
-from irkit.checker.device import Profile, Release, Releases, release_title
+from irkit.checker.device import DeviceProfile, Release, Releases, release_title
 from irkit.checker.profile_format import read_profile
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
@@ -25,7 +25,7 @@ _LIKELY_MAKER = {4: (2018, 5), 5: (2019, 1), 6: (2019, 3), 7: (2020, 1), 10: (20
 class Target:
     """A device on one release."""
 
-    profile: Profile
+    profile: DeviceProfile
     release: str
     title: str
     """The hardware, as a person would name it."""
@@ -60,7 +60,7 @@ class Target:
     @property
     def precisions(self) -> tuple[str, ...]:
         """Of `f16` and `f32`, those that the release is known to take."""
-        doubted = {rule.type for rule in self.profile.precisions if self.release in rule.refused | rule.unknown}
+        doubted = {each.type for each in self.profile.precisions if self.release in each.refused | each.unknown}
         return tuple(each for each in ("f16", "f32") if each not in doubted)
 
     def __str__(self) -> str:
@@ -85,7 +85,7 @@ def built_in_devices() -> list[str]:
     return sorted(path.stem for path in _profile_folder().glob("*.toml"))
 
 
-def find_profile(device: Device) -> Profile:
+def find_profile(device: Device) -> DeviceProfile:
     if not isinstance(device, (str, os.PathLike)) or "\0" in str(device):
         raise InputError(f"A device is a name or the path of a profile, not {device!r}.")
     return read_profile(Path(device), _require_built_in) if _names_a_file(device) else _require_built_in(str(device))
@@ -104,15 +104,15 @@ def _profile_folder() -> Path:
 
 
 @cache
-def _shipped(name: str) -> Profile:
+def _shipped(name: str) -> DeviceProfile:
     return read_profile(_profile_folder() / f"{name}.toml", _require_built_in)
 
 
-def _names_of(profile: Profile) -> list[str]:
+def _names_of(profile: DeviceProfile) -> list[str]:
     return [profile.name, *profile.aliases, *(alias for each in profile.variants for alias in each.aliases)]
 
 
-def _built_in(device: str) -> Profile | None:
+def _built_in(device: str) -> DeviceProfile | None:
     wanted = _plain(re.sub(r"\.\d.*", "", device))  # the vendor numbers its devices: GPU.1, MYRIAD.1.2-ma2480
     if wanted in built_in_devices():
         return _shipped(wanted)
@@ -120,7 +120,7 @@ def _built_in(device: str) -> Profile | None:
     return next((each for each in profiles if wanted in map(_plain, _names_of(each))), None)
 
 
-def _require_built_in(device: str) -> Profile:
+def _require_built_in(device: str) -> DeviceProfile:
     if profile := _built_in(device):
         return profile
     known = [*built_in_devices(), *(alias for name in built_in_devices() for alias in _names_of(_shipped(name)))]
@@ -138,7 +138,7 @@ def _number(release: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2][:9])) if match else None
 
 
-def find_release(profile: Profile, release: str) -> str:
+def find_release(profile: DeviceProfile, release: str) -> str:
     """The profile's name for `2018R4`, `2018 R4`, `R4`, `2018.4.420` or `2021.4.2 LTS`."""
     wanted, number = _plain(release), _number(str(release))
     matches = [name for name in profile.releases if _plain(name) == wanted or (number and _number(name) == number)]

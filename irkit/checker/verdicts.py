@@ -1,11 +1,11 @@
-"""Applies a profile's rules to a model: no lint and no cuts, so it is cheap to repeat."""
+"""Applies a profile's entries and limits to a model: no lint and no cuts, so it is cheap to repeat."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from irkit.checker.device import LEGACY, Evidence, LayerType, Limit, release_title
+from irkit.checker.device import LEGACY, Evidence, LayerLimit, LayerType, release_title
 from irkit.checker.profiles import Target
 from irkit.checker.subjects import LayerFacts, TensorFacts
 from irkit.checker.survey import Survey
@@ -48,12 +48,14 @@ class _Judge:
         self.target, self.profile, self.release, self.model = target, target.profile, target.release, model
         self.reads_family = any((version < FIRST_MODERN_VERSION) == model.is_legacy for version in target.ir_versions)
         self.knows_family = self.release in self.releases_with_evidence()
-        self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[Limit]]] = {}
+        self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[LayerLimit]]] = {}
 
     def releases_with_evidence(self) -> set[str]:
         """Those that are known to take some layer of this model's kind of IR."""
-        rules = (rules for key, rules in self.profile.layers.items() if (key.version == LEGACY) == self.model.is_legacy)
-        return set().union(*(rule.accepted for each in rules for rule in each))
+        entries = (
+            entries for key, entries in self.profile.layers.items() if (key.version == LEGACY) == self.model.is_legacy
+        )
+        return set().union(*(entry.accepted for each in entries for entry in each))
 
     def cite(self, evidence: Iterable[Evidence]) -> tuple[str, ...]:
         return tuple(f"{each.kind}: {each.source}" for each in evidence if self.release in each.releases)
@@ -74,13 +76,13 @@ class _Judge:
 
     def precision_findings(self, survey: Survey) -> Iterator[DeviceFinding]:
         target = self.target
-        doubted = [rule for rule in self.profile.precisions if self.release in rule.refused | rule.unknown]
+        doubted = [entry for entry in self.profile.precisions if self.release in entry.refused | entry.unknown]
         # The model's precision is that of its inputs and weights: an FP16 model may hold FP32 indices or boxes.
         sources = (layer for layer in survey.layers if doubted and (layer.is_input or "weights" in layer.blobs))
         used = {TensorFacts(survey, ref).type for layer in sources for ref in layer.refs}
-        for rule in doubted:
-            if rule.type in used:
-                name, refused = _PRECISION_NAMES[rule.type], self.release in rule.refused
+        for entry in doubted:
+            if entry.type in used:
+                name, refused = _PRECISION_NAMES[entry.type], self.release in entry.refused
                 other = next(each for each in _PRECISION_NAMES.values() if each != name)
                 yield DeviceFinding(
                     "precision",
@@ -88,9 +90,9 @@ class _Judge:
                     None,
                     f"{target} refuses {name} models." if refused else f"It is unknown whether {target} takes {name}.",
                     f"Convert the model: irkit convert --precision {other}.",
-                    rule.vendor if refused else None,
+                    entry.vendor if refused else None,
                     unknown=not refused,
-                    evidence=self.cite(rule.evidence),
+                    evidence=self.cite(entry.evidence),
                 )
 
     def ir_version_finding(self) -> DeviceFinding:
@@ -135,7 +137,7 @@ class _Judge:
             message = f"In its body, layer {finding.layer!r}: {finding.message}"
             yield replace(finding, layer=holder.name, layer_id=holder.id, message=message)
 
-    def type_verdict(self, layer: Layer) -> tuple[DeviceFinding | None, list[Limit]]:
+    def type_verdict(self, layer: Layer) -> tuple[DeviceFinding | None, list[LayerLimit]]:
         """What holds for every layer of this type, and the limits that depend on the layer."""
         name = layer.type
         if self.model.is_legacy and layer.kind == "activation":  # the reader renames it
@@ -166,30 +168,30 @@ class _Judge:
         return DeviceFinding("opset", "error", None, message, self.conversion_step(), vendor, evidence=evidence)
 
     def support_finding(self, name: str, layer_type: LayerType) -> DeviceFinding | None:
-        rule = self.profile.rule(layer_type, self.release)
-        if rule and self.release in rule.accepted:
+        entry = self.profile.entry(layer_type, self.release)
+        if entry and self.release in entry.accepted:
             return None
         shown = name if layer_type.version <= 1 else f"{name}-{layer_type.version}"
         accepting = set(self.profile.releases_with(layer_type, "accepted", "extension")) & self.target.hardware_releases
         elsewhere = f"Accepted by {self.profile.span_text(accepting)}." if accepting else "No known release accepts it."
-        if rule is None:
+        if entry is None:
             if not self.knows_family:
                 return None
             message = f"It is unknown whether {self.target} takes {shown}: there is no evidence."
             message += f" {elsewhere}" if accepting else ""
             return DeviceFinding("unknown-layer", "warning", None, message, "Try it on the device.", unknown=True)
-        evidence = self.cite(rule.evidence)
-        if self.release in rule.extension:
+        evidence = self.cite(entry.evidence)
+        if self.release in entry.extension:
             message = f"{shown} runs on {self.target} only with the CPU extension library."
-            step = rule.advice or "Load the cpu_extension library first: -l in the samples, add_extension in Python."
+            step = entry.advice or "Load the cpu_extension library first: -l in the samples, add_extension in Python."
             return DeviceFinding("needs-extension", "warning", None, message, step, evidence=evidence)
-        message = " ".join(filter(None, [f"{self.target} does not support {shown}.", rule.reason, elsewhere]))
-        vendor = rule.vendor or self.profile.unsupported_messages.get(self.release)
-        vendor = vendor and vendor.replace("{type}", rule.vendor_type or name)
-        step = rule.advice or _MOVE_TO_HOST
+        message = " ".join(filter(None, [f"{self.target} does not support {shown}.", entry.reason, elsewhere]))
+        vendor = entry.vendor or self.profile.unsupported_messages.get(self.release)
+        vendor = vendor and vendor.replace("{type}", entry.vendor_type or name)
+        step = entry.advice or _MOVE_TO_HOST
         return DeviceFinding("unsupported-layer", "error", None, message, step, vendor, evidence=evidence)
 
-    def broken_limits(self, survey: Survey, layer: Layer, limits: list[Limit]) -> Iterator[DeviceFinding]:
+    def broken_limits(self, survey: Survey, layer: Layer, limits: list[LayerLimit]) -> Iterator[DeviceFinding]:
         facts = LayerFacts(survey, layer)
         for limit in limits:
             applies = _applies(limit, facts)
@@ -200,7 +202,7 @@ class _Judge:
                 step = "Check again with a sound .xml and its .bin."
                 yield _about(layer, DeviceFinding(limit.id, "warning", None, message, step, unknown=True))
 
-    def limit_finding(self, limit: Limit, layer: Layer) -> DeviceFinding:
+    def limit_finding(self, limit: LayerLimit, layer: Layer) -> DeviceFinding:
         refused = limit.outcome == "refused"
         return DeviceFinding(
             limit.id,
@@ -214,7 +216,7 @@ class _Judge:
         )
 
 
-def _applies(limit: Limit, facts: LayerFacts) -> bool | None:
+def _applies(limit: LayerLimit, facts: LayerFacts) -> bool | None:
     """None if the condition needs what the layer lacks: the .bin may be absent, and lint has not passed the layer."""
     try:
         return limit.applies(facts)

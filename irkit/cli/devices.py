@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from irkit.checker.catalogue import device_entry, layer_entries
-from irkit.checker.device import Profile
+from irkit.checker.device import DeviceProfile
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
 from irkit.cli.check import device_names
 from irkit.cli.common import Command, json_option, print_json
@@ -69,7 +69,7 @@ def _layer_text(target: Target, entries: list[dict[str, Any]]) -> str:
     return "\n".join([click.style(printable(target.title), bold=True), *lines])
 
 
-def _entry_lines(profile: Profile, entry: dict[str, Any]) -> list[str]:
+def _entry_lines(profile: DeviceProfile, entry: dict[str, Any]) -> list[str]:
     answers = [f"{label} {profile.span_text(entry[key])}" for key, label in _LABELS.items() if entry[key]]
     family = "IR v2 to v7" if entry["ir"] == "legacy" else "IR v10 and v11"
     return [
