@@ -115,6 +115,11 @@ class DeviceProfile:
     evidence: dict[str, Evidence] = field(default_factory=dict)
     variants: list[Variant] = field(default_factory=list)
     folds_constants: Releases = frozenset()
+    computes_in_fp16: bool = False
+    """Whether it holds every float as FP16, whatever type the model declares."""
+    plugin: str | None = None
+    """The name under which OpenVINO loads a model on it, if that is not the profile's."""
+    compiles_to_blob: bool = False
     unsupported_messages: dict[str, str] = field(default_factory=dict)
     """By release: the vendor's text for a type that it lacks."""
     layers: dict[LayerType, list[LayerSupport]] = field(default_factory=dict)

@@ -40,9 +40,12 @@ _EVIDENCE_KINDS = ("measured", "source", "docs", "report", "inferred")
 _LAYER_TYPE = re.compile(r"(\*|\w+)(?:-(\*|[1-9]\d{0,3}))?")
 _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "a table", bool: "true or false"}
 _TOP_KEYS = (
-    "format", "name", "title", "aliases", "extends", "folds_constants", "releases", "evidence",
-    "unsupported_message", "terms", "variant", "precision", "layers", "limit",
+    "format", "name", "title", "aliases", "extends", "folds_constants", "computes_in_fp16", "plugin",
+    "compiles_to_blob", "releases", "evidence", "unsupported_message", "terms", "variant", "precision", "layers",
+    "limit",
 )  # fmt: skip
+# Stored copies of the Myriad profile may lack these keys, since its name once stood for them.
+_IMPLIED_BY_NAME = {"myriad": {"computes_in_fp16": True, "plugin": "MYRIAD", "compiles_to_blob": True}}
 
 
 def read_profile(path: Path, find_base: Callable[[str], DeviceProfile]) -> DeviceProfile:
@@ -155,11 +158,14 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
             raise InputError(f"It has format {version}, and this irkit reads format {FORMAT}. Upgrade irkit.")
         _Table(document, _TOP_KEYS)
         raise InputError(f"It must start with `format = {FORMAT}`.")
-    top = _Table(document, _TOP_KEYS)
+    top = _Table(_IMPLIED_BY_NAME.get(str(document.get("name")).lower(), {}) | document, _TOP_KEYS)
     base = top.optional("extends", str)
     profile = deepcopy(find_base(base)) if base else DeviceProfile("", "")
     profile.name = top.required("name", str).lower()
     profile.title, profile.aliases = top.optional("title", str, profile.name), tuple(top.words("aliases"))
+    profile.computes_in_fp16 = top.optional("computes_in_fp16", bool, profile.computes_in_fp16)
+    profile.plugin = top.optional("plugin", str, profile.plugin)
+    profile.compiles_to_blob = top.optional("compiles_to_blob", bool, profile.compiles_to_blob)
     _read_releases(top, profile)
     if "folds_constants" in document:
         profile.folds_constants = top.releases("folds_constants", profile)

@@ -93,14 +93,18 @@ def snippet(plan: Plan) -> str:
         release=re.sub(r"[^\w.]", "", plan.release),
         imports=imports,
         parts="\n".join(rows),
-        load=_BY_IRKIT * ("irkit" in devices) + load,
+        load=_BY_IRKIT + load if "irkit" in devices else load,
         outputs=[each.name for each in plan.outputs],
     )
 
 
+def _plugin(part: Part) -> str:
+    return part.plugin or part.device.upper()
+
+
 def _engine_device(part: Part, release: str) -> str:
     if part.device != HOST:
-        return part.device.upper()
+        return _plugin(part)
     try:
         findings = device_findings(part.model, resolve_target("cpu", release))
     except IrkitError:  # a user's profile may have releases of its own
@@ -115,15 +119,15 @@ def _engine_name(model: Model, tensor: Tensor) -> str:
 
 
 def blob_commands(plan: Plan, place: int, folder: Path) -> dict[str, str]:
-    """By tool: the command that compiles a Myriad part, which lies in `folder`. Empty for other devices."""
+    """By tool: the command that compiles the part, which lies in `folder`. Empty if its device takes no .blob."""
     part = plan.parts[place]
-    if part.device != "myriad":
+    if not part.compiles_to_blob:
         return {}
     xml = folder / part_file(plan, place)
     options, blob = _precision_options(plan, part.model), xml.with_suffix(".blob")
     if plan.release < _FIRST_COMPILE_TOOL:
         return {"myriad_compile": shell_command(["myriad_compile", "-m", xml, *options, "-o", blob])}
-    commands = {"compile_tool": shell_command(["compile_tool", "-m", xml, "-d", "MYRIAD", *options, "-o", blob])}
+    commands = {"compile_tool": shell_command(["compile_tool", "-m", xml, "-d", _plugin(part), *options, "-o", blob])}
     if plan.release >= _FIRST_BLOBCONVERTER and max(each.opset or 0 for each in part.model.layers) <= _LAST_BLOB_OPSET:
         # Its command line garbles --compile-params, so its Python function is called.
         arguments = {

@@ -76,7 +76,7 @@ def _first_checks(model: Model, target: Target) -> list[str]:
         raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
     notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []
     overflows = [each for each in findings if each.severity == "warning" and "fp16" in each.rule]
-    return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.device == "myriad"]
+    return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.profile.computes_in_fp16]
 
 
 def _readable(model: Model, target: Target, version: int, strips: bool, notes: list[str]) -> Model:
@@ -161,7 +161,9 @@ def _part(model: Model, stage: Stage, target: Target, version: int) -> Part:
         return Part(_for_host(part, target, version), HOST)
     if part.is_legacy and len(target.precisions) == 1:
         part = with_precision(part, F16 if target.precisions == ("f16",) else F32)
-    return Part(written_for(part, version, target.facts), target.device)
+    return Part(
+        written_for(part, version, target.facts), target.device, target.profile.plugin, target.profile.compiles_to_blob
+    )
 
 
 def _for_host(part: Model, target: Target, version: int) -> Model:
@@ -186,10 +188,12 @@ def _warnings(parts: list[Part], target: Target) -> list[str]:
     for finding in findings:
         if finding.severity == "warning":
             layers.setdefault(finding.message, []).extend([finding.layer] if finding.layer else [])
-    return [
-        message + (f" Layer {names[0]!r}{f' and {len(names) - 1} more' * (len(names) > 1)}." if names else "")
-        for message, names in layers.items()
-    ]
+    return [message + _naming(names) for message, names in layers.items()]
+
+
+def _naming(layers: list[str]) -> str:
+    more = f" and {len(layers) - 1} more" if len(layers) > 1 else ""
+    return f" Layer {layers[0]!r}{more}." if layers else ""
 
 
 def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:

@@ -27,7 +27,7 @@ def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:
 def rounded_indices(flow: Workload, target: Target) -> Reasons:
     """The layers that make or read indices held as floats, where these can be too large for FP16."""
     for ref, places in flow.float_indices.items():
-        in_half = target.device == "myriad" or find_element_type(flow.model.precision_of(ref)) == F16
+        in_half = target.profile.computes_in_fp16 or find_element_type(flow.model.precision_of(ref)) == F16
         if in_half and (top := places - 1) > EXACT_HALF_INTEGERS:
             reason = f"It has indices up to {top:,} as floats, and FP16 is exact only up to {EXACT_HALF_INTEGERS:,}."
             for layer in (flow.model.layer(ref.layer), *flow.readers[ref]):

@@ -28,6 +28,9 @@ class Part:
     model: Model
     device: str
     """The device's name in lower case, or "host"."""
+    plugin: str | None = None
+    """The name under which OpenVINO loads the part, if that is not the device's."""
+    compiles_to_blob: bool = False
 
 
 @dataclass(frozen=True)

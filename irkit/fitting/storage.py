@@ -5,6 +5,7 @@ import os
 import tempfile
 from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
+from types import NoneType
 from typing import Any
 
 from irkit import limits
@@ -37,6 +38,7 @@ def plan_document(plan: Plan) -> dict[str, Any]:
     parts = [
         {
             "device": part.device,
+            "plugin": part.plugin,
             "model": part_file(plan, place),
             "inputs": [each.name for each in part.model.inputs],
             "outputs": [each.name for each in part.model.outputs],
@@ -149,7 +151,8 @@ def _part(record: object, folder: Path) -> Part:
     model = load(folder / name)
     if model.weights:
         _require_inside(model.weights.path, folder)
-    return Part(model, _field(record, "device", str))
+    plugin, commands = _field(record, "plugin", (str, NoneType)), _field(record, "commands", dict, {})
+    return Part(model, _field(record, "device", str), plugin, compiles_to_blob=bool(commands))
 
 
 def _require_inside(path: Path, folder: Path) -> None:
