@@ -1,17 +1,17 @@
-"""Loads a model as OpenVINO does: in IR v10 and v11, what a Parameter or a Const states overrules the ports."""
+"""Loads a model as OpenVINO does: a Parameter's or Const's attributes overrule ports, and spare bytes are ignored."""
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 
 from irkit.errors import IrkitError
 from irkit.ir.element_types import element_type_of, find_element_type
 from irkit.ir.graph import all_layers, graphs, sortable_layers
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Layer, Model
 from irkit.ir.reader import PathLike, read
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_model
 from irkit.ops.port_maps import PortMap
+from irkit.ops.shape_checks import size_of
 
 ModelSource = Model | PathLike
 
@@ -22,19 +22,17 @@ def load(path: PathLike, weights: PathLike | None = None) -> Model:
     `path` is the .xml, the .bin beside it, or a folder that holds one model.
     """
     written = read(path, weights)
-    if written.is_legacy:
-        return written
-    stale_inputs = _stale_inputs(written)
-    if not stale_inputs and not any(_is_stale_constant(graph, layer) for graph, layer in all_layers(written)):
+    stale_inputs = set() if written.is_legacy else _stale_inputs(written)
+    stale_constants = (_is_resized(graph, layer) or _spare_bytes(graph, layer) for graph, layer in all_layers(written))
+    if not stale_inputs and not any(stale_constants):
         return written
     model = written.copy()
     model.path, model.as_written = written.path, written
     for graph in graphs(model):
-        constants = [layer for layer in graph.layers if _is_stale_constant(graph, layer)]
-        for layer in constants:
-            blob = layer.blobs["custom"]
-            layer.blobs["custom"] = replace(blob, size=blob.size - _spare_bytes(graph, layer))
-        _infer_again(graph, {layer.id for layer in constants if layer.stated_shape != layer.outputs[0].shape})
+        for layer in graph.layers:
+            if spare := _spare_bytes(graph, layer):
+                layer.blobs["custom"] = replace(layer.blobs["custom"], size=layer.blobs["custom"].size - spare)
+        _infer_again(graph, {layer.id for layer in graph.layers if _is_resized(graph, layer)})
     _infer_again(model, stale_inputs)
     return model
 
@@ -57,16 +55,22 @@ def _stale_inputs(model: Model) -> set[int]:
     }
 
 
-def _is_stale_constant(graph: Model, layer: Layer) -> bool:
-    if not layer.is_constant or "custom" not in layer.blobs or len(layer.outputs) != 1:
-        return False
-    return layer.stated_shape != layer.outputs[0].shape or _spare_bytes(graph, layer) > 0
+def _is_stored(layer: Layer) -> bool:
+    return layer.is_constant and "custom" in layer.blobs and len(layer.outputs) == 1
 
 
-def _spare_bytes(graph: Model, constant: Layer) -> int:
-    """What the blob holds beyond the values. OpenVINO gives an empty constant one byte, which stays."""
-    kind, count = find_element_type(graph.precision_of(Ref(constant.id))), math.prod(constant.stated_shape)
-    return max(constant.blobs["custom"].size - kind.bytes_for(count), 0) if kind and count > 0 else 0
+def _is_resized(graph: Model, layer: Layer) -> bool:
+    return not graph.is_legacy and _is_stored(layer) and layer.stated_shape != layer.outputs[0].shape
+
+
+def _spare_bytes(graph: Model, layer: Layer) -> int:
+    """What a constant's blob holds beyond its values. OpenVINO gives an empty constant one byte, which stays."""
+    if _is_stored(layer):
+        count = size_of(layer.outputs[0].shape if graph.is_legacy else layer.stated_shape)
+        with suppress(IrkitError):  # a type that irkit does not know has no size
+            spare = layer.blobs["custom"].size - graph.blob_type(layer, "custom").bytes_for(count)
+            return max(spare, 0) if count > 0 else 0
+    return 0
 
 
 def _infer_again(graph: Model, sources: set[int]) -> None:

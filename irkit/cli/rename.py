@@ -8,7 +8,7 @@ from irkit.cli.common import Command, load_model, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.ir.model import Model
 from irkit.ir.names import Names
-from irkit.surgery.renaming import rename_outputs, renamed_tensors
+from irkit.surgery.renaming import new_names, rename_outputs
 from irkit.verify.proof import Arrays, Verification, run_model, verify
 
 
@@ -27,12 +27,12 @@ def command(
     """
     before = load_model(model_path, model_option, weights)
     names = dict(_split(pair, Names(before)) for pair in pairs)
-    after, renamed = rename_outputs(before, names), renamed_tensors(before, names)
+    after, renamed = rename_outputs(before, names), new_names(before, names)
 
     def check(saved: Model, given: Arrays | None, tolerance: float) -> Verification:
         def under_old_names(feed: Arrays) -> Arrays:
             found = run_model(saved, feed)
-            return {tensor.name: found[renamed.get(tensor.ref, tensor.name)] for tensor in before.outputs}
+            return {tensor.name: found[renamed.get(tensor.name, tensor.name)] for tensor in before.outputs}
 
         return verify(before, under_old_names, given, tolerance=tolerance)
 

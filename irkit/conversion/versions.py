@@ -9,9 +9,9 @@ from irkit.ir.graph import all_layers, graphs
 from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, blame
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_graph
+from irkit.surgery.boundaries import with_separate_outputs
 from irkit.text import shape_text
 
-_OPEN_MARKS = ("?", "..", "-1")
 _NUMERIC_FLAGS = ("detectionoutput", "interpolate", "mvn", "priorbox", "priorboxclustered", "proposal", "regionyolo")
 _DIGITS = {"true": "1", "false": "0"}
 
@@ -48,14 +48,14 @@ def _versioned_attributes_only(element: Element) -> Element:
 
 
 def as_v10(model: Model) -> Model:
-    """A copy in IR v10, which has only static shapes and no run-time information."""
+    """A copy in IR v10, which has only static shapes, no run-time information, and one Result for each tensor."""
     require_static_inputs(model, "IR v10")
-    made = model.copy()
+    made = with_separate_outputs(model)
     for graph in graphs(made):
         graph.ir_version = 10
         _write_upper_bounds(graph)
     for _, layer in all_layers(made):
-        layer.tag_attributes.pop("output_names", None)
+        layer.output_names = ()
         _respell_for_2020(layer)
         if layer.is_input or layer.is_constant:
             layer.attributes["shape"] = attribute_text(layer.outputs[0].shape)
@@ -79,8 +79,7 @@ def _with_ports(layer: Layer) -> list[Layer | Port]:
 def require_static_inputs(model: Model, who: str) -> None:
     for tensor in model.inputs:
         layer = model.layer(tensor.ref.layer)
-        is_open = model.ir_version > 10 and any(mark in layer.attributes.get("shape", "") for mark in _OPEN_MARKS)
-        if is_open or -1 in tensor.shape:
+        if layer.has_any_rank or -1 in tensor.shape:
             with blame(layer):
                 raise UnsupportedError(
                     f"This input has the dynamic shape {shape_text(tensor.shape)}, and {who} needs a static one. "

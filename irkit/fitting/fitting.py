@@ -24,6 +24,7 @@ from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
+from irkit.surgery.boundaries import with_separate_outputs
 from irkit.surgery.cutting import extract
 
 
@@ -96,7 +97,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
         each.layer_id in inputs and each.severity == "error" for each in device_findings(model, target)
     ):
         require_static_inputs(model, str(target))
-    model = model.copy()
+    model = with_separate_outputs(model)
     remove_unused(model)
     model = fold_shapes(model) if has_weights(model) else model
     return downgrade(model, target.opset).model if target.opset else model

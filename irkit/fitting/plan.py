@@ -56,7 +56,10 @@ class Edge:
 
 def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
     def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
-        return tuple(Edge(tuple(aliases(model, each.ref)), each.shape, each.dtype) for each in tensors)
+        return tuple(
+            Edge(tuple(dict.fromkeys([each.name, *aliases(model, each.ref)])), each.shape, each.dtype)
+            for each in tensors
+        )
 
     return described(model.inputs), described(model.outputs)
 

@@ -58,6 +58,15 @@ def _parse_numbers(text: str, counts: Collection[int]) -> list[float]:
     return [_parse_number(item) for item in items]
 
 
+def parse_names(text: str) -> tuple[str, ...]:
+    """A list of tensor names, in which a name's own commas are escaped."""
+    return tuple(name.replace("\\,", ",") for name in re.split(r"(?<!\\),", text) if name)
+
+
+def names_text(names: Iterable[str]) -> str:
+    return ",".join(name.replace(",", "\\,") for name in names)
+
+
 def attribute_text(value: object) -> str:
     """A Python value as IR writes it."""
     if isinstance(value, (bool, np.bool_)):

@@ -90,6 +90,8 @@ class Layer:
     tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
     data_element: Element | None = field(default=None, repr=False)
     """The tag and children of the attribute element, where they are not a plain <data>."""
+    output_names: tuple[str, ...] = field(default=(), repr=False)
+    """A Result's own names for its tensor, in IR v11. They tell apart two outputs that share one."""
     origin: str | None = field(default=None, repr=False)
     """The layer of the user's file that a rewrite made this one from. It is not saved."""
 
@@ -239,17 +241,27 @@ class Model:
 
     @property
     def outputs(self) -> list[Tensor]:
-        if self.is_legacy:
-            used = {port.source for layer in self.layers for port in layer.inputs}
-            refs = [ref for layer in self.layers if not layer.is_input for ref in layer.refs if ref not in used]
-        else:
-            refs = [port.source for layer in self.layers if layer.is_result for port in layer.inputs if port.source]
+        if not self.is_legacy:
+            return [self.describe(self._output_name(result, ref), ref) for result, ref in self.results]
+        used = {port.source for layer in self.layers for port in layer.inputs}
+        refs = [ref for layer in self.layers if not layer.is_input for ref in layer.refs if ref not in used]
         return [self.describe(self.tensor_name(ref), ref) for ref in refs]
 
     @property
     def sinks(self) -> list[Layer]:
         """The layers that keep others alive in IR v10 and v11: each Result, and each Assign, which stores a state."""
         return [layer for layer in self.layers if layer.is_result or layer.kind == "assign"]
+
+    @property
+    def results(self) -> list[tuple[Layer, Ref]]:
+        """Each Result that is fed, with its tensor, in the order of the outputs."""
+        results = [layer for layer in self.layers if layer.is_result]
+        return [(layer, port.source) for layer in results for port in layer.inputs if port.source]
+
+    def _output_name(self, result: Layer, ref: Ref) -> str:
+        """The tensor's name, unless the Result has picked others from among its names."""
+        name, picked = self.tensor_name(ref), result.output_names
+        return picked[0] if picked and name not in picked and set(self.port(ref).names) > set(picked) else name
 
     def describe(self, name: str, ref: Ref) -> Tensor:
         """Any tensor in the form of an input or output."""

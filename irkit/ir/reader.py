@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from lxml import etree
 
 from irkit.errors import FileError, InputError, LimitError, ModelError, UnsupportedError
 from irkit.ir.atomic import require_finished_save
-from irkit.ir.attributes import Attributes, parse_integer, parse_size
-from irkit.ir.model import MOST_DIMENSIONS, Defect, Element, Layer, Model, Port, Ref, Shape
+from irkit.ir.attributes import Attributes, parse_integer, parse_names, parse_size
+from irkit.ir.model import FIRST_MODERN_VERSION, MOST_DIMENSIONS, Defect, Element, Layer, Model, Port, Ref, Shape
 from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
@@ -39,9 +38,19 @@ def read(path: PathLike, weights: PathLike | None = None) -> Model:
         model = reader.graph(root)
     except RecursionError:  # only with the limit on nesting raised
         raise LimitError(f"{xml} is nested more deeply than Python can follow.") from None
+    _lend_output_names(model)
     model.name, model.path = root.get("name", ""), xml
     model.tag_attributes = _other_attributes(root, ("name", "version"))
     return model
+
+
+def _lend_output_names(model: Model) -> None:
+    """A tensor answers to the names that its Results give it, and goes by that of the first."""
+    first: dict[Ref, Layer] = {}
+    for result, ref in model.results:
+        port, names = model.port(ref), result.output_names
+        leads = first.setdefault(ref, result) is result and model.tensor_name(ref) not in names
+        port.names = tuple(dict.fromkeys((*names, *port.names) if leads else (*port.names, *names)))
 
 
 def as_path(path: PathLike) -> Path:
@@ -181,6 +190,8 @@ class _Reader:
         layer = Layer(_integer(element, "id"), element.get("name", ""), element.get("type", "").strip())
         layer.version, layer.precision = element.get("version"), element.get("precision")
         layer.tag_attributes = _other_attributes(element, ("id", "name", "type", "version", "precision"))
+        if self.version > FIRST_MODERN_VERSION and layer.tag_attributes.get("output_names"):
+            layer.output_names = parse_names(layer.tag_attributes.pop("output_names"))
         extras, has_data = [], False
         for child in element:
             tag = str(child.tag)
@@ -214,7 +225,7 @@ class _Reader:
         shape = _shape(element)
         port = Port(_integer(element, "id"), shape, element.get("precision"))
         if names := element.get("names"):
-            port.names = tuple(name.replace("\\,", ",") for name in re.split(r"(?<!\\),", names) if name)
+            port.names = parse_names(names)
         port.tag_attributes = _other_attributes(element, ("id", "precision", "names"))
         if len(element) > len(shape):
             port.extras = tuple(self.element(child) for child in element if child.tag != "dim")

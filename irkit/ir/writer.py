@@ -9,6 +9,7 @@ from lxml import etree
 
 from irkit.errors import FileError, InputError, WeightsError
 from irkit.ir import atomic
+from irkit.ir.attributes import names_text
 from irkit.ir.graph import all_blobs, all_layers, has_weights
 from irkit.ir.model import Element, Layer, Model, Port, blame
 from irkit.ir.reader import as_path, sibling
@@ -120,9 +121,8 @@ def _graph(parent: etree._Element, model: Model, layout: _Layout) -> None:
 
 
 def _layer(parent: etree._Element, layer: Layer, legacy: bool, layout: _Layout) -> None:
-    head = _present(
-        id=str(layer.id), name=layer.name, type=layer.type, version=layer.version, precision=layer.precision
-    )
+    head = _present(id=str(layer.id), name=layer.name, type=layer.type, version=layer.version)
+    head |= _present(precision=layer.precision, output_names=names_text(layer.output_names) or None)
     element = etree.SubElement(parent, "layer", {**head, **layer.tag_attributes})
     attributes, blobs = layer.attributes.copy(), dict(layer.blobs)
     if layer.is_constant and not legacy and "custom" in blobs:
@@ -147,8 +147,7 @@ def _layer(parent: etree._Element, layer: Layer, legacy: bool, layout: _Layout) 
 
 
 def _port(parent: etree._Element, port: Port, layout: _Layout) -> None:
-    names = ",".join(name.replace(",", "\\,") for name in port.names) or None
-    head = _present(id=str(port.id), precision=port.precision, names=names)
+    head = _present(id=str(port.id), precision=port.precision, names=names_text(port.names) or None)
     element = etree.SubElement(parent, "port", {**head, **port.tag_attributes})
     for size in port.shape:
         etree.SubElement(element, "dim").text = str(size)

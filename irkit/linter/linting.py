@@ -20,8 +20,6 @@ from irkit.loading import ModelSource, as_model
 from irkit.ops.table import find_op
 
 _ONLY_IF_USED = ("unconnected-port", "invalid-layer", "blob-size", "weights-not-finite")
-_OVERRULED = ("edge-shape", "shape-mismatch", "blob-size")
-"""The rules about what loading puts right, which only the file as written still shows."""
 
 
 def lint(model: ModelSource) -> Report:
@@ -38,11 +36,20 @@ def lint(model: ModelSource) -> Report:
     dropped = _dropped_layers(model)
     findings += [*interface_findings(model, dropped), *_unknown_types(model)]
     harmless = {layer.name for layer in dropped} - {each.name for each in set(model.layers).difference(dropped)}
-    overruled = [each for each in _graph_findings(written, None) if each.rule in _OVERRULED] if written else []
-    for found in [*overruled, *(each for each in _graph_findings(model, None) if each not in overruled)]:
+    standing = list(_graph_findings(model, None))
+    for found in [*_overruled(written, set(standing)), *standing] if written else standing:
         is_harmless = found.severity == "error" and found.layer in harmless and found.rule in _ONLY_IF_USED
         findings.append(replace(found, severity="warning") if is_harmless else found)
     return Report(sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+
+
+def _overruled(written: Model, standing: set[Finding]) -> Iterator[Finding]:
+    """What loading has put right, and only the file as written still shows."""
+    for found in _graph_findings(written, None):
+        if found.rule in ("edge-shape", "shape-mismatch") and found not in standing:
+            yield found
+        elif found.rule == "blob-size" and found not in standing:
+            yield replace(found, severity="warning", message=f"{found.message} OpenVINO ignores the rest.")
 
 
 def _graph_findings(graph: Model, owner: Layer | None) -> Iterator[Finding]:

@@ -54,10 +54,7 @@ def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
             message = (
                 f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."
             )
-            if size < kind.bytes_for(count):
-                yield finding("blob-size", "error", layer, message)
-            else:
-                yield finding("blob-size", "warning", layer, f"{message} OpenVINO ignores the rest.")
+            yield finding("blob-size", "error", layer, message)
 
 
 def _port_findings(graph: Model, layer: Layer, facts: Mapping[Ref, Fact]) -> Iterator[Finding]:

@@ -13,7 +13,6 @@ from irkit.loading import ModelSource, as_model
 from irkit.onnx.graph import OnnxGraph
 from irkit.onnx.translation import placeholder, translate
 from irkit.ops.table import require_known_types
-from irkit.surgery.boundaries import has_any_rank
 
 if TYPE_CHECKING:
     import onnx
@@ -34,7 +33,7 @@ def to_onnx(model: ModelSource) -> onnx.ModelProto:
         model.weights.content()  # says which file is missing
     if not model.outputs:
         raise ModelError("The model has no outputs. Give it some with `irkit cut --output`.")
-    for layer in filter(has_any_rank, model.layers):
+    for layer in (each for each in model.layers if each.has_any_rank):
         with blame(layer):
             raise UnsupportedError(
                 "Its rank is dynamic, and an export needs one. Give it a shape with `irkit reshape`."

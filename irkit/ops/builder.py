@@ -106,9 +106,10 @@ class Builder(BaseBuilder):
         self.append(layer)
         return layer
 
-    def result(self, ref: Ref) -> None:
+    def result(self, ref: Ref) -> Layer:
         name = self.unused_name(f"{self.model.tensor_name(ref)}/sink_port_0")
-        self.append(self.layer("Result", [ref], 1, Attributes(), name))
+        self.append(result := self.layer("Result", [ref], 1, Attributes(), name))
+        return result
 
     def cast(self, x: Ref, dtype: DTypeLike = np.float32) -> Ref:
         return x if self.dtype(x) == dtype else self.add("Convert", x, destination_type=element_type_of(dtype).name)

@@ -35,6 +35,30 @@ def by_name(model: Model, tensors: Iterable[Ref]) -> dict[str, Ref]:
     return named
 
 
+def by_output_name(model: Model, tensors: Sequence[tuple[str, Ref]]) -> dict[str, Ref]:
+    """As `by_name`, for tensors with the names that they were asked for by. That of an output stays."""
+    kept = {(tensor.name, tensor.ref) for tensor in model.outputs if tensor.name != model.tensor_name(tensor.ref)}
+    names = {ref: name for name, ref in by_name(model, (ref for _, ref in tensors)).items()}
+    return {name if (name, ref) in kept else names[ref]: ref for name, ref in tensors}
+
+
+def with_separate_outputs(model: Model) -> Model:
+    """A copy in which a Convert gives an output its own tensor, if it shared one or had another name than that."""
+    made, exposed = model.copy(), set[Ref]()
+    builder, layer_names = Builder(made), {layer.name for layer in made.layers if not layer.is_result}
+    for (result, ref), tensor in zip(made.results, model.outputs, strict=False):
+        port, own_name = made.port(ref), model.tensor_name(ref)
+        if ref in exposed or tensor.name != own_name:
+            is_named = tensor.name != own_name and tensor.name in port.names
+            names = result.output_names if is_named else (builder.unused_name(tensor.name),)
+            name = builder.unused_name(names[0]) if names[0] in layer_names else names[0]
+            copy = builder.add("Convert", ref, name=name, destination_type=element_type(made.precision_of(ref)).name)
+            port.names = tuple(each for each in port.names if each not in names)
+            result.inputs[0].source, result.output_names, made.port(copy).names = copy, (), names
+        exposed.add(ref)
+    return made
+
+
 def open_inputs(model: Model, inputs: Mapping[str, Ref]) -> dict[Ref, Ref]:
     """Feeds the readers of each tensor from a new input. Returns the new tensor for each old one."""
     attach_preprocessing(model, preprocessed_input(model))  # or its default could move to a new input
@@ -57,20 +81,16 @@ def _input_like(builder: Builder | LegacyBuilder, ref: Ref, name: str) -> Ref:
     made = builder.parameter(name, port.shape, kind.dtype)
     model.port(made).names = port.names or ((name,) if model.ir_version > 10 else ())
     port.names = ()
-    if not port.shape and any(map(has_any_rank, model.layers)):  # such a port has no sizes, like a scalar's
+    if not port.shape and any(layer.has_any_rank for layer in model.layers):  # its port looks like a scalar's
         model.layer(made.layer).attributes["shape"] = "..."
     return made
-
-
-def has_any_rank(layer: Layer) -> bool:
-    return layer.is_input and layer.attributes.get("shape") == "..."
 
 
 def set_outputs(model: Model, outputs: Mapping[str, Ref], *, keep_inputs: bool = False) -> None:
     """Makes these tensors the outputs, under these names and in this order, and removes what they do not need."""
     if not outputs:
         raise InputError("This would leave a model with no outputs.")
-    results = {port.source: layer for layer in model.layers if layer.is_result for port in layer.inputs}
+    results = model.results
     preprocessed = preprocessed_input(model)
     needed = needed_layers(model, outputs.values())
     for layer in model.layers:
@@ -127,16 +147,21 @@ def _step_aside(builder: BaseBuilder, layer: Layer) -> None:
     rename_layer(builder.model, layer, builder.unused_name(f"{layer.name}/inner"))
 
 
-def _expose_modern(model: Model, outputs: Mapping[str, Ref], results: dict[Ref | None, Layer]) -> None:
-    builder = Builder(model)
+def _expose_modern(model: Model, outputs: Mapping[str, Ref], results: list[tuple[Layer, Ref]]) -> None:
+    """An old Result is used again where there is one, for the sake of its name."""
+    builder, exposed = Builder(model), set[Ref]()
     for name, ref in outputs.items():
         port = model.port(ref)
         if model.tensor_name(ref) != name or (model.ir_version > 10 and not port.names):
-            port.names = (name, *(each for each in port.names if each != name))
-        if ref in results:
-            model.add(results.pop(ref))
-        else:
-            builder.result(ref)
+            port.names = tuple(dict.fromkeys((*port.names, name) if ref in exposed else (name, *port.names)))
+        exposed.add(ref)
+        spare = [result for result, source in results if source == ref and result.id not in model]
+        spare.sort(key=lambda result: name not in result.output_names)
+        result = model.add(spare[0]) if spare else builder.result(ref)
+        if name in result.output_names:
+            result.output_names = tuple(each for each in result.output_names if each in port.names or each == name)
+        elif result.output_names or name != model.tensor_name(ref):
+            result.output_names = (name,)
 
 
 def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:

@@ -1,7 +1,7 @@
 """Cuts a model to new outputs and inputs."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
@@ -11,7 +11,7 @@ from irkit.ir.names import Names
 from irkit.loading import ModelSource, as_model
 from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
-from irkit.surgery.boundaries import by_name, move_to_end, needed_layers, open_inputs, set_outputs
+from irkit.surgery.boundaries import by_name, by_output_name, move_to_end, needed_layers, open_inputs, set_outputs
 from irkit.surgery.dependence import fed_by_inputs
 
 NameList = str | Iterable[str]
@@ -32,9 +32,9 @@ def cut(model: ModelSource, outputs: NameList | None = None, inputs: NameList | 
     starts = {name: names.inputs(name) for name in input_names}
     given = [ref for refs in starts.values() for ref in refs]
     ends = {name: names.tensor(name) for name in output_names}
-    wanted = list(ends.values()) or [tensor.ref for tensor in model.outputs]
-    _require_used(model, starts, wanted)
-    made = extract(model, given, wanted)
+    wanted = _outputs(model, ends)
+    _require_used(model, starts, list(wanted.values()))
+    made = _between(model, given, wanted)
     for name, ref in ends.items():
         _keep_findable(made, ref, name)
     return made
@@ -45,10 +45,18 @@ def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Mode
 
     Inputs that the outputs do not need are left out, and an old input that they do need stays.
     """
-    wanted = by_name(model, outputs)
+    return _between(model, inputs, by_name(model, outputs))
+
+
+def _outputs(model: Model, ends: Mapping[str, Ref]) -> dict[str, Ref]:
+    """A cut that names no outputs keeps the model's."""
+    return by_output_name(model, list(ends.items()) or [(tensor.name, tensor.ref) for tensor in model.outputs])
+
+
+def _between(model: Model, inputs: Sequence[Ref], outputs: Mapping[str, Ref]) -> Model:
     made = model.copy()
     opened = open_inputs(made, by_name(model, inputs))
-    wanted = {name: opened.get(ref, ref) for name, ref in wanted.items()}
+    wanted = {name: opened.get(ref, ref) for name, ref in outputs.items()}
     if opened:
         _freeze_shapes(made, list(wanted.values()))
     set_outputs(made, wanted)
@@ -73,8 +81,7 @@ def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Seque
             )
     if after.is_legacy and inputs and not _is_connected(after):
         notes.append("The model falls into separate parts, which the old engine refuses. Name the outputs of one.")
-    wanted = by_name(before, [names.tensor(name) for name in outputs] or [each.ref for each in before.outputs])
-    return notes + side_effects(before, after, wanted)
+    return notes + side_effects(before, after, _outputs(before, {name: names.tensor(name) for name in outputs}))
 
 
 def _is_connected(model: Model) -> bool:

@@ -8,7 +8,7 @@ from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.loading import ModelSource, as_model
-from irkit.surgery.boundaries import by_name, needed_layers, set_outputs
+from irkit.surgery.boundaries import by_output_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
 from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape
 from irkit.text import shape_text
@@ -35,7 +35,8 @@ def drop(model: ModelSource, layers: NameList = (), *, types: NameList = ()) -> 
 def drop_layers(model: Model, patterns: NameList, types: NameList) -> Dropped:
     chosen = _chosen(model, patterns, types)
     feeders = _feeders(model, chosen)
-    outputs = by_name(model, [ref for tensor in model.outputs for ref in feeders.get(tensor.ref, [tensor.ref])])
+    ends = [(tensor.name, ref) for tensor in model.outputs for ref in feeders.get(tensor.ref, [tensor.ref])]
+    outputs = by_output_name(model, ends)
     if all(model.layer(ref.layer).is_input for ref in outputs.values()):
         raise InputError("Without these layers, nothing would be left between the inputs and the outputs.")
     readers = [model.layer(each) for each in sorted(needed_layers(model, outputs.values()) - chosen.keys())]

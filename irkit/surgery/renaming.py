@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from irkit.errors import InputError, unknown_name
-from irkit.ir.model import Model, Ref
+from irkit.ir.model import Model
 from irkit.ir.names import Names
 from irkit.loading import ModelSource, as_model
 from irkit.surgery.boundaries import set_outputs
@@ -12,41 +12,33 @@ from irkit.surgery.boundaries import set_outputs
 def rename_outputs(model: ModelSource, names: Mapping[str, str]) -> Model:
     """`names` maps present names to new ones. The outputs keep their order."""
     model = as_model(model)
-    renamed = renamed_tensors(model, names)
-    outputs = {renamed.get(tensor.ref, tensor.name): tensor.ref for tensor in model.outputs}
-    made = model.copy()
-    if not model.is_legacy:
-        for ref, name in renamed.items():
-            _rename_modern(made, ref, name)
+    renamed, made = new_names(model, names), model.copy()
+    outputs = {renamed.get(tensor.name, tensor.name): tensor.ref for tensor in model.outputs}
+    for tensor in model.outputs:
+        if tensor.name in renamed and not model.is_legacy:
+            port, layer = made.port(tensor.ref), made.layer(tensor.ref.layer)
+            port.names = tuple(name for name, ref in outputs.items() if ref == tensor.ref)
+            if len(layer.outputs) == 1:  # releases before 2022.1, and the old API after it, go by the layer's name
+                layer.name = port.names[0]
     set_outputs(made, outputs, keep_inputs=True)
     return made
 
 
-def renamed_tensors(model: Model, names: Mapping[str, str]) -> dict[Ref, str]:
+def new_names(model: Model, names: Mapping[str, str]) -> dict[str, str]:
+    """`names`, checked, and keyed by the main name of each output."""
     if not isinstance(names, Mapping) or not all(isinstance(name, str) and name for name in names.values()):
         raise InputError(f"Expected a mapping from each present name to a new one, not {names!r}.")
-    index, outputs = Names(model), {tensor.ref: tensor.name for tensor in model.outputs}
-    renamed: dict[Ref, str] = {}
+    index, outputs = Names(model), {tensor.name: tensor.ref for tensor in model.outputs}
+    renamed: dict[str, str] = {}
     for old, new in names.items():
         ref = index.find(old) if isinstance(old, str) else None
-        if ref is None or ref not in outputs:
-            raise unknown_name("output", old, outputs.values())
+        if ref is None or ref not in outputs.values():
+            raise unknown_name("output", old, outputs)
         if model.layer(ref.layer).is_input:
             raise InputError(f"The output {old!r} is an input as well, and keeps that name.")
-        renamed[ref] = new
-    for ref, new in renamed.items():
-        holder = index.find(new)
-        if (holder is not None and holder not in renamed) or list(renamed.values()).count(new) > 1:
-            raise InputError(f"{outputs[ref]!r} cannot be named {new!r}: another layer or tensor has that name.")
+        renamed[old if old in outputs else next(name for name in outputs if outputs[name] == ref)] = new
+    freed, final = {None, *(outputs[old] for old in renamed)}, [renamed.get(name, name) for name in outputs]
+    for old, new in renamed.items():
+        if index.find(new) not in freed or final.count(new) > 1:
+            raise InputError(f"{old!r} cannot be named {new!r}: another layer or tensor has that name.")
     return renamed
-
-
-def _rename_modern(model: Model, ref: Ref, name: str) -> None:
-    """Releases before 2022.1, and the old API after it, know an output by its layer's name."""
-    layer = model.layer(ref.layer)
-    if len(layer.outputs) == 1:
-        layer.name = name
-    model.port(ref).names = (name,)
-    for result in model.layers:
-        if result.is_result and result.sources == [ref] and "output_names" in result.tag_attributes:
-            result.tag_attributes["output_names"] = name.replace(",", "\\,")
