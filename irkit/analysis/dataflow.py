@@ -78,7 +78,11 @@ class Dataflow:
     @cached_property
     def folded_indices(self) -> set[Ref]:
         """Sizes, and constants that become indices before any data meets them. A compiler works these out exactly."""
-        found = self._indices.above(self._indices.uses, lambda flow, ref: not flow.is_data(ref))
+
+        def passes(flow: Dataflow, ref: Ref) -> bool:  # in a body, a constant from outside looks like data
+            return not flow.is_data(ref) or flow.traits[ref.layer].keeps_values
+
+        found = self._indices.above(self._indices.uses, passes)
         return {ref for flow, ref in found if flow is self and not self.is_data(ref)}
 
     @cached_property

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from irkit.ops.base import Fact
 from tests.conversion.models import SHAPE, Graph, data, legacy_chain, legacy_conv, run, types
 from tests.conversion.old_engines import assert_compiles_for_myriad, run_on
 from tests.judge import assert_case, case_inputs
-from tests.support import CORPUS, needs_corpus, needs_oracles
+from tests.support import CORPUS, ROOT, needs_corpus, needs_oracles
 
 
 def fitted(model, release="2021.4", device="myriad", tolerance=1e-5):
@@ -110,6 +112,35 @@ def test_indices_that_fp16_would_round_stay_off_the_device(classes, parts, relea
     assert len(plan.parts) == parts
     peak = np.eye(classes)[-1].reshape(1, -1, 1, 1)
     assert plan.compile(precision="fp16", backend="reference")(peak)[0].item() == classes - 1
+
+
+def own_profile(folder, how):
+    """A profile that extends Myriad's, or a copy of it from before it had the keys that say how it runs a model."""
+    shipped = (ROOT / "devices/myriad.toml").read_text(encoding="utf-8")
+    older, removed = re.subn(r"(?m)^(computes_in_fp16|plugin|compiles_to_blob) = .*$", "", shipped)
+    assert removed == 3
+    text = older if how == "stored" else 'format = 1\nname = "mine"\nextends = "myriad"\n'
+    (folder / "own.toml").write_text(text, encoding="utf-8")
+    return folder / "own.toml"
+
+
+@pytest.mark.parametrize("how", ["extended", "stored"])
+def test_a_profile_made_from_myriads_keeps_its_guard_and_deployment(how, tmp_path):
+    g = Graph((1, 3, 1, 1))
+    scores = g.conv(g.x, "conv", g.rng.normal(size=(5000, 3, 3, 3)))
+    index = g.add_many("TopK", scores, g.const(1), axis=1, mode="max", sort="value")[1]
+    plan = fitted(g.ending(g.cast(index, np.float32)), device=own_profile(tmp_path, how))
+    assert layout(plan)[1] == ("host", ["Convert"])
+    plan.save(tmp_path / "first")
+    irkit.load_plan(tmp_path / "first").save(tmp_path / "again")
+    assert "-d MYRIAD" in (tmp_path / "again/plan.json").read_text()
+    assert "'MYRIAD'" in (tmp_path / "again/snippet.py").read_text()
+
+
+def test_a_device_that_computes_in_fp32_keeps_float_indices():
+    g = Graph((1, 5000))
+    index = g.add_many("TopK", g.x, g.const(1), axis=1, mode="max", sort="value")[1]
+    assert [part.device for part in fitted(g.ending(g.cast(index, np.float32)), device="cpu").parts] == ["cpu"]
 
 
 def test_what_depends_on_data_goes_to_the_host():
