@@ -58,7 +58,8 @@ class Backend:
     def body_graph(self, body: Model) -> Graph:
         if body not in self._body_graphs:
             users_layers = [layer for layer in body.layers if layer.origin in (None, layer.name) or layer.is_constant]
-            visible = {ref for layer in users_layers for ref in layer.refs} if self.options.precision == "fp16" else ()
+            made = {ref for layer in users_layers if not layer.is_input for ref in layer.refs}  # inputs come settled
+            visible = made if self.options.precision == "fp16" else ()
             self._body_graphs[body] = build_graph(body, [port.ref for port in body.outputs], self, visible)
         return self._body_graphs[body]
 
