@@ -20,6 +20,11 @@ def shell_command(arguments: Iterable[object]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 layer`, `2 layers`."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def shape_text(shape: Iterable[int]) -> str:
     return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"
 

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Element, Layer, Model, find_element
+from irkit.ops.traits import Family
+from irkit.text import counted
 
 _PREPROCESSING = ("mean_values", "mean_file", "scale", "scale_values", "reverse_input_channels")
 _RESIZING = ("resize_type", "pad_value")
 _UNSET = ("", "()", "[]", "{}", "none", "false", "no")
-_QUANTISERS = ("fakequantize", "quantize")
 
 
 @dataclass(frozen=True)
@@ -92,5 +94,10 @@ def weights_precision(model: Model) -> str:
 def quantisation(model: Model) -> str | None:
     if find_element(model.extras, "statistics"):
         return "INT8 statistics"
-    count = sum(layer.kind in _QUANTISERS for _, layer in all_layers(model))
-    return f"{count} FakeQuantize layer{'s' * (count != 1)}" if count else None
+    count = len(quantizers(model))
+    return counted(count, "FakeQuantize layer") if count else None
+
+
+def quantizers(model: Model) -> list[Layer]:
+    """Those in bodies too."""
+    return [layer for graph, layer in all_layers(model) if traits_of(graph, layer).family is Family.QUANTIZER]

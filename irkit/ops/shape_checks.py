@@ -11,6 +11,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Undetermined
+from irkit.text import counted
 
 Operand = Fact | np.ndarray
 """Methods that serve both `infer` and `run` take either."""
@@ -160,7 +161,7 @@ def numbers(operand: Operand, what: str, count: int | None = None) -> list[float
     """The values of an operand that is a parameter of its op. Raises Undetermined if they are not known."""
     size = size_of(operand.shape)
     if size > _LONGEST_LIST or (count is not None and size not in (count, -1)):
-        wanted = "a short list" if count is None else f"{count} value{'s' * (count != 1)}"
+        wanted = "a short list" if count is None else counted(count, "value")
         raise ModelError(f"The shape of its {what} is {list(operand.shape)}, but it must hold {wanted}.")
     return value_of(operand).ravel().tolist()
 

@@ -34,9 +34,13 @@ class Transform(Op):
     function: ClassVar[str]
     """Its name in `np.fft`, which is imported only on use."""
 
+    def sample_shape(self, x: Operand) -> list[int]:
+        """The input's shape without the axis that pairs real and imaginary parts."""
+        return list(x.shape[:-1] if self.takes_complex else x.shape)
+
     def signal(self, x: Operand, axes: Operand, lengths: Operand | None) -> tuple[list[int], tuple[int, ...]]:
         """The length of the signal on each transformed axis, and those axes."""
-        named = normal_axes(integers(axes, "axes"), len(x.shape) - self.takes_complex)
+        named = normal_axes(integers(axes, "axes"), len(self.sample_shape(x)))
         require(named, "It names no axis.")
         own = [x.shape[axis] for axis in named]
         if not self.gives_complex and own[-1] > 0:
@@ -48,14 +52,15 @@ class Transform(Op):
 
     def infer(self, x: Fact, axes: Fact, lengths: Fact | None = None) -> Fact:
         require_float(x)
-        require_rank(x, "input", 1 + self.takes_complex, math.inf)
-        shape = list(x.shape[: x.rank - self.takes_complex])
-        require_shape(x, "input", shape + [2] * self.takes_complex)
+        require_rank(x, "input", 2 if self.takes_complex else 1, math.inf)
+        shape = self.sample_shape(x)
+        if self.takes_complex:
+            require_shape(x, "input", [*shape, 2])
         found, named = self.signal(x, axes, lengths)
         for axis, length in zip(named, found, strict=True):
             halved = not self.takes_complex and axis == named[-1] and length > 0
             shape[axis] = length // 2 + 1 if halved else length
-        return Fact(shape + [2] * self.gives_complex, x.dtype)
+        return Fact([*shape, 2] if self.gives_complex else shape, x.dtype)
 
     def run(self, x: np.ndarray, axes: np.ndarray, lengths: np.ndarray | None = None) -> np.ndarray:
         values = x[..., 0] + 1j * x[..., 1] if self.takes_complex else x

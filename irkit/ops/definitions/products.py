@@ -53,7 +53,7 @@ class MatMul(Op):
 
     def output_shape(self, a: Operand, b: Operand) -> Shape:
         *batch, rows, columns = product_shape(*self.matrix_shapes(a.shape, b.shape))
-        return (*batch, *[rows] * (len(a.shape) > 1), *[columns] * (len(b.shape) > 1))
+        return (*batch, *(size for size, operand in ((rows, a), (columns, b)) if len(operand.shape) > 1))
 
     def infer(self, a: Fact, b: Fact) -> Fact:
         require_rank(a, "first input", 1, math.inf)

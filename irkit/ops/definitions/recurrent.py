@@ -149,7 +149,7 @@ class GRU(Recurrent):
 
     @property
     def bias_size(self) -> int:
-        return (self.gates + self.linear_before_reset) * self.hidden_size
+        return (self.gates + 1 if self.linear_before_reset else self.gates) * self.hidden_size
 
     def step(self, projected: np.ndarray, states: States, recurrent: np.ndarray, biases: np.ndarray) -> States:
         hidden, size = states[0], self.hidden_size

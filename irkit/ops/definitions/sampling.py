@@ -94,9 +94,10 @@ class GridSample(Op):
     def _folded(self, places: np.ndarray, size: int) -> np.ndarray:
         if self.padding_mode != "reflection":
             return places if self.padding_mode == "zeros" else np.clip(places, 0, size - 1)
-        period = max(2 * (size - self.align_corners), 1)
+        edge_repeats = 0 if self.align_corners else 1
+        period = max(2 * (size - 1 + edge_repeats), 1)
         places = places % period
-        return np.where(places < size, places, period - places - (not self.align_corners))
+        return np.where(places < size, places, period - places - edge_repeats)
 
 
 @op("ROIAlign", 3, 9)
@@ -124,8 +125,9 @@ class ROIAlign(Op):
         return Fact((boxes.shape[0], x.shape[1], *self.pooled), x.dtype)
 
     def run(self, x: np.ndarray, boxes: np.ndarray, images: np.ndarray) -> np.ndarray:
-        boxes = (boxes + 0.5 * (self.aligned_mode == "half_pixel")) * self.spatial_scale
-        boxes -= 0.5 * (self.aligned_mode != "asymmetric")
+        boxes = (boxes + 0.5 if self.aligned_mode == "half_pixel" else boxes) * self.spatial_scale
+        if self.aligned_mode != "asymmetric":
+            boxes -= 0.5
         require(np.isfinite(boxes).all(), "Its scaled boxes are not finite.")
         result = np.zeros((len(boxes), x.shape[1], *self.pooled), np.float32)
         for at, image in enumerate(checked_indices(images, len(x), lowest=0)):
