@@ -9,6 +9,7 @@ from packaging.version import Version
 from tests.support import SAMPLES
 
 os.environ["CI"] = "true"  # keeps OpenVINO's telemetry off
+os.environ["IRKIT_DEBUG"] = "verify"  # every plan of the native back end is checked
 
 
 # Old Pythons and `make test-lowest` bring old peers. A row: package, a version that is right, tests, fault.

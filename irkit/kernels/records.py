@@ -6,18 +6,31 @@ by `SLACK` floats that a kernel may read but never uses, so loads need no masks.
 
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
 
 from irkit.kernels.processor import processor
 
-Count = Annotated[Any, "count"]
-Real = Annotated[Any, "real"]
-Floats = Annotated[Any, "floats"]
-Integers = Annotated[Any, "integers"]
-Grid = Annotated[Any, "grid"]
+FLOAT, WORD = np.dtype(np.float32), np.dtype(np.int64)
+
+
+class Field(NamedTuple):
+    kind: Literal["value", "buffer", "grid"]
+    dtype: np.dtype
+    """Of the value, or of the buffer's items. Offsets and steps count those."""
+
+
+Count = Annotated[Any, Field("value", WORD)]
+Real = Annotated[Any, Field("value", FLOAT)]
+Floats = Annotated[Any, Field("buffer", FLOAT)]
+Integers = Annotated[Any, Field("buffer", WORD)]
+Grid = Annotated[Any, Field("grid", FLOAT)]
 """Floats with four steps: one for each of three loops, and one that the record explains."""
 
 SLACK = 16
+SLACK_BYTES = SLACK * FLOAT.itemsize
+CACHE_LINE = 64
 GRID_STEPS = 4
 SLOT_SHIFT = 48
 """An address is a slot of the run's table of bases, shifted by this, plus bytes from that base."""
@@ -38,15 +51,15 @@ class Record:
 
 
 @cache
-def layout(record: Any) -> dict[str, tuple[str, int]]:
+def layout(record: Any) -> dict[str, tuple[Field, int]]:
     """The kind and the first word of each field. A checked buffer adds its offset and its size to its address."""
     address = 3 if processor().checked else 1
-    widths = {"count": 1, "real": 1, "floats": address, "integers": address, "grid": address + GRID_STEPS}
+    widths = {"value": 1, "buffer": address, "grid": address + GRID_STEPS}
     found, word = {}, 0
     for each in fields(record)[1:]:
-        kind = each.type.__metadata__[0]  # type: ignore[union-attr]
-        found[each.name] = kind, word
-        word += widths[kind]
+        field = each.type.__metadata__[0]  # type: ignore[union-attr]
+        found[each.name] = field, word
+        word += widths[field.kind]
     return found
 
 
@@ -84,7 +97,7 @@ class Convolve(Finishing):
 
     The variant is the width of a panel of `w`, in vectors. The fourth steps lead from one group to the next.
     `block` pixels meet each panel in turn. The last fields say what to fetch early, and change no result: how far
-    ahead in each tensor, and how far the fetching of x moves with each row of a tile and with each four steps in depth.
+    ahead in each tensor, and how far the fetching of x moves with each pixel, and with each turn of `DEPTH_GRAIN`.
     """
 
     source = "convolution.convolve"
@@ -98,8 +111,8 @@ class Convolve(Finishing):
     bias_group: Count
     block: Count = MOST_BLOCK
     x_ahead: Count = 0
-    x_rate: Count = 0
-    x_pace: Count = 0
+    x_per_pixel: Count = 0
+    x_per_turn: Count = 0
     y_ahead: Count = 0
     residual_ahead: Count = 0
 

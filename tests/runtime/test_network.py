@@ -131,7 +131,7 @@ def test_new_shapes_need_no_new_kernel_and_plans_are_bounded(monkeypatch):
         x = Net(size).values((1 + size % 2, 16, size, size + 1))
         assert_close(network(x), irkit.run(model, x, backend="reference"), TOLERANCE)
     assert asked == loaded
-    assert len(network._executor.plans) == executor.MOST_PLANS
+    assert network._executor.plans.cache_info().currsize == executor.MOST_PLANS
 
 
 def test_a_wrong_dynamic_shape_never_reaches_a_kernel():

@@ -66,7 +66,7 @@ def test_an_expanded_map_that_outgrows_the_cache_is_never_held_whole():
 
 def test_tiles_do_not_split_the_short_runs_of_an_inner_work():
     planar, pixels = new_view((1, 20, 64, 64)), new_view((1, 20, 64, 64), (0, 2, 3, 1))
-    tile_ops = [CopyOp(inputs=[planar], output=pixels), CopyOp(inputs=[pixels], output=new_view(planar.shape))]
+    tile_ops = [CopyOp(inputs=[planar], outputs=[pixels]), CopyOp(inputs=[pixels], outputs=[new_view(planar.shape)])]
     assert FusedGroup.of([member for tile_op in tile_ops for member in members_of(tile_op)]).grains[1] >= 20
 
 

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 from irkit.kernels.processor import processor
-from irkit.kernels.records import DEPTH_GRAIN, MOST_BLOCK, SATURATING_SUMS, Convolve, Depthwise, Saturate
+from irkit.kernels.records import (
+    CACHE_LINE,
+    DEPTH_GRAIN,
+    FLOAT,
+    MOST_BLOCK,
+    SATURATING_SUMS,
+    Convolve,
+    Depthwise,
+    Saturate,
+)
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.finishing import finish
 from irkit.kernels.source.functions import affine
@@ -23,8 +32,10 @@ from irkit.kernels.source.llvm import (
     take,
 )
 
-_LINE = 16
+_LINE = CACHE_LINE // FLOAT.itemsize
 """Floats in a cache line."""
+_FETCHES_PER_LINE = 2
+"""In each turn, for each line of a panel's row. With fewer, a block of two tiles could not fetch a whole panel."""
 _TALLEST = 8
 _COLUMN = MOST_BLOCK + _TALLEST
 _Y, _RESIDUAL, _TABLE = _COLUMN, 2 * _COLUMN, 3 * _COLUMN
@@ -52,26 +63,34 @@ def _locate(call: Convolve | Depthwise, table: Any, first: int, count: int) -> N
         table[spare], table[_Y + spare], table[_RESIDUAL + spare] = x, y, residual
 
 
+def _lines(width: int) -> int:
+    """The cache lines that one row of a panel touches."""
+    return -(-width // _LINE)
+
+
 def _tiles(rows: int, vectors: int) -> Any:
     width = vectors * LANES
-    lines = -(-width // _LINE)
-    fetches = 2 * lines
+    lines = _lines(width)
+    fetches = _FETCHES_PER_LINE * lines
 
     @inline
-    def tiles(call: Convolve, table: Any, start: int, end: int, group: int, channel: int, w: Any, pace: int) -> None:
-        """One panel of weights meets the pixels from `start` to `end`."""
+    def tiles(call: Convolve, table: Any, start: int, end: int, group: int, channel: int, w: Any, gap: int) -> None:
+        """One panel of weights meets the pixels from `start` to `end`. A *turn* is `DEPTH_GRAIN` steps in depth.
+
+        Meanwhile the next panel and the next block's inputs are fetched, each at an even pace. `gap` is the distance
+        between two fetches of weights.
+        """
         constants, taps, tap_count, depth = group * call.bias_group + channel, call.taps, call.tap_count, call.depth
         bias, x = call.bias + constants, call.x + group * step(call.x, 3)
-        y, residual = (
-            call.y + (group * step(call.y, 3) + channel),
-            call.residual + (group * step(call.residual, 3) + channel),
-        )
-        # While this panel is used the next is fetched, and so are the next block's inputs, each at an even pace.
-        coming = w + (tap_count * depth * width + start // rows * (tap_count * depth // DEPTH_GRAIN) * fetches * pace)
-        next_x, x_pace = (
-            x + (table[0] + call.x_ahead + (channel // width * call.block + start) * call.x_rate),
-            call.x_pace,
-        )
+        y = call.y + (group * step(call.y, 3) + channel)
+        residual = call.residual + (group * step(call.residual, 3) + channel)
+
+        # Both fetches go on from where the tiles before `start`, and for x the panels before this one, left off.
+        panel_size, w_per_turn, x_per_turn = tap_count * depth * width, fetches * gap, call.x_per_turn
+        turns_done = start // rows * (tap_count * depth // DEPTH_GRAIN)
+        pixels_done = channel // width * call.block + start
+        next_w = w + (panel_size + turns_done * w_per_turn)
+        next_x = x + (table[0] + call.x_ahead + pixels_done * call.x_per_pixel)
         while start < end:
             sums, places, weights, tap = repeat(load(bias, 0, vectors), rows), take(table + start, rows), w, 0
             if call.y_ahead:
@@ -84,11 +103,11 @@ def _tiles(rows: int, vectors: int) -> Any:
             while tap < tap_count:
                 inputs, left = opaque(x + taps[tap]), depth
                 while left:
-                    prefetch(coming, spaced(fetches, pace), 1)
+                    prefetch(next_w, spaced(fetches, gap), 1)
                     prefetch(next_x, 0, 1)
                     sums = accumulate(sums, inputs, places, weights, DEPTH_GRAIN)
                     inputs, weights = opaque(inputs + DEPTH_GRAIN), opaque(weights + DEPTH_GRAIN * width)
-                    coming, next_x = opaque(coming + fetches * pace), opaque(next_x + x_pace)
+                    next_w, next_x = opaque(next_w + w_per_turn), opaque(next_x + x_per_turn)
                     left = opaque(left - DEPTH_GRAIN)
                 tap += 1
             sums = finish(call, sums, constants, residual, table + (_RESIDUAL + start), rows, vectors)
@@ -104,32 +123,39 @@ def convolve(vectors: int) -> Callable[[Convolve], None]:
     tall_tiles, short_tiles = _tiles(tall, vectors), _tiles(short, vectors)
 
     @inline
-    def both_heights(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, pace: int) -> None:
+    def both_heights(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, gap: int) -> None:
         """Up to two short tiles at the end leave at most one row idle."""
         rest = count % tall
-        split = (
-            count if rest == 0 or rest > short else count - rest if rest > 2 or count < tall else count - rest - tall
-        )
-        tall_tiles(call, table, 0, split, group, channel, w, pace)
-        short_tiles(call, table, split, count, group, channel, w, pace)
+        if rest == 0 or rest > short:
+            split = count
+        elif rest > 2 * short - tall or count < tall:
+            split = count - rest
+        else:  # the last tall tile and the rest make two short ones
+            split = count - rest - tall
+        tall_tiles(call, table, 0, split, group, channel, w, gap)
+        short_tiles(call, table, split, count, group, channel, w, gap)
 
     @inline
-    def one_height(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, pace: int) -> None:
-        tall_tiles(call, table, 0, count, group, channel, w, pace)
+    def one_height(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, gap: int) -> None:
+        tall_tiles(call, table, 0, count, group, channel, w, gap)
 
     panel_meets_block = both_heights if short < tall else one_height
+
+    # A turn uses DEPTH_GRAIN * width weights, and each of a block's count / tall tiles makes every turn. For the block
+    # to fetch just one panel, a turn must fetch DEPTH_GRAIN * width * tall / count, which its fetches share.
+    gap_for_one_pixel = DEPTH_GRAIN * width * tall // (_FETCHES_PER_LINE * _lines(width))
 
     def kernel(call: Convolve) -> None:
         table = local_integers(call, _TABLE)
         pixels, first = call.outer * call.middle * call.inner, 0
         while first < pixels:
             count = min(call.block, pixels - first)
-            pace = min(2 * min(width, _LINE) * tall // count + 1, _LINE)
+            gap = min(gap_for_one_pixel // count + 1, _LINE)  # rounded up, but so that no line is skipped
             _locate(call, table, first, count)
             for group in range(call.groups):
                 w, channel = call.w + group * call.w_group, 0
                 while channel < call.channels:
-                    panel_meets_block(call, table, count, group, channel, w, pace)
+                    panel_meets_block(call, table, count, group, channel, w, gap)
                     w, channel = w + call.tap_count * call.depth * width, channel + width
             first += count
 

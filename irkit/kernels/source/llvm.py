@@ -11,8 +11,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global, signature
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model
@@ -32,10 +33,10 @@ class Tile(types.Type):
 
 
 class Buffer(types.Type):
-    def __init__(self, kind: str) -> None:
-        self.item = I64 if kind == "integers" else FLOAT
-        self.scalar = types.int64 if kind == "integers" else types.float32
-        super().__init__("Integers" if kind == "integers" else "Floats")
+    def __init__(self, dtype: np.dtype) -> None:
+        self.item = FLOAT if dtype == records.FLOAT else ir.IntType(8 * dtype.itemsize)
+        self.scalar, self.line = from_dtype(dtype), records.CACHE_LINE // dtype.itemsize
+        super().__init__(f"Buffer_{dtype}")
 
 
 class Call(types.Type):
@@ -108,8 +109,8 @@ def _unpack(builder: Any, operand: Operand) -> list[Any]:
 # Records
 
 
-def _field_type(kind: str) -> Any:
-    return {"count": types.int64, "real": types.float32}.get(kind) or Buffer(kind)
+def _field_type(field: records.Field) -> Any:
+    return from_dtype(field.dtype) if field.kind == "value" else Buffer(field.dtype)
 
 
 @infer_getattr
@@ -129,17 +130,17 @@ def _constant_word(builder: Any, words: Any, index: Any) -> Any:
 
 @lower_getattr_generic(Call)
 def _field(_: Any, builder: Any, call: Call, value: Any, name: str) -> Any:
-    kind, first = records.layout(call.record)[name]
+    (kind, dtype), first = records.layout(call.record)[name]
     words, bases = builder.extract_value(value, 0), builder.extract_value(value, 1)
     word = _constant_word(builder, words, I64(first))
-    if kind in ("count", "real"):
-        return word if kind == "count" else builder.bitcast(builder.trunc(word, I32), FLOAT)
+    if kind == "value":
+        return builder.bitcast(builder.trunc(word, I32), FLOAT) if dtype == records.FLOAT else word
     base = _constant_word(builder, bases, builder.lshr(word, I64(records.SLOT_SHIFT)))
     start = builder.add(base, builder.and_(word, I64((1 << records.SLOT_SHIFT) - 1)))
     offset, size = [_constant_word(builder, words, I64(first + i)) if processor().checked else I64(0) for i in (1, 2)]
     steps = builder.gep(words, [I64(first + (3 if processor().checked else 1))])
     return _buffer(
-        builder, Buffer(kind), builder.inttoptr(start, Buffer(kind).item.as_pointer()), offset, size, bases, steps
+        builder, Buffer(dtype), builder.inttoptr(start, Buffer(dtype).item.as_pointer()), offset, size, bases, steps
     )
 
 
@@ -159,7 +160,7 @@ def _local(kind: Buffer) -> Any:
     return primitive(kind)(local)
 
 
-local_floats, local_integers = _local(Buffer("floats")), _local(Buffer("integers"))
+local_floats, local_integers = _local(Buffer(records.FLOAT)), _local(Buffer(records.WORD))
 
 
 # Buffers
@@ -210,7 +211,7 @@ def _get(builder: Any, buffer: Operand, index: Operand) -> Any:
 
 @primitive(_of_buffer(lambda _: types.none), operator.setitem, (Buffer, types.Integer, types.Any))
 def _set(builder: Any, buffer: Operand, index: Operand, item: Operand) -> None:
-    value = item.value if buffer.kind.item is I64 else _as_float(builder, item.value)
+    value = item.value if buffer.kind.item != FLOAT else _as_float(builder, item.value)
     builder.store(value, _pointer(builder, buffer, index.value))
 
 
@@ -250,7 +251,9 @@ def prefetch(builder: Any, buffer: Operand, places: Operand, lines: Operand) -> 
     """Asks for so many cache lines from each place on. They may lie anywhere: a prefetch cannot fault."""
     for at in _unpack(builder, places):
         for line in range(lines.kind.literal_value):
-            target = builder.gep(builder.extract_value(buffer.value, _START), [builder.add(at, I64(16 * line))])
+            target = builder.gep(
+                builder.extract_value(buffer.value, _START), [builder.add(at, I64(buffer.kind.line * line))]
+            )
             hint = builder.bitcast(target, cgutils.voidptr_t), I32(0), I32(2), I32(1)
             intrinsic(builder, "llvm.prefetch.p0" + _pointee("i8"), ir.VoidType(), *hint)
 

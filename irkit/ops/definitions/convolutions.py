@@ -1,7 +1,7 @@
 """Convolutions over one to three spatial axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Filter(Op):
     is_heavy = True
     grouped = False
     """Whether the weights have a leading axis of groups."""
+    geometry: Callable[..., Geometry]
+    """Takes the operands."""
 
     def parse(self, attributes: Attributes) -> None:
         self.window = Window(attributes)

@@ -1,8 +1,8 @@
-"""The Numba back end.
+"""The Numba back end. `planner.py` takes a graph through these folders, in this order:
 
-binding   fixes the shapes, and folds what depends only on them
-rules     say each op as tile ops: pieces of arithmetic that can make any box of their output
-fusion    joins tile ops into fused groups, and cuts each fused group into tiles that stay in cache
-assembly  places the buffers and writes the table of kernel calls
-program   runs that table
+graph     fixes the shapes, and fuses nodes that one kernel can do together
+lower     turns each node into tile ops
+tile_ops  pieces of arithmetic that can make any box of their output
+schedule  orders them, joins them into fused groups, cuts those into tiles and places every buffer
+execute   runs the table of kernel calls that results
 """

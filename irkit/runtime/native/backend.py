@@ -1,6 +1,8 @@
 """The Numba back end, as the rest of the runtime sees it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native import methods
 from irkit.runtime.native.execute import direct
 from irkit.runtime.native.execute.thread_pool import default_threads
-from irkit.runtime.native.executor import NativeExecutor, Recent
+from irkit.runtime.native.executor import NativeExecutor
 from irkit.runtime.native.lower.context import Settings
 from irkit.runtime.native.tile_ops.linear import WeightStore
 
@@ -28,9 +30,9 @@ class NativeBackend(Backend):
         self.threads = int(options.threads or default_threads())
         self._settings = Settings(WeightStore(), methods.by_timing if options.tune else methods.by_cost)
         self._constants: dict[int, np.ndarray] = {}
-        self._by_weights: Recent[Executor] = Recent(_MOST_WEIGHTS)
-        self._node = Node(make_op(Layer(_PRODUCT.layer, "product", "MatMul", "opset1")), (_LEFT, _RIGHT), (_PRODUCT,))
-        self._product = self.executor(Graph((self._node,), {}, (_LEFT, _RIGHT), (_PRODUCT,)))
+        node = Node(make_op(Layer(_PRODUCT.layer, "product", "MatMul", "opset1")), (_LEFT, _RIGHT), (_PRODUCT,))
+        self._product = self.executor(Graph((node,), {}, (_LEFT, _RIGHT), (_PRODUCT,)))
+        self._product_by = lru_cache(_MOST_WEIGHTS)(partial(_product_by, node, self._settings, self.threads))
 
     def executor(self, graph: Graph, inputs: Sequence[Fact] | None = None) -> NativeExecutor:
         self._constants.update((id(each), each) for value in graph.constants.values() for each in _with_bases(value))
@@ -44,9 +46,17 @@ class NativeBackend(Backend):
         left, right = np.asarray(left, np.float32), np.asarray(right, np.float32)
         if not any(id(each) in self._constants for each in _with_bases(right)):
             return self._product([left, right])[0]
-        graph = Graph((self._node,), {_RIGHT: right}, (_LEFT,), (_PRODUCT,))
-        key = right.ctypes.data, right.shape, right.strides
-        return self._by_weights.get(key, lambda: NativeExecutor(graph, self._settings, self.threads))([left])[0]
+        return self._product_by(_Weights((right.ctypes.data, right.shape, right.strides), right))([left])[0]
+
+
+@dataclass(frozen=True)
+class _Weights:
+    place: tuple[object, ...]
+    values: np.ndarray = field(compare=False)
+
+
+def _product_by(node: Node, settings: Settings, threads: int, weights: _Weights) -> Executor:
+    return NativeExecutor(Graph((node,), {_RIGHT: weights.values}, (_LEFT,), (_PRODUCT,)), settings, threads)
 
 
 def _with_bases(array: object) -> Iterator[np.ndarray]:

@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from irkit.kernels.cache import recall, remember
 from irkit.runtime.native.execute.program import Program, Workspace
+from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.schedule.assembly import assemble
-from irkit.runtime.native.schedule.grouping import fuse
+from irkit.runtime.native.schedule.grouping import grouped
 from irkit.runtime.native.schedule.memory import allocate
 from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
 from irkit.runtime.native.views import new_view
 
 _COLD_BYTE_CYCLES = 0.2
+_UNHIDDEN = 0.25
 _TRIALS = 5
 _EVICTING_BYTES = 64 << 20
 
@@ -24,7 +26,7 @@ def by_cost(methods: Sequence[LinearOp]) -> LinearOp:
     def cycles(tile_op: LinearOp) -> float:
         shape = tile_op.output.shape
         arithmetic, fetching = tile_op.cycles(shape), tile_op.weight_bytes(shape) * _COLD_BYTE_CYCLES
-        return max(arithmetic, fetching) + min(arithmetic, fetching) / 4
+        return max(arithmetic, fetching) + _UNHIDDEN * min(arithmetic, fetching)
 
     return min(methods, key=cycles)
 
@@ -46,7 +48,8 @@ def by_timing(methods: Sequence[LinearOp]) -> LinearOp:
 def _seconds(tile_op: LinearOp) -> float:
     """Alone on one thread, with the weights pushed out of the cache as the rest of a network would."""
     x, y = (new_view(view.shape, view.order) for view in (tile_op.inputs[0], tile_op.output))
-    program = Program(assemble(fuse([replace(tile_op, inputs=[x], output=y, store=WeightStore())], 1)), 0, [], 1)
+    alone = replace(tile_op, inputs=[x], outputs=[y], tail=Tail(), store=WeightStore())
+    program = Program(assemble(list(grouped([alone], 1))), 0, [], 1)
     workspace, ballast, times = Workspace(), allocate(_EVICTING_BYTES), []
     for _ in range(_TRIALS):
         ballast += 1

@@ -1,36 +1,59 @@
-"""From a bound graph to a program."""
+"""From a bound graph to a program, stage by stage."""
 
+import os
+import sys
 from collections.abc import Iterable
 
 import numpy as np
 
-from irkit.ir.model import Ref
 from irkit.kernels.library import Kernel
 from irkit.kernels.records import FIRST_ARRAY_SLOT
-from irkit.ops.base import Fact
 from irkit.runtime.graph import Graph
+from irkit.runtime.native import stages
 from irkit.runtime.native.execute.program import Program
-from irkit.runtime.native.lower import convolutions, elementwise, kernel_sets, lines, movement, recurrence, resampling  # noqa: F401
-from irkit.runtime.native.lower.context import Lowering, Settings, rule_for
-from irkit.runtime.native.lower.driver import translate
+from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.graph.fusion import fuse
+from irkit.runtime.native.graph.maps import FORMULAS
+from irkit.runtime.native.lower import kernel_sets
+from irkit.runtime.native.lower.context import Lowering, Settings
+from irkit.runtime.native.lower.driver import lower
+from irkit.runtime.native.lower.table import LOWERINGS
 from irkit.runtime.native.schedule.assembly import assemble
-from irkit.runtime.native.schedule.grouping import fuse, running_order
-from irkit.runtime.native.views import View, new_view
+from irkit.runtime.native.schedule.grouping import grouped, untiled
+from irkit.runtime.native.schedule.ordering import running_order, without_copies
+from irkit.runtime.native.schedule.verifier import verify
+from irkit.runtime.native.views import new_view
 
 
-def plan(graph: Graph, facts: dict[Ref, Fact], settings: Settings, threads: int) -> Program:
-    lowering = Lowering(graph, facts, settings)
-    inputs = [_array(facts[ref], slot) for slot, ref in enumerate(graph.inputs, FIRST_ARRAY_SLOT)]
-    for view in inputs:
-        view.buffer.is_input, view.buffer.size = True, view.size * view.dtype.itemsize
-    outputs = [_array(facts[ref], slot) for slot, ref in enumerate(graph.outputs, FIRST_ARRAY_SLOT + len(inputs))]
+def plan(bound: BoundGraph, settings: Settings, threads: int) -> Program:
+    count = len(bound.inputs)
+    arrays = [
+        new_view(fact.shape, None, fact.dtype, slot=FIRST_ARRAY_SLOT + index, is_input=index < count)
+        for index, fact in enumerate(bound.facts[ref] for ref in (*bound.inputs, *bound.outputs))
+    ]
+    inputs, results = arrays[:count], arrays[count:]
     with np.errstate(all="ignore"):
-        results = translate(lowering, inputs)
-    lowering.layer = None
-    delivered = [_deliver(lowering, view, array) for view, array in zip(results, outputs, strict=True)]
-    items = running_order(delivered)
-    lowering.forget_makers()
-    return Program(assemble(fuse(items, threads)), len(inputs), outputs, threads)
+        fused = fuse(bound)
+        lowering = Lowering(fused, settings)
+        for view, result in zip(lower(lowering, inputs), results, strict=True):
+            lowering.copy_into(view, result)
+    operations = without_copies(running_order(lowering.operations, results))
+    scheduled = list(grouped(operations, threads))
+    assembly = assemble(scheduled)
+
+    debug = os.environ.get("IRKIT_DEBUG", "").split(",")
+    if "plan" in debug:
+        graphs = *stages.graph_lines("Bound graph", bound), *stages.graph_lines("Fused graph", fused)
+        print(
+            *graphs,
+            *stages.operation_lines(operations),
+            *stages.step_lines(scheduled, assembly),
+            sep="\n",
+            file=sys.stderr,
+        )
+    if "verify" in debug:
+        verify(untiled(scheduled), results)
+    return Program(assembly, count, results, threads)
 
 
 def possible_kernels(graph: Graph) -> Iterable[Kernel]:
@@ -39,21 +62,9 @@ def possible_kernels(graph: Graph) -> Iterable[Kernel]:
     if graph.rounded:
         yield from kernel_sets.maps("identity")
     for node in graph.nodes:
-        if entry := rule_for(node):
+        if formula := FORMULAS.get(node.op.type):
+            yield from kernel_sets.maps(*formula.functions)
+        if entry := LOWERINGS.get(node.op.type):
             yield from entry.uses(graph, node) if callable(entry.uses) else entry.uses
         for body in node.op.layer.bodies.values():
             yield from possible_kernels(node.op.engine.body_graph(body))  # type: ignore[attr-defined]
-
-
-def _array(fact: Fact, slot: int) -> View:
-    view = new_view(fact.shape, None, fact.dtype)
-    view.buffer.slot, view.is_private = slot, False
-    return view
-
-
-def _deliver(lowering: Lowering, view: View, array: View) -> View:
-    """The result is made in the caller's array if its layout allows, and else copied there."""
-    if view.rank and view.size and movement.can_move(view, array):
-        view.move_to(array.buffer, array.strides, 0)
-        return view
-    return lowering.copy_into(view, array)

@@ -4,56 +4,54 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from irkit.ir.model import Shape
-from irkit.kernels.records import ARENA_SLOT, FIRST_ARRAY_SLOT, SLACK, WEIGHTS_SLOT
-
-if TYPE_CHECKING:
-    from irkit.runtime.native.tile_ops.base import Operation
-
-FLOAT = np.dtype(np.float32)
+from irkit.kernels.records import ARENA_SLOT, FIRST_ARRAY_SLOT, FLOAT, SLACK_BYTES, WEIGHTS_SLOT
 
 
 @dataclass(eq=False)
 class Buffer:
-    """A run of bytes at `position` from the base of a slot."""
+    """Room for `count` items, at `position` bytes from the base of a slot."""
 
-    size: int
+    count: int
+    dtype: np.dtype = FLOAT
     slot: int = ARENA_SLOT
     position: int = 0
     fill: Callable[[np.ndarray], object] | None = None
-    """Writes a constant's bytes, once it has a place."""
+    """Writes a constant's items, once it has a place."""
     memory: np.ndarray | None = None
     """Keeps a constant's bytes alive."""
     is_input: bool = False
     """The caller's own array, which has no slack after it."""
 
     @property
+    def size(self) -> int:
+        """In bytes, with the slack that kernels may read."""
+        return self.count * self.dtype.itemsize + (0 if self.is_input else SLACK_BYTES)
+
+    @property
     def is_array(self) -> bool:
         return self.slot >= FIRST_ARRAY_SLOT
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class View:
-    """Offset and strides count items. Tile ops refer to a view by identity, so that it can still be moved."""
+    """Offset and strides count items."""
 
     buffer: Buffer
     shape: Shape
     strides: Shape
     offset: int = 0
-    dtype: np.dtype = FLOAT
-    makers: list[Operation] = field(default_factory=list)
-    """What must run before the view is read."""
-    is_private: bool = False
-    """Nothing but this object refers to the memory. Only then may it move, or exist a tile at a time."""
-    is_read: bool = False
-    members: list[tuple[View, int, int]] = field(default_factory=list)
-    """The views that were moved into this one, each with its axis and start."""
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.buffer.dtype
 
     @property
     def rank(self) -> int:
@@ -64,6 +62,10 @@ class View:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @cached_property
     def order(self) -> Shape:
         """The axes from outermost to innermost. Those that take no room come first."""
 
@@ -75,9 +77,14 @@ class View:
     def is_contiguous_along(self, axis: int) -> bool:
         return self.shape[axis] == 1 or self.strides[axis] == 1
 
+    @property
+    def fills_buffer(self) -> bool:
+        """Whether it shows each item of its buffer once, and forwards."""
+        dense = zip(self.shape, self.strides, dense_strides(self.shape, self.order), strict=True)
+        return self.size == self.buffer.count and all(size == 1 or own == wanted for size, own, wanted in dense)
+
     def alias(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> View:
-        self.is_private = False
-        return View(self.buffer, tuple(shape), tuple(strides), self.offset + offset, self.dtype, self.makers)
+        return View(self.buffer, tuple(shape), tuple(strides), self.offset + offset)
 
     def transposed(self, order: Sequence[int]) -> View:
         return self.alias([self.shape[axis] for axis in order], [self.strides[axis] for axis in order])
@@ -89,6 +96,11 @@ class View:
         ]
         offset = sum(each.start * stride for each, stride in zip(ranges, self.strides, strict=True))
         return self.alias([len(each) for each in ranges], strides, offset)
+
+    def with_rank(self, rank: int) -> View:
+        """With leading axes of size 1."""
+        missing = rank - self.rank
+        return self.alias((1,) * missing + self.shape, (0,) * missing + self.strides) if missing else self
 
     def part(self, axis: int, start: int, length: int) -> View:
         shape = (*self.shape[:axis], length, *self.shape[axis + 1 :])
@@ -112,11 +124,6 @@ class View:
             for axis in reversed(new):
                 strides[axis], stride = stride, stride * shape[axis]
         return self.alias(shape, strides)
-
-    def move_to(self, buffer: Buffer, strides: Shape, offset: int) -> None:
-        self.buffer, self.strides, self.offset, self.is_private = buffer, strides, offset, False
-        for member, axis, start in self.members:
-            member.move_to(buffer, strides, offset + start * strides[axis])
 
 
 def matching_axes(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
@@ -147,20 +154,15 @@ def channels_last(rank: int) -> Shape:
     return (0, *range(2, rank), 1)
 
 
-def new_view(shape: Sequence[int], order: Sequence[int] | None = None, dtype: np.dtype = FLOAT) -> View:
-    """A new tensor, by default in row-major order."""
-    buffer = Buffer(math.prod(shape) * dtype.itemsize + SLACK * FLOAT.itemsize)
+def new_view(shape: Sequence[int], order: Sequence[int] | None = None, dtype: np.dtype = FLOAT, **home: Any) -> View:
+    """A new tensor, by default in row-major order. `home` holds more fields of its buffer."""
     strides = dense_strides(shape, range(len(shape)) if order is None else order)
-    return View(buffer, tuple(shape), strides, 0, dtype, is_private=True)
+    return View(Buffer(math.prod(shape), dtype, **home), tuple(shape), strides)
 
 
-def deferred_constant(shape: Sequence[int], fill: Callable[[np.ndarray], object], dtype: Any = FLOAT) -> View:
+def deferred_constant(shape: Sequence[int], fill: Callable[[np.ndarray], object], dtype: np.dtype = FLOAT) -> View:
     """A constant that `fill` writes into its final place, in row-major order, so that no second copy is made."""
-    view = new_view(shape, None, np.dtype(dtype))
-    view.buffer.slot, view.is_private = WEIGHTS_SLOT, False
-    count, kind, dimensions = view.size * view.dtype.itemsize, view.dtype, view.shape
-    view.buffer.fill = lambda memory: fill(memory[:count].view(kind).reshape(dimensions))
-    return view
+    return new_view(shape, None, dtype, slot=WEIGHTS_SLOT, fill=lambda items: fill(items.reshape(shape)))
 
 
 def constant(values: np.ndarray, order: Sequence[int] | None = None) -> View:

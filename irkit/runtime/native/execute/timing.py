@@ -24,9 +24,7 @@ def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -
     *times, overhead = np.median(runs[1:], 0)
     for step, seconds in zip(steps, times, strict=True):
         if isinstance(step, HostOp):
-            read, written = (
-                sum(view.size * view.dtype.itemsize for view in views) for views in (step.inputs, step.outputs)
-            )
+            read, written = (sum(view.nbytes for view in views) for views in (step.inputs, step.outputs))
             yield Share(step.label, step.layers, read, written), float(seconds)
         else:
             for share, fraction in _fractions(step, frame):

@@ -1,27 +1,57 @@
 """Fixes a graph to the shapes of its inputs."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from irkit.ir.element_types import compute_dtype
-from irkit.ir.model import Ref, blame
+from irkit.ir.model import Ref, Shape, blame
+from irkit.kernels.records import FLOAT
 from irkit.ops.base import Fact, Undetermined, computable
 from irkit.ops.reference import infer_op
 from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Graph, Node, evaluate
 
 
-@dataclass(frozen=True)
-class Binding:
-    graph: Graph
-    """The nodes whose shapes are known, with all that depends only on shapes folded."""
-    facts: dict[Ref, Fact]
-    rest: Graph | None
-    """The nodes whose shapes depend on data. Its inputs are the outputs of `graph`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoundGraph(Graph):
+    """A graph whose shapes are all known, with whatever depends only on them folded."""
+
+    facts: Mapping[Ref, Fact]
+
+    @cached_property
+    def readers(self) -> Mapping[Ref, list[Node]]:
+        """A node that reads a tensor twice is listed twice."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            for ref in node.inputs:
+                found[ref].append(node)
+        return found
+
+    def operands(self, node: Node) -> list[Fact]:
+        return [self.facts[ref] for ref in node.inputs]
+
+    def shape(self, node: Node) -> Shape:
+        return self.facts[node.outputs[0]].shape
+
+    def rounds(self, node: Node) -> bool:
+        return node.outputs[0] in self.rounded
+
+    def suits_kernels(self, node: Node, any_type: bool = False) -> bool:
+        """Kernels take no empty tensor. Those that compute also take only floats, and no scalar."""
+        first, result = self.facts[node.inputs[0]], self.facts[node.outputs[0]]
+        variable = [self.facts[ref] for ref in (*node.inputs, *node.outputs) if ref not in self.constants]
+        if node.op.is_custom or any(0 in fact.shape for fact in (first, *variable)):
+            return False
+        return any_type or (first.dtype == result.dtype == FLOAT and all(fact.rank for fact in variable))
 
 
-def bind(graph: Graph, inputs: Sequence[Fact]) -> Binding:
-    """Every node passes its shape rule here, so no kernel meets a shape that was not checked."""
+def bind(graph: Graph, inputs: Sequence[Fact]) -> tuple[BoundGraph, Graph | None]:
+    """The nodes whose shapes are known, and the rest, whose shapes depend on data. The first feed the second.
+
+    Every node passes its shape rule here, so no kernel meets a shape that was not checked.
+    """
     constants = dict(graph.constants)
     facts = {ref: Fact.of(value) for ref, value in constants.items()} | dict(zip(graph.inputs, inputs, strict=True))
     known, deferred = [], []
@@ -40,13 +70,13 @@ def bind(graph: Graph, inputs: Sequence[Fact]) -> Binding:
         constants.update(folded)
         facts.update({ref: Fact.of(value) for ref, value in folded.items()})
 
-    whole = Graph(tuple(known), constants, graph.inputs, graph.outputs, graph.rounded)
-    if not deferred:
-        return Binding(whole.between(graph.inputs, graph.outputs), facts, None)
-    wanted = dict.fromkeys([*(ref for node in deferred for ref in node.inputs), *graph.outputs])
-    handed = tuple(ref for ref in wanted if ref in facts and ref not in constants)
-    rest = Graph(tuple(deferred), constants, handed, graph.outputs, graph.rounded)
-    return Binding(whole.between(graph.inputs, handed), facts, rest)
+    handed, rest = graph.outputs, None
+    if deferred:
+        wanted = dict.fromkeys([*(ref for node in deferred for ref in node.inputs), *graph.outputs])
+        handed = tuple(ref for ref in wanted if ref in facts and ref not in constants)
+        rest = Graph(tuple(deferred), constants, handed, graph.outputs, graph.rounded)
+    used = Graph(tuple(known), constants, graph.inputs, handed).between(graph.inputs, handed)
+    return BoundGraph(used.nodes, used.constants, graph.inputs, handed, graph.rounded, facts=facts), rest
 
 
 def _output_facts(node: Node, facts: dict[Ref, Fact]) -> dict[Ref, Fact] | None:

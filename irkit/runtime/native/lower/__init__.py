@@ -1,1 +1,1 @@
-"""For each op, how to say it as tile ops. An op with no rule, or whose rule declines, runs by its NumPy definition."""
+"""For each op, how it becomes tile ops. One with no lowering, or whose lowering declines, runs by its definition."""

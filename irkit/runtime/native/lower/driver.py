@@ -1,4 +1,4 @@
-"""Says a bound graph as tile ops, node by node."""
+"""Lowers a fused graph, node by node."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,68 +6,73 @@ from functools import partial
 import numpy as np
 
 from irkit.ir.model import Ref, blame
+from irkit.kernels.records import FLOAT
 from irkit.ops.base import Undetermined
 from irkit.runtime.graph import Node, evaluate
 from irkit.runtime.half import round_to_half
-from irkit.runtime.native.lower.context import Lowering, rule_for
-from irkit.runtime.native.views import FLOAT, View, new_view
+from irkit.runtime.native.graph.nodes import FusedNode, MapNode, Variable
+from irkit.runtime.native.lower.context import Lowering
+from irkit.runtime.native.lower.table import LOWERINGS
+from irkit.runtime.native.views import View, new_view
 
 
-def translate(lowering: Lowering, inputs: Sequence[View]) -> list[View]:
+def lower(lowering: Lowering, inputs: Sequence[View]) -> list[View]:
     """Gives the graph's outputs."""
-    for ref, view in zip(lowering.graph.inputs, inputs, strict=True):
-        _name(lowering, ref, view)
-    for node in lowering.graph.nodes:
-        lowering.layer = lowering.enclosing_layer or node.origin
+    graph = lowering.graph
+    lowering.views.update(zip(graph.inputs, _rounded(lowering, graph.inputs, inputs), strict=True))
+    for node in graph.nodes:
+        lowering.layers = lowering.enclosing or (node.origins if isinstance(node, FusedNode) else (node.origin,))
         with blame(node.op.layer):
-            views = _by_rule(lowering, node) or _by_definition(lowering, node)
-        for ref, view in zip(node.outputs, views, strict=False):
-            _name(lowering, ref, view)
-    return [lowering.view(ref) for ref in lowering.graph.outputs]
+            views = _on_kernels(lowering, node) or _by_definition(lowering, node)
+        lowering.views.update(zip(node.outputs, views, strict=False))
+    lowering.layers = lowering.enclosing
+    return [lowering.view(ref) for ref in graph.outputs]
 
 
-def _name(lowering: Lowering, ref: Ref, view: View) -> None:
-    if ref in lowering.graph.rounded and view.dtype == FLOAT and view not in lowering.rounded:
-        if view.rank and view.size:
-            view = lowering.map("identity", view, half=True)
-        else:
-            (view,) = lowering.on_host("numpy round", _rounded, [view], [new_view(view.shape)])
-    lowering.views[ref] = view
-    lowering.names[view] += 1
-
-
-def _rounded(arrays: list[np.ndarray]) -> list[np.ndarray]:
-    return [round_to_half(each) for each in arrays]
-
-
-def _by_rule(lowering: Lowering, node: Node) -> Sequence[View] | None:
-    entry = rule_for(node)
-    if entry is None:
-        return None
-    first, result = lowering.facts[node.inputs[0]], lowering.facts[node.outputs[0]]
-    variable = [lowering.facts[ref] for ref in (*node.inputs, *node.outputs) if ref not in lowering.graph.constants]
-    if any(0 in fact.shape for fact in (first, *variable)):
-        return None
-    if not (entry.any_type or (first.dtype == result.dtype == FLOAT and all(fact.rank for fact in variable))):
+def _on_kernels(lowering: Lowering, node: Node) -> list[View] | None:
+    if isinstance(node, MapNode):
+        return [_map(lowering, node)]
+    entry = LOWERINGS.get(node.op.type)
+    if entry is None or not lowering.graph.suits_kernels(node, entry.any_type):
         return None
     try:
-        views = entry.function(lowering, node, node.op)
-    except Undetermined:  # an operand that the rule needs now comes only at run time
+        made = entry.lower(lowering, node, node.op)
+    except Undetermined:  # an operand that the lowering needs now comes only at run time
         return None
-    return [views] if isinstance(views, View) else views
+    if made is None:
+        return None
+    views = [made] if isinstance(made, View) else list(made)
+    return views if isinstance(node, FusedNode) else _rounded(lowering, node.outputs, views)
+
+
+def _map(lowering: Lowering, node: MapNode) -> View:
+    operands = [
+        lowering.reshaped(lowering.view(each.ref), each.shape) if isinstance(each, Variable) else each
+        for each in node.operands
+    ]
+    made = lowering.map(node.function, *operands, half=lowering.graph.rounds(node))
+    return lowering.reshaped(made, lowering.graph.shape(node))
+
+
+def _rounded(lowering: Lowering, refs: Sequence[Ref], views: Sequence[View]) -> list[View]:
+    def rounded(view: View) -> View:
+        if view.rank and view.size:
+            return lowering.map("identity", view, half=True)
+        return lowering.on_host("round", lambda x: [round_to_half(x[0])], [view], [new_view(view.shape)])[0]
+
+    pairs = zip(refs, views, strict=False)
+    return [rounded(view) if ref in lowering.graph.rounded and view.dtype == FLOAT else view for ref, view in pairs]
 
 
 def _by_definition(lowering: Lowering, node: Node) -> list[View]:
     inputs = [lowering.views[ref] for ref in node.inputs if ref in lowering.views]
-    outputs = []
-    for ref in node.outputs:
-        fact = lowering.facts[ref]
-        # NumPy's elementwise results lie as their operands do, and keeping that spares two transposes.
-        outputs.append(new_view(fact.shape, inputs[0].order if fact.shape == inputs[0].shape else None, fact.dtype))
-        if ref in lowering.graph.rounded:
-            lowering.rounded.add(outputs[-1])
+    # NumPy's elementwise results lie as their operands do, and keeping that spares two transposes.
+    outputs = [
+        new_view(fact.shape, inputs[0].order if fact.shape == inputs[0].shape else None, fact.dtype)
+        for fact in (lowering.graph.facts[ref] for ref in node.outputs)
+    ]
     compute = partial(_compute, node, [lowering.value(ref) for ref in node.inputs], lowering.graph.rounded)
-    return lowering.on_host(f"numpy {node.op.type}", compute, inputs, outputs)
+    return lowering.on_host(node.op.type, compute, inputs, outputs)
 
 
 def _compute(

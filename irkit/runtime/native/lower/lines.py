@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from irkit.kernels.processor import processor
+from irkit.ops.definitions.activations import SoftMax
+from irkit.ops.definitions.normalization import MVN, GroupNormalization, NormalizeL2
+from irkit.ops.definitions.sorting import TopK
 from irkit.runtime.graph import Node
-from irkit.runtime.native.lower.context import Lowering, rule
+from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import lines, maps
+from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.tile_ops.lines import LineOp
 from irkit.runtime.native.views import View, new_view
 
@@ -29,12 +32,14 @@ def along_axis(lowering: Lowering, operation: str, x: View, axis: int, first: fl
     keeps = operation in ("softmax", "normalise")
     output = new_view([size if keeps or each != axis else 1 for each, size in enumerate(x.shape)], x.order)
     return lowering.add(
-        LineOp(inputs=[x], output=output, operation=operation, axis=axis, run_axis=run_axis, first=first, second=second)
+        LineOp(
+            inputs=[x], outputs=[output], operation=operation, axis=axis, run_axis=run_axis, first=first, second=second
+        )
     )
 
 
-@rule("SoftMax", uses=lines("softmax"))
-def softmax(lowering: Lowering, node: Node, op: Any) -> View:
+@lowers("SoftMax", uses=lines("softmax"))
+def softmax(lowering: Lowering, node: Node, op: SoftMax) -> View:
     x = lowering.view(node.inputs[0])
     return along_axis(lowering, "softmax", x, op.axis % x.rank, -math.inf)
 
@@ -46,9 +51,9 @@ def _normalised(lowering: Lowering, x: View, axes: Sequence[int], inside: float,
     return lowering.reshaped(made, x.shape)
 
 
-@rule("MVN", uses=lines("normalise"))
-def mean_and_variance(lowering: Lowering, node: Node, op: Any) -> View | None:
-    facts = lowering.operands(node)
+@lowers("MVN", uses=lines("normalise"))
+def mean_and_variance(lowering: Lowering, node: Node, op: MVN) -> View | None:
+    facts = lowering.graph.operands(node)
     if not op.normalize_variance or not all(each.has_value for each in facts[1:]):
         return None
     axes = op.axes(*facts)
@@ -58,8 +63,8 @@ def mean_and_variance(lowering: Lowering, node: Node, op: Any) -> View | None:
     return _normalised(lowering, lowering.view(node.inputs[0]), axes, inside, outside)
 
 
-@rule("GroupNormalization", uses=lines("normalise") + maps("affine"))
-def group_norm(lowering: Lowering, node: Node, op: Any) -> View | None:
+@lowers("GroupNormalization", uses=lines("normalise") + maps("affine"))
+def group_norm(lowering: Lowering, node: Node, op: GroupNormalization) -> View | None:
     x, scale, bias = lowering.view(node.inputs[0]), *map(lowering.value, node.inputs[1:])
     if scale is None or bias is None:
         return None
@@ -68,9 +73,9 @@ def group_norm(lowering: Lowering, node: Node, op: Any) -> View | None:
     return lowering.map("affine", normal, *(each.reshape(1, -1, *[1] * (x.rank - 2)) for each in (scale, bias)))
 
 
-@rule("NormalizeL2", uses=lines("sum") + maps("multiply", "add", "maximum", "divide", "sqrt"))
-def unit_length(lowering: Lowering, node: Node, op: Any) -> View | None:
-    facts = lowering.operands(node)
+@lowers("NormalizeL2", uses=lines("sum") + maps("multiply", "add", "maximum", "divide", "sqrt"))
+def unit_length(lowering: Lowering, node: Node, op: NormalizeL2) -> View | None:
+    facts = lowering.graph.operands(node)
     if not facts[1].has_value or not (axes := op.axes(*facts)):
         return None
     x = lowering.view(node.inputs[0])
@@ -81,15 +86,13 @@ def unit_length(lowering: Lowering, node: Node, op: Any) -> View | None:
     return lowering.map("divide", x, lowering.map("sqrt", guarded))
 
 
-@rule("TopK", uses=lines("argmax")[:1] + lines("max"))
-def best_one(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
+@lowers("TopK", uses=lines("argmax")[:1] + lines("max"))
+def best_one(lowering: Lowering, node: Node, op: TopK) -> list[View] | None:
     x = lowering.view(node.inputs[0])
     axis = op.axis % x.rank
-    if lowering.shape(node)[axis] != 1 or op.mode != "max" or x.shape[axis] > _LARGEST_EXACT_INDEX:
+    if lowering.graph.shape(node)[axis] != 1 or op.mode != "max" or x.shape[axis] > _LARGEST_EXACT_INDEX:
         return None
     positions = along_axis(lowering, "argmax", x, axis)
-    (indices,) = lowering.on_host(
-        "numpy cast", lambda arrays: arrays, [positions], [new_view(positions.shape, positions.order, op.index_type)]
-    )
+    indices = lowering.copy_into(positions, new_view(positions.shape, positions.order, op.index_type))
     lowering.as_floats[indices] = positions
     return [along_axis(lowering, "max", x, axis), indices]

@@ -2,20 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from irkit.kernels.records import FLOAT
 from irkit.ops.base import Fact
+from irkit.ops.definitions.control import TensorIterator
+from irkit.ops.definitions.recurrent import Cell, Recurrent, Unrolled
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import bind
+from irkit.runtime.native.graph.fusion import fuse
+from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.lower import kernel_sets
-from irkit.runtime.native.lower.context import Lowering, rule
+from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.convolutions import product
-from irkit.runtime.native.lower.driver import translate
+from irkit.runtime.native.lower.driver import lower
 from irkit.runtime.native.lower.movement import joined
-from irkit.runtime.native.tile_ops.linear import LinearOp
-from irkit.runtime.native.views import FLOAT, View
+from irkit.runtime.native.lower.table import lowers
+from irkit.runtime.native.views import View
 
 _MOST_UNROLLED = 512
 """Cells or body layers. Beyond this, planning would cost more than it saves."""
@@ -33,28 +38,22 @@ class Weights(NamedTuple):
 
 def _linear(lowering: Lowering, x: View, weights: np.ndarray, source: np.ndarray, term: View | np.ndarray) -> View:
     """x times the transposed weights, plus a tensor or a bias."""
-    made = product(lowering, x, weights.T, source)
-    tile_op = made.makers[0]
-    assert isinstance(tile_op, LinearOp)
     if isinstance(term, View):
-        tile_op.tail.take_residual(False)
-        lowering.feed(tile_op, term)
-    else:
-        tile_op.tail.take_shift(term, False)
-    return made
+        return product(lowering, x, weights.T, source, Tail(has_residual=True), [term])
+    return product(lowering, x, weights.T, source, Tail(bias=term))
 
 
 def _gates(view: View, size: int) -> list[View]:
     return [view.part(view.rank - 1, start, size) for start in range(0, view.shape[-1], size)]
 
 
-def _activated(lowering: Lowering, op: Any, position: int, x: View, clips: bool = True) -> View:
+def _activated(lowering: Lowering, op: Recurrent, position: int, x: View, clips: bool = True) -> View:
     x = lowering.map("clamp", x, -op.clip, op.clip) if op.clip and clips else x
     name = op.activations[position]
     return lowering.map("clamp", x, 0.0, math.inf) if name == "relu" else lowering.map(name, x)
 
 
-def _step(lowering: Lowering, op: Any, projected: View, states: Sequence[View], weights: Weights) -> list[View]:
+def _step(lowering: Lowering, op: Recurrent, projected: View, states: Sequence[View], weights: Weights) -> list[View]:
     """`projected` is the input times its weights, plus the bias."""
     size, hidden, source, last = op.hidden_size, states[0], weights.sources[1], projected.rank - 1
     if op.gates == 1:
@@ -82,9 +81,9 @@ def _projected(lowering: Lowering, x: View, weights: Weights) -> View:
     return _linear(lowering, x, weights.input, weights.sources[0], weights.bias[: len(weights.input)])
 
 
-@rule("RNNCell", "GRUCell", "LSTMCell", uses=_KERNELS)
-def cell(lowering: Lowering, node: Node, op: Any) -> list[View]:
-    sources = [fact.value for fact in lowering.operands(node)[op.state_count + 1 :]]
+@lowers("RNNCell", "GRUCell", "LSTMCell", uses=_KERNELS)
+def cell(lowering: Lowering, node: Node, op: Cell) -> list[View]:
+    sources = [fact.value for fact in lowering.graph.operands(node)[op.state_count + 1 :]]
     weights = Weights(
         sources[0], sources[1], sources[2] if len(sources) > 2 else np.zeros(op.bias_size, FLOAT), sources
     )
@@ -92,9 +91,9 @@ def cell(lowering: Lowering, node: Node, op: Any) -> list[View]:
     return _step(lowering, op, _projected(lowering, x, weights), states, weights)
 
 
-@rule("RNNSequence", "GRUSequence", "LSTMSequence", uses=_KERNELS)
-def sequence(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
-    lengths, *sources = (fact.value for fact in lowering.operands(node)[op.state_count + 1 :])
+@lowers("RNNSequence", "GRUSequence", "LSTMSequence", uses=_KERNELS)
+def sequence(lowering: Lowering, node: Node, op: Unrolled) -> list[View] | None:
+    lengths, *sources = (fact.value for fact in lowering.graph.operands(node)[op.state_count + 1 :])
     x, *first_states = (lowering.view(ref) for ref in node.inputs[: op.state_count + 1])
     steps = x.shape[1]
     if (lengths != steps).any() or steps * len(op.backwards) > _MOST_UNROLLED:
@@ -115,11 +114,11 @@ def sequence(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     return [parts[0] if len(parts) == 1 else joined(lowering, parts, 1) for parts in zip(*sides, strict=True)]
 
 
-@rule("TensorIterator")
-def iterator(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
+@lowers("TensorIterator")
+def iterator(lowering: Lowering, node: Node, op: TensorIterator) -> list[View] | None:
     ports, graph = op.ports, op.engine.body_graph(op.ports.body)
-    steps = op.iterations([fact.shape for fact in lowering.operands(node)])
-    whole = {member.inner: lowering.view(node.inputs[member.outer]) for member in ports.inputs}
+    steps = op.iterations([fact.shape for fact in lowering.graph.operands(node)])
+    whole = {link.inner: lowering.view(node.inputs[link.outer]) for link in ports.inputs}
     if len(whole) < len(graph.inputs) or steps * len(graph.nodes) > _MOST_UNROLLED:
         return None
     inputs = [whole[position] for position in range(len(whole))]
@@ -136,13 +135,13 @@ def iterator(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     slice_inputs(0)
     if any(view.dtype != FLOAT or port.dtype.kind != "f" for view, port in zip(inputs, ports.body.inputs, strict=True)):
         return None
-    bound = bind(graph, [Fact(view.shape, view.dtype) for view in inputs])
-    if bound.rest or any(bound.facts[ref].dtype != FLOAT or 0 in bound.facts[ref].shape for ref in graph.outputs):
+    bound, rest = bind(graph, [Fact(view.shape, view.dtype) for view in inputs])
+    if rest or any(bound.facts[ref].dtype != FLOAT or 0 in bound.facts[ref].shape for ref in graph.outputs):
         return None
-    history = []
+    body, history = fuse(bound), []
     for step in range(steps):
         slice_inputs(step)
-        history.append(translate(lowering.for_body(bound.graph, bound.facts), inputs))
+        history.append(lower(Lowering(body, lowering.settings, lowering.operations, lowering.layers), inputs))
         for target, source in ports.back_edges.items():
             inputs[target] = history[-1][source]
     outputs = []

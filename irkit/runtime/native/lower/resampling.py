@@ -1,23 +1,32 @@
 """Resizing, pooling and reductions: all separable, so one pass for each axis."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from irkit.kernels.records import FLOAT
+from irkit.ops.definitions.activations import SoftMax
+from irkit.ops.definitions.casting import Convert
+from irkit.ops.definitions.gathering import Gather
+from irkit.ops.definitions.interpolate import Interpolate
+from irkit.ops.definitions.normalization import LRN
+from irkit.ops.definitions.pooling import AdaptiveAvgPool, AvgPool, Pool
+from irkit.ops.definitions.reductions import Reduction
+from irkit.ops.definitions.sorting import TopK
 from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Node
-from irkit.runtime.native.lower.context import Lowering, rule
+from irkit.runtime.native.graph.nodes import MapNode
+from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import MAXIMA, SUMS, lines, maps
 from irkit.runtime.native.lower.lines import along_axis
+from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.tile_ops.blends import BlendOp
-from irkit.runtime.native.views import FLOAT, View, new_view
+from irkit.runtime.native.views import View, new_view
 
 Table = tuple[np.ndarray, np.ndarray | None]
 """The indices of each output place's taps, and their weights; without weights, the largest tap is taken."""
 _FEWEST_CHANNELS = 4
 _LONG_ROW = 32
-_ANY_LAYOUT = ("Add", "Subtract", "Multiply", "Divide", "Clamp", "ReLU", "Sigmoid", "Tanh", "Convert")
 _MOST_TAPS = 1024
 """A longer sum is done in blocks, to keep its precision."""
 _LARGEST_TABLE = 1 << 24
@@ -47,7 +56,12 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str,
             require_room(shape, FLOAT, "Its partly resampled input")
             x = lowering.add(
                 BlendOp(
-                    inputs=[x], output=new_view(shape, x.order), axis=axis, indices=indices, weights=weights, name=name
+                    inputs=[x],
+                    outputs=[new_view(shape, x.order)],
+                    axis=axis,
+                    indices=indices,
+                    weights=weights,
+                    name=name,
                 )
             )
     return x
@@ -55,23 +69,20 @@ def blended(lowering: Lowering, x: View, tables: Mapping[int, Table], name: str,
 
 def _leads_to_output(lowering: Lowering, node: Node) -> bool:
     """Whether only ops that take any layout lie between the node and an output, or an op across its channels."""
-    ref = node.outputs[0]
-    for later in lowering.graph.nodes[lowering.graph.nodes.index(node) + 1 :]:
-        if ref in later.inputs:
-            if later.op.type in ("SoftMax", "TopK"):
-                return lowering.shape(node)[1 % len(lowering.shape(node))] < _LONG_ROW
-            if (
-                later.op.type not in _ANY_LAYOUT
-                or sum(each not in lowering.graph.constants for each in later.inputs) > 1
-            ):
-                return False
-            ref = later.outputs[0]
-    return ref in lowering.graph.outputs
+    ref, graph = node.outputs[0], lowering.graph
+    while graph.readers[ref]:
+        later = graph.readers[ref][0]
+        if isinstance(later.op, (SoftMax, TopK)):
+            return graph.shape(node)[1 % len(graph.shape(node))] < _LONG_ROW
+        if len(later.inputs) > 1 or not (isinstance(later, MapNode) or isinstance(later.op, Convert)):
+            return False
+        ref = later.outputs[0]
+    return True
 
 
-@rule("Interpolate", uses=SUMS)
-def interpolate(lowering: Lowering, node: Node, op: Any) -> View | None:
-    facts = lowering.operands(node)
+@lowers("Interpolate", uses=SUMS)
+def interpolate(lowering: Lowering, node: Node, op: Interpolate) -> View | None:
+    facts = lowering.graph.operands(node)
     return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize", _leads_to_output(lowering, node))
 
 
@@ -83,14 +94,14 @@ def _window_sums(places: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np
     return indices, np.where(repeats, 1 / repeats.sum(1, keepdims=True), 1)
 
 
-@rule("MaxPool", uses=MAXIMA)
-@rule("AvgPool", uses=SUMS)
-def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
+@lowers("MaxPool", uses=MAXIMA)
+@lowers("AvgPool", uses=SUMS)
+def pool(lowering: Lowering, node: Node, op: Pool) -> list[View] | None:
     x = lowering.view(node.inputs[0])
-    geometry = op.geometry(x)
-    if any(lowering.readers[ref] for ref in node.outputs[1:]):
+    geometry = op.geometry(*lowering.graph.operands(node))
+    if any(lowering.graph.readers[ref] or ref in lowering.graph.outputs for ref in node.outputs[1:]):
         return None
-    divisors = op.divisors(geometry) if op.type == "AvgPool" else None
+    divisors = op.divisors(geometry) if isinstance(op, AvgPool) else None
     tables: dict[int, Table] = {}
     for index, (size, kernel, stride, gap, pad, _, count) in enumerate(zip(*geometry, strict=True)):
         if kernel * count > _LARGEST_TABLE or kernel > _MOST_TAPS:
@@ -104,10 +115,10 @@ def pool(lowering: Lowering, node: Node, op: Any) -> list[View] | None:
     return [blended(lowering, x, tables, "max pool" if divisors is None else "average pool")]
 
 
-@rule("AdaptiveAvgPool", uses=SUMS)
-def adaptive_pool(lowering: Lowering, node: Node, op: Any) -> View | None:
+@lowers("AdaptiveAvgPool", uses=SUMS)
+def adaptive_pool(lowering: Lowering, node: Node, op: AdaptiveAvgPool) -> View | None:
     x, tables = lowering.view(node.inputs[0]), {}
-    for axis, count in enumerate(lowering.shape(node)[2:], 2):
+    for axis, count in enumerate(lowering.graph.shape(node)[2:], 2):
         starts, ends = np.array([(part.start, part.stop) for part in op.bins(x.shape[axis], count)]).T[:, :, None]
         if (ends - starts).max() > _MOST_TAPS:
             return None
@@ -117,10 +128,10 @@ def adaptive_pool(lowering: Lowering, node: Node, op: Any) -> View | None:
     return blended(lowering, x, tables, "average pool")
 
 
-@rule("LRN", uses=SUMS + maps("multiply", "damp"))
-def local_response(lowering: Lowering, node: Node, op: Any) -> View | None:
+@lowers("LRN", uses=SUMS + maps("multiply", "damp"))
+def local_response(lowering: Lowering, node: Node, op: LRN) -> View | None:
     x, tables = lowering.view(node.inputs[0]), {}
-    axes, reach = op.axes(*lowering.operands(node)), (op.size - 1) // 2
+    axes, reach = op.axes(*lowering.graph.operands(node)), (op.size - 1) // 2
     if op.bias <= 0 or op.alpha < 0 or op.size > _MOST_TAPS:
         return None
     for axis in axes:
@@ -132,11 +143,11 @@ def local_response(lowering: Lowering, node: Node, op: Any) -> View | None:
     return lowering.map("damp", x, total, op.alpha / op.size ** len(axes), op.bias, -op.beta)
 
 
-@rule("ReduceSum", "ReduceMean", uses=SUMS + lines("sum"))
-@rule("ReduceMax", uses=MAXIMA + lines("max"))
-def reduction(lowering: Lowering, node: Node, op: Any) -> View:
+@lowers("ReduceSum", "ReduceMean", uses=SUMS + lines("sum"))
+@lowers("ReduceMax", uses=MAXIMA + lines("max"))
+def reduction(lowering: Lowering, node: Node, op: Reduction) -> View:
     x = lowering.view(node.inputs[0])
-    axes = op.axes(*lowering.operands(node))
+    axes = op.axes(*lowering.graph.operands(node))
     for axis in [each for each in x.order if each in axes and x.shape[each] > 1]:
         size = x.shape[axis]
         weight = {"ReduceSum": 1.0, "ReduceMean": 1 / size, "ReduceMax": None}[op.type]
@@ -145,13 +156,13 @@ def reduction(lowering: Lowering, node: Node, op: Any) -> View:
         else:
             table = np.arange(size)[None], None if weight is None else np.full((1, size), weight)
             x = blended(lowering, x, {axis: table}, "reduce")
-    return lowering.reshaped(x, lowering.shape(node))
+    return lowering.reshaped(x, lowering.graph.shape(node))
 
 
-@rule("Gather", uses=MAXIMA)
-def gather(lowering: Lowering, node: Node, op: Any) -> View | None:
+@lowers("Gather", uses=MAXIMA)
+def gather(lowering: Lowering, node: Node, op: Gather) -> View | None:
     """With constant indices: one place is a view, and a list of them a pass of one tap."""
-    indices, facts = lowering.value(node.inputs[1]), lowering.operands(node)
+    indices, facts = lowering.value(node.inputs[1]), lowering.graph.operands(node)
     if indices is None or indices.ndim > 1:
         return None
     (axis, batch), x = op.axes(*facts), lowering.view(node.inputs[0])
@@ -164,4 +175,4 @@ def gather(lowering: Lowering, node: Node, op: Any) -> View | None:
         if len(places) == 1
         else blended(lowering, x, {axis: (places, None)}, "gather")
     )
-    return lowering.reshaped(taken, lowering.shape(node))
+    return lowering.reshaped(taken, lowering.graph.shape(node))

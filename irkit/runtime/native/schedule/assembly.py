@@ -13,7 +13,7 @@ from irkit.kernels import library
 from irkit.kernels.records import ARENA_SLOT, SCRATCH_SLOT, WEIGHTS_SLOT, Job, Record
 from irkit.runtime.native.schedule.encoding import addresses, task_table
 from irkit.runtime.native.schedule.fused_group import FusedGroup
-from irkit.runtime.native.schedule.grouping import TiledGroup
+from irkit.runtime.native.schedule.grouping import TiledGroup, untiled
 from irkit.runtime.native.schedule.memory import share_memory, store_constants
 from irkit.runtime.native.schedule.tiling import tiles
 from irkit.runtime.native.tile_ops.base import HostOp, TileOp
@@ -34,6 +34,7 @@ class NativeStep:
     table: np.ndarray
     shares: list[Share]
     """One for each call of a task."""
+    kernels: Sequence[str] = ()
 
 
 @dataclass(eq=False)
@@ -45,15 +46,14 @@ class Assembly:
     constants: list[Buffer]
 
 
-def assemble(planned: Iterable[HostOp | TiledGroup]) -> Assembly:
-    stages = list(planned)
+def assemble(stages: Sequence[HostOp | TiledGroup]) -> Assembly:
     calls = {
         id(stage): list(stage.group.calls(tiles(stage.group, stage.tiling.counts)))
         for stage in stages
         if isinstance(stage, TiledGroup)
     }
     records = [record for each in calls.values() for _, record in each]
-    arena = _place_tensors([stage if isinstance(stage, HostOp) else stage.group for stage in stages])
+    arena = _place_tensors(untiled(stages))
     scratch = max((_place_scratch([record for _, record in each]) for each in calls.values()), default=0)
     used = [each.buffer for record in records for each in addresses(record)]
     used += [view.buffer for stage in stages if isinstance(stage, HostOp) for view in stage.inputs]
@@ -67,12 +67,12 @@ def assemble(planned: Iterable[HostOp | TiledGroup]) -> Assembly:
 def _native_step(stage: TiledGroup, calls: Sequence[tuple[TileOp, Record]]) -> NativeStep:
     table = task_table([record for _, record in calls], math.prod(stage.tiling.counts))
     shares = {tile_op: _share(tile_op) for tile_op, _ in calls}
-    return NativeStep(table, [shares[tile_op] for tile_op, _ in calls])
+    return NativeStep(table, [shares[tile_op] for tile_op, _ in calls], [type(call).__name__ for _, call in calls])
 
 
 def _share(tile_op: TileOp) -> Share:
-    read = sum(4 * view.size for view in tile_op.inputs) + tile_op.weight_bytes(tile_op.output.shape)
-    return Share(tile_op.label, tile_op.layers, read, 4 * tile_op.output.size)
+    read = sum(view.nbytes for view in tile_op.inputs) + tile_op.weight_bytes(tile_op.output.shape)
+    return Share(tile_op.label, tile_op.layers, read, tile_op.output.nbytes)
 
 
 def _extend(lifetimes: dict[Buffer, tuple[int, int]], buffers: Iterable[Buffer], slot: int, time: int) -> None:
@@ -91,8 +91,7 @@ def _place_scratch(records: Sequence[Record]) -> int:
 def _place_tensors(stages: Sequence[HostOp | FusedGroup]) -> int:
     lifetimes: dict[Buffer, tuple[int, int]] = {}
     for time, stage in enumerate(stages):
-        outputs = stage.outputs if isinstance(stage, HostOp) else [stage.output]
-        _extend(lifetimes, (view.buffer for view in (*stage.inputs, *outputs)), ARENA_SLOT, time)
+        _extend(lifetimes, (view.buffer for view in (*stage.inputs, *stage.outputs)), ARENA_SLOT, time)
 
     # An output that takes over a dying input's memory finds it in cache already.
     owners: dict[Buffer, Buffer] = {}
@@ -109,18 +108,14 @@ def _place_tensors(stages: Sequence[HostOp | FusedGroup]) -> int:
 def _dying_input(
     group: FusedGroup, time: int, lifetimes: dict[Buffer, tuple[int, int]], owners: dict[Buffer, Buffer]
 ) -> View | None:
-    output, inputs = group.output, group.inputs
-    if output.buffer.slot != ARENA_SLOT or lifetimes[output.buffer][0] != time:
+    output = group.output
+    if output.buffer.slot != ARENA_SLOT or lifetimes[output.buffer][0] != time or not output.fills_buffer:
         return None
-    for view in group.members[-1].tile_op.overwritable:
+    for view in group.overwritable:
         if (
-            view in inputs
-            and view.buffer.slot == ARENA_SLOT
+            view.buffer.slot == ARENA_SLOT
             and lifetimes[owners.get(view.buffer, view.buffer)][1] == time
-            and (view.shape, view.strides, view.offset, view.buffer.size)
-            == (output.shape, output.strides, output.offset, output.buffer.size)
-            and view.buffer.size < 4 * view.size + 128
-            and sum(each.buffer is view.buffer for each in inputs) == 1
+            and (view.shape, view.strides, view.buffer.size) == (output.shape, output.strides, output.buffer.size)
         ):
             return view
     return None

@@ -1,6 +1,5 @@
 """Writes kernel calls as the words that the scheduler walks."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from irkit.kernels import library
 from irkit.kernels.processor import processor
-from irkit.kernels.records import SLOT_SHIFT, Record, layout
+from irkit.kernels.records import FLOAT, SLOT_SHIFT, Record, layout
 from irkit.runtime.native.tile_ops.loops import Address
 
 
@@ -20,22 +19,23 @@ def record_words(record: Record) -> list[Any]:
     """Each word is a number, or an array with one for each task. Operands that the record leaves out come last."""
     words: list[Any] = []
     record_class: Any = type(record)
-    for name, (kind, _) in layout(record_class).items():
+    for name, ((kind, dtype), _) in layout(record_class).items():
         value = getattr(record, name)
         if value is None:
             break
-        if kind == "count":
-            words.append(value)
-        elif kind == "real":
-            with np.errstate(over="ignore"):
-                words.append(struct.unpack("=I", np.float32(value).tobytes())[0])
-        else:
-            item = 8 if kind == "integers" else 4
-            words.append((value.buffer.slot << SLOT_SHIFT) + value.buffer.position + value.offset * item)
+        if kind != "value":
+            buffer = value.buffer
+            assert buffer.dtype == dtype, f"{record_class.__name__}.{name} takes {dtype}, not {buffer.dtype}"
+            words.append((buffer.slot << SLOT_SHIFT) + buffer.position + value.offset * dtype.itemsize)
             if processor().checked:
-                words += [value.offset, value.buffer.size // item]
+                words += [value.offset, buffer.size // dtype.itemsize]
             if kind == "grid":
                 words += value.steps
+        elif dtype == FLOAT:
+            with np.errstate(over="ignore"):
+                words.append(int(np.float32(value).view(np.uint32)))
+        else:
+            words.append(value)
     return words
 
 

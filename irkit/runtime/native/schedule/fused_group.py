@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from irkit.kernels.records import SCRATCH_SLOT, SLACK, Record
 from irkit.runtime.native.tile_ops.base import TileOp
 from irkit.runtime.native.tile_ops.copies import CopyOp, copy_calls
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling, cursor, extents, largest, least, most
-from irkit.runtime.native.views import Buffer, View, constant, dense_strides
+from irkit.runtime.native.views import View, constant, dense_strides, new_view
 
 _SHORTEST_RUN = 32
 _CROWDED_PITCH = 128
@@ -45,7 +46,7 @@ def members_of(tile_op: TileOp) -> list[Member]:
     ):
         if any(start < 0 or end > size for (start, end), size in zip(box, view.shape, strict=True)):
             inputs[position] = staged = View(view.buffer, view.shape, dense_strides(view.shape, view.order))
-            copy = _Staging(inputs=[view], output=staged, layers=tile_op.layers)
+            copy = _Staging(inputs=[view], outputs=[staged], layers=tile_op.layers)
             members.append(Member(copy, [view], copy.grains))
     return [*members, Member(tile_op, inputs, tile_op.grains)]
 
@@ -74,6 +75,24 @@ class FusedGroup:
     @property
     def output(self) -> View:
         return self.members[-1].tile_op.output
+
+    @property
+    def outputs(self) -> list[View]:
+        return [self.output]
+
+    @property
+    def label(self) -> str:
+        return " + ".join(member.tile_op.label for member in self.members)
+
+    @property
+    def overwritable(self) -> list[View]:
+        """The inputs that only the last member reads, once, and only at the place that it writes."""
+        buffers = Counter(view.buffer for view in self.inputs)
+        last = self.members[-1]
+        return [view for view in last.tile_op.overwritable if view in self.inputs and buffers[view.buffer] == 1]
+
+    def used(self, view: View) -> list[View]:
+        return [part for member in self.members if view in member.inputs for part in member.tile_op.used(view)]
 
     @cached_property
     def inner(self) -> set[View]:
@@ -182,6 +201,6 @@ def _scratch_view(view: View, box: Box) -> View:
     sizes, order = [largest(size) for size in extents(box)], view.order
     if sizes[order[-1]] % _CROWDED_PITCH == 0 and math.prod(sizes) > sizes[order[-1]]:
         sizes[order[-1]] += SLACK
-    size = 4 * (math.prod(sizes) + SLACK)
-    limits.TENSOR_BYTES.enforce(size, "A padded tensor")
-    return View(Buffer(size, SCRATCH_SLOT), tuple(sizes), dense_strides(sizes, order))
+    home = new_view(sizes, order, view.dtype, slot=SCRATCH_SLOT)
+    limits.TENSOR_BYTES.enforce(home.buffer.size, "A padded tensor")
+    return home

@@ -1,12 +1,14 @@
-"""Puts tile ops in order, and joins neighbours into fused groups where the cost model says that it pays."""
+"""Joins neighbouring tile ops into fused groups where the cost model says that it pays."""
 
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from irkit.kernels.records import ARENA_SLOT
 from irkit.runtime.native.schedule.fused_group import FusedGroup, members_of
+from irkit.runtime.native.schedule.ordering import views_by_buffer
 from irkit.runtime.native.schedule.tiling import Tiling, best_tiling
 from irkit.runtime.native.tile_ops.base import HostOp, Operation, TileOp
 from irkit.runtime.native.views import View
@@ -27,46 +29,37 @@ class _Offer(NamedTuple):
     group: TiledGroup
 
 
-def running_order(outputs: Sequence[View]) -> list[Operation]:
-    """Depth first, so that an item follows the maker of its first input. What no output needs is left out."""
-    ordered: dict[Operation, None] = {}
-    pending = [(maker, False) for view in reversed(outputs) for maker in view.makers]
-    while pending:
-        item, is_ready = pending.pop()
-        if is_ready:
-            ordered[item] = None
-        elif item not in ordered:
-            pending.append((item, True))
-            pending += [
-                (maker, False) for view in item.inputs for maker in reversed(view.makers) if maker not in ordered
-            ]
-    return list(ordered)
-
-
-def fuse(items: Sequence[Operation], threads: int) -> Iterator[HostOp | TiledGroup]:
-    readers = Counter(view for item in items for view in item.inputs)
+def grouped(operations: Sequence[Operation], threads: int) -> Iterator[HostOp | TiledGroup]:
+    views = views_by_buffer(operations)
+    reads = Counter(view for operation in operations for view in operation.inputs)
+    # A tensor can exist a tile at a time only if nothing knows it by another view.
+    readers = {
+        view: count for view, count in reads.items() if view.buffer.slot == ARENA_SLOT and len(views[view.buffer]) == 1
+    }
     tilings: dict[Hashable, Tiling] = {}
-    for _, alike in groupby(items, lambda item: isinstance(item, TileOp)):
+    for _, alike in groupby(operations, lambda operation: isinstance(operation, TileOp)):
         stretch = list(alike)
-        yield from (item for item in stretch if isinstance(item, HostOp))
-        yield from _Joiner(
-            [item for item in stretch if isinstance(item, TileOp)], readers, threads, tilings
-        ).joined_groups()
+        yield from (each for each in stretch if isinstance(each, HostOp))
+        yield from _Joiner([each for each in stretch if isinstance(each, TileOp)], readers, threads, tilings).join()
+
+
+def untiled(scheduled: Sequence[HostOp | TiledGroup]) -> list[HostOp | FusedGroup]:
+    return [step.group if isinstance(step, TiledGroup) else step for step in scheduled]
 
 
 class _Joiner:
     """Starts with one fused group for each tile op, and makes the join that gains most until none gains."""
 
     def __init__(
-        self, tile_ops: Sequence[TileOp], readers: Counter[View], threads: int, tilings: dict[Hashable, Tiling]
+        self, tile_ops: Sequence[TileOp], readers: Mapping[View, int], threads: int, tilings: dict[Hashable, Tiling]
     ) -> None:
         self.tile_ops, self.readers, self.threads, self.tilings = tile_ops, readers, threads, tilings
         self.members = [members_of(tile_op) for tile_op in tile_ops]
         self._tried: dict[tuple[int, int], TiledGroup] = {}
         self.groups = {start: (start + 1, self._tiled(start, start + 1)) for start in range(len(tile_ops))}
-        """The end and the fused group of each group of tile ops, by its start."""
+        """By the position of its first tile op: where each group ends, and the group."""
 
-    def joined_groups(self) -> list[TiledGroup]:
+    def join(self) -> list[TiledGroup]:
         offers = {start: self._offer(start) for start in self.groups}
         queue = [(-offer.gain, start) for start, offer in offers.items() if offer]
         heapq.heapify(queue)
@@ -116,7 +109,7 @@ class _Joiner:
                 and not any(unread.values())
             ):
                 return end
-            if not tile_op.output.is_private:
+            if tile_op.output not in self.readers:
                 return None
             unread[tile_op.output] = self.readers[tile_op.output]
         return None

@@ -75,6 +75,6 @@ def store_constants(buffers: Iterable[Buffer]) -> None:
         memory[:] = 0
         if buffer.fill:
             with np.errstate(all="ignore"):
-                buffer.fill(memory)
+                buffer.fill(np.frombuffer(memory, buffer.dtype, buffer.count))
         buffer.memory, buffer.position, buffer.fill = memory, start + position, None
         position += aligned_size(buffer.size)

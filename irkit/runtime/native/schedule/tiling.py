@@ -27,6 +27,18 @@ _STREAMED_WEIGHTS = 0.3
 _IDLE_SHARE = 0.1
 """Of one task's time: how long threads tend to wait for the slowest."""
 _MOST_TILES = 1 << 16
+_TENSORS_IN_USE = 2
+"""A whole tensor shares the cache with another of about its size: the one made from it, or that it was made from."""
+_WRITE_COST = 1.5
+"""Of writing far memory, over reading it: a line is fetched before it is written."""
+_INNER_TRAFFIC = 1.25
+"""What a tile op moves through scratch memory, over what it holds there: borders and some rereading."""
+_FAR_TOO_LARGE, _COARSE_CUT = 16, 4
+"""A tile that is so many times too large for the cache is cut into so many at once, which shortens the search."""
+_REAL_SHRINKING = 0.9
+"""A cut that leaves more of the footprint than this has cut the wrong axis."""
+_PATIENCE = 1.2
+"""The search goes on through choices that cost up to this much of the best, since a later cut may fit the cache."""
 
 
 class Tiling(NamedTuple):
@@ -37,6 +49,7 @@ class Tiling(NamedTuple):
 
 
 def _roomy() -> float:
+    """The bytes that surely stay in the second-level cache, beside weights and what streams through it."""
     return cache_sizes().second / 2
 
 
@@ -68,19 +81,19 @@ class _Search:
         self.units = [ceiling(size, grain) for size, grain in zip(group.output.shape, group.grains, strict=True)]
         least_cost = _OTHER_CORE_CYCLES if threads > 1 else 0
         self.far = {
-            view: (max(_cycles_per_byte(8 * view.size / threads), least_cost), view.order[::-1])
+            view: (max(_cycles_per_byte(_TENSORS_IN_USE * view.nbytes / threads), least_cost), view.order[::-1])
             for view in (*group.inputs, group.output)
         }
 
     def _far_cycles(self, view: View, sizes: Sequence[int]) -> float:
         """Reading or writing one box of a whole tensor."""
         per_byte, inside_out = self.far[view]
-        run = 4
+        run = item = view.dtype.itemsize
         for axis in inside_out:
             run *= sizes[axis]
             if sizes[axis] < view.shape[axis]:
                 break
-        return per_byte * 4 * math.prod(sizes) * (1 + _RUN_BYTES / max(run, 4))
+        return per_byte * item * math.prod(sizes) * (1 + _RUN_BYTES / max(run, item))
 
     def estimate(self, counts: tuple[int, ...]) -> Tiling:
         """From one tile in the middle."""
@@ -89,8 +102,8 @@ class _Search:
             _span(count // 2, count, *rest) for count, *rest in zip(counts, output.shape, group.grains, strict=True)
         ]
         regions, held = group.regions(tile)
-        held_bytes = {view: 4 * math.prod(extents(box)) for view, box in held.items()}
-        cycles = 1.5 * self._far_cycles(output, extents(tile)) * group.members[-1].tile_op.exposure
+        held_bytes = {view: view.dtype.itemsize * math.prod(extents(box)) for view, box in held.items()}
+        cycles = _WRITE_COST * self._far_cycles(output, extents(tile)) * group.members[-1].tile_op.exposure
         weights = footprint = inner_bytes = 0.0
         for (tile_op, inputs, _), (box, needs) in zip(group.members, regions, strict=True):
             sizes = extents(box)
@@ -102,7 +115,7 @@ class _Search:
                     in_use += held_bytes[view]
                 else:
                     cycles += self._far_cycles(view, extents(need)) * tile_op.exposure
-            footprint, inner_bytes = max(footprint, in_use), inner_bytes + 1.25 * in_use * tile_op.exposure
+            footprint, inner_bytes = max(footprint, in_use), inner_bytes + _INNER_TRAFFIC * in_use * tile_op.exposure
         cycles += inner_bytes * _cycles_per_byte(footprint)
         cycles += _STREAMED_WEIGHTS * weights * _cycles_per_byte(footprint + weights)
         tasks = math.prod(counts)
@@ -121,8 +134,8 @@ class _Search:
         counts, tasks = current.counts, math.prod(current.counts)
         missing = self.threads // math.gcd(tasks, self.threads)
         factor = next((each for each in range(2, missing + 1) if missing % each == 0), 2)
-        if current.footprint > 16 * _roomy() and missing == 1:
-            factor = 4
+        if current.footprint > _FAR_TOO_LARGE * _roomy() and missing == 1:
+            factor = _COARSE_CUT
         return [
             self.estimate((*counts[:axis], min(counts[axis] * factor, self.units[axis]), *counts[axis + 1 :]))
             for axis in self.group.output.order
@@ -137,13 +150,13 @@ def best_tiling(group: FusedGroup, threads: int) -> Tiling:
     while math.prod(current.counts) < _MOST_TILES and (threads > 1 or current.footprint > _roomy()):
         finer = search.finer(current)
         if current.footprint > _roomy():
-            smaller = [each for each in finer if each.footprint < 0.9 * current.footprint]
+            smaller = [each for each in finer if each.footprint < _REAL_SHRINKING * current.footprint]
             finer = smaller or (finer if math.prod(current.counts) < threads else [])
         if not finer:
             break
         current = min(finer, key=lambda each: each.cycles)
         if current.cycles < best.cycles:
             best = current
-        elif current.footprint <= _roomy() or current.cycles > 1.2 * best.cycles:
+        elif current.footprint <= _roomy() or current.cycles > _PATIENCE * best.cycles:
             break
     return best

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -14,31 +14,66 @@ from irkit.kernels.records import Record
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
 from irkit.runtime.native.views import View
 
+_VECTOR_CYCLES = 1.5
+
 
 @dataclass(eq=False, kw_only=True)
 class Operation:
     inputs: list[View]
-    layers: list[str] = field(default_factory=list)
+    outputs: list[View]
+    layers: tuple[str, ...] = ()
     """The user's layers that it computes, for profiles."""
+
+    @property
+    def label(self) -> str:
+        """Its name in profiles."""
+        raise NotImplementedError
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether its output is its input, item for item."""
+        return False
+
+    @property
+    def overwritable(self) -> list[View]:
+        """The inputs that are read only at the place being written, so that the output may take their memory."""
+        return []
+
+    def used(self, view: View) -> list[View]:
+        """The parts of an input that bear on the output."""
+        return [view]
 
 
 @dataclass(eq=False, kw_only=True)
 class HostOp(Operation):
-    outputs: list[View]
     compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]]
-    label: str
+    name: str
+
+    @property
+    def label(self) -> str:
+        return f"numpy {self.name}"
+
+
+@dataclass(eq=False, kw_only=True)
+class HostCopy(HostOp):
+    """It also casts."""
+
+    compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]] = list
+    name: str = "copy"
+
+    @property
+    def is_copy(self) -> bool:
+        return self.inputs[0].dtype == self.outputs[0].dtype
 
 
 @dataclass(eq=False, kw_only=True)
 class TileOp(Operation):
-    output: View
     exposure: ClassVar[float] = 1.0
     """The share of the time to move its data that arithmetic does not hide."""
 
     @property
-    def label(self) -> str:
-        """The kernel's name in profiles."""
-        raise NotImplementedError
+    def output(self) -> View:
+        return self.outputs[0]
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[Record]:
         """The calls that make `box` of the output. `xs` are the boxes that `needs` asked for."""
@@ -55,7 +90,7 @@ class TileOp(Operation):
 
     def cycles(self, sizes: Sequence[int]) -> float:
         """Roughly what a box of these sizes costs, when all its data is in cache."""
-        return 1.5 * self.vectors(sizes)
+        return _VECTOR_CYCLES * self.vectors(sizes)
 
     def vectors(self, sizes: Sequence[int]) -> float:
         run = sizes[self.output.order[-1]] or 1
@@ -67,8 +102,3 @@ class TileOp(Operation):
 
     def scratch_bytes(self, sizes: Sequence[int]) -> int:
         return 0
-
-    @property
-    def overwritable(self) -> list[View]:
-        """The inputs that are read only at the place being written, so that the output may take their memory."""
-        return []

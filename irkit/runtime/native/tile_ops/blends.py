@@ -51,7 +51,7 @@ class BlendOp(TileOp):
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         axis, x, taps = self.axis, xs[0], self.indices.shape[1]
-        cursors = [y, x.stepping([int(each != axis) for each in range(len(box))])]
+        cursors = [y, x.stepping([0 if each == axis else 1 for each in range(len(box))])]
         order = [*(each for each in self.output.order if each != self._run_axis), self._run_axis]
         indices = address(constant(self.indices), box[axis][0] * taps)
         weights = np.zeros(self.indices.shape) if self.weights is None else self.weights

@@ -39,6 +39,8 @@ from irkit.runtime.native.tile_ops.loops import (
 from irkit.runtime.native.views import View
 
 _PIXELS_AHEAD, _FLOATS_AHEAD = 8, 1024
+"""A depthwise kernel fetches at least so far ahead of the last tap that it reads."""
+_DEPTHWISE_TAP_CYCLES, _DEPTHWISE_STORE_CYCLES = 0.6, 3
 
 
 class Phase(NamedTuple):
@@ -153,7 +155,7 @@ class ConvolutionOp(FilterOp):
         return groups * product_cycles(sizes[0] * math.prod(sizes[2:]), depth, sizes[1] // groups)
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
-        return 4 * sizes[1] * math.prod(self.weights.shape[2:])
+        return self.weights.itemsize * sizes[1] * math.prod(self.weights.shape[2:])
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         groups, outputs, inputs = self.weights.shape[:3]
@@ -206,7 +208,7 @@ class DepthwiseOp(FilterOp):
         return self._needs(box, box[1])
 
     def cycles(self, sizes: Sequence[int]) -> float:
-        return self.vectors(sizes) * (0.6 * self._taps_per_place + 3)
+        return self.vectors(sizes) * (_DEPTHWISE_TAP_CYCLES * self._taps_per_place + _DEPTHWISE_STORE_CYCLES)
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         channels, (first, end) = len(self.weights), box[1]

@@ -43,6 +43,10 @@ class CopyOp(TileOp):
         return self.inputs[0].strides[self.output.order[-1]] not in (0, 1)
 
     @property
+    def is_copy(self) -> bool:
+        return self.shift is None
+
+    @property
     def label(self) -> str:
         return "pad" if self.shift else "transpose" if self.transposes else "copy"
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from irkit.kernels import records
+from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.tile_ops.convolutions import Axis, ConvolutionOp, Phase
-from irkit.runtime.native.tile_ops.linear import Tail, panel_width
+from irkit.runtime.native.tile_ops.linear import panel_width
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
 from irkit.runtime.native.views import new_view
 
@@ -55,7 +56,8 @@ class FoldedOp(ConvolutionOp):
         output = new_view(self._widened(self.output.shape))
         return ConvolutionOp(
             inputs=self.inputs,
-            output=output,
+            outputs=[output],
+            tail=self._wide_tail(),
             store=self.store,
             source=weights,
             weights=weights,
@@ -70,7 +72,7 @@ class FoldedOp(ConvolutionOp):
         repeated: dict[str, Any] = {
             name: np.tile(each, self.fold) for name, each in vectors.items() if isinstance(each, np.ndarray)
         }
-        return replace(self.tail, channels=self.fold * self.tail.channels, **repeated)
+        return replace(self.tail, **repeated)
 
     def cycles(self, sizes: Sequence[int]) -> float:
         return self._wide.cycles(self._widened(sizes))
@@ -79,7 +81,6 @@ class FoldedOp(ConvolutionOp):
         outputs = self.output.shape[1]
         if any(each.strides[-1] != outputs or (outputs > 1 and each.strides[1] != 1) for each in (y, *xs[1:])):
             return super().emit(box, y, xs)  # the pixels have gaps between them
-        self._wide.tail = self._wide_tail()
         steps = [*[1] * (len(box) - 1), self.fold]
         wide_box = [box[0], (0, self.fold * outputs), *box[2:-1], (box[-1][0] // self.fold, box[-1][1] // self.fold)]
         return self._wide.emit(wide_box, y.stepping(steps), [xs[0], *(each.stepping(steps) for each in xs[1:])])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,93 +14,20 @@ import numpy as np
 from irkit.kernels import records
 from irkit.kernels.data_caches import cache_sizes
 from irkit.kernels.processor import processor
-from irkit.runtime.half import round_to_half
+from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.tile_ops.base import TileOp
-from irkit.runtime.native.tile_ops.loops import Address, PerTask, address, ceiling, largest, least, most
+from irkit.runtime.native.tile_ops.loops import Address, PerTask, address, ceiling, largest, least, most, where
 from irkit.runtime.native.views import Buffer, View, constant, deferred_constant
 
-_SUMS, _SHIFTED, _ADDED, _SLOPED, _CLAMPED = range(5)
 _BLOCK_GRAIN = 24
 """A multiple of every tile's height."""
+_SMALLEST_BLOCK, _FAST_BLOCK = 3 * _BLOCK_GRAIN, 4 * _BLOCK_GRAIN
 _LARGEST_BLOCK = records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN
-
-
-@dataclass
-class Tail:
-    """The ops after a convolution that its kernel applies in registers. Each `take` says whether one more fits.
-
-    In FP32, scales and shifts fold into the weights and the bias. In FP16 the result of each must be rounded, so only
-    what the kernel can round in turn is taken.
-    """
-
-    channels: int
-    stage: int = _SUMS
-    half: bool = False
-    scale: np.ndarray | None = None
-    bias: np.ndarray | float = 0.0
-    shift: np.ndarray | None = None
-    has_residual: bool = False
-    slope: np.ndarray | None = None
-    low: float = -math.inf
-    high: float = math.inf
-
-    def _enter(self, stage: int, rounds: bool) -> bool:
-        if self.stage >= stage or rounds != self.half:
-            return False
-        self.stage = stage
-        return True
-
-    def take_scale(self, scale: np.ndarray, rounds: bool) -> bool:
-        if self.stage != _SUMS or self.half or not np.isfinite(scale).all():
-            return False
-        self.scale, self.bias, self.half = (
-            scale if self.scale is None else self.scale * scale,
-            self.bias * scale,
-            rounds,
-        )
-        return True
-
-    def take_shift(self, shift: np.ndarray, rounds: bool) -> bool:
-        if self.stage == _SUMS and not self.half:
-            self.bias, self.half = self.bias + shift, rounds
-        elif self._enter(_SHIFTED, rounds) and self.half:
-            self.shift = shift
-        else:
-            return False
-        return True
-
-    def take_residual(self, rounds: bool) -> bool:
-        if not self._enter(_ADDED, rounds):
-            return False
-        self.has_residual = True
-        return True
-
-    def take_slope(self, slope: np.ndarray, rounds: bool) -> bool:
-        if not self._enter(_SLOPED, rounds):
-            return False
-        self.slope = slope
-        return True
-
-    def take_clamp(self, low: float, high: float, rounds: bool) -> bool:
-        if rounds and not self.half:
-            return False
-        if rounds:  # rounding keeps order, so it can be done to the bounds
-            low, high = round_to_half(np.array([low, high])).tolist()
-        self.low, self.high = (min(max(bound, low), high) for bound in (self.low, self.high))
-        self.stage = _CLAMPED
-        return True
-
-    @property
-    def flags(self) -> int:
-        present = {
-            records.HALF: self.half,
-            records.SHIFT: self.shift is not None,
-            records.RESIDUAL: self.has_residual,
-            records.SLOPE: self.slope is not None,
-            records.FLOOR: self.low > -math.inf,
-            records.CEILING: self.high < math.inf,
-        }
-        return sum(flag for flag, is_set in present.items() if is_set)
+_INPUT_SHARE, _FETCHED_SHARE = 3, 8
+"""A block's inputs may take a third of the second-level cache, and what is fetched early an eighth."""
+_STORE_CYCLES, _CUT_STORE_CYCLES, _ROW_CYCLES = 4, 6, 4
+"""For each vector of sums, for a last one that is not full, and for each pixel."""
+_SHORTEST_TILE = 4
 
 
 @dataclass(frozen=True)
@@ -122,7 +49,18 @@ class Panels:
     def within(self, span: tuple[PerTask, PerTask]) -> tuple[PerTask, PerTask]:
         """The first channel and the number of channels that lie in `span`."""
         first = least(most(span[0], self.start), self.start + (self.count - 1) * self.width)
-        return first, most(least(span[1], self.end) - first, 0) * (span[0] < self.end)
+        return first, where(span[0] < self.end, most(least(span[1], self.end) - first, 0))
+
+    def filled(self, packed: View) -> Iterator[tuple[int, View]]:
+        """Of [*batch, panel, depth, width], the full panels and the last one's lanes, each with its first channel.
+
+        The other lanes are never stored, so they may hold anything.
+        """
+        full, rest = divmod(self.end - self.start, self.width)
+        for first, count, width in ((0, full, self.width), (full, 1, rest)):
+            if count and width:
+                part = packed.part(packed.rank - 3, first, count).part(packed.rank - 1, 0, width)
+                yield self.start + first * self.width, part
 
 
 def panel_width() -> int:
@@ -162,9 +100,8 @@ class WeightStore:
 
     def packed(self, source: object, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]) -> View:
         view = deferred_constant(shape, fill)
-        own = _Packed(view.buffer.size, view.buffer.slot, fill=view.buffer.fill, source=source)
-        view.buffer = self._buffers.setdefault((id(source), how, tuple(shape)), own)
-        return view
+        own = _Packed(**vars(view.buffer), source=source)
+        return replace(view, buffer=self._buffers.setdefault((id(source), how, tuple(shape)), own))
 
 
 def tap_table(offsets: Sequence[np.ndarray]) -> View:
@@ -191,31 +128,36 @@ def is_far(tensor: Address) -> bool:
 def blocked(call: records.Convolve) -> records.Convolve:
     """Sets how many pixels meet each panel in turn, and what is fetched early."""
     caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
-    if 4 * depth * channels * largest(call.groups) <= caches.first // 2:
-        call.block = 4 * _BLOCK_GRAIN  # the weights stay close, so the output can be finished in order
+    width, weight_bytes = call.variant * processor().lanes, call.w.buffer.dtype.itemsize * depth * channels
+    if weight_bytes * largest(call.groups) <= caches.first // 2:
+        call.block = _FAST_BLOCK  # the weights stay close, so the output can be finished in order
     else:  # a block's inputs should stay in cache until the last panel
         pixels = max(largest(call.outer * call.middle * call.inner), 1)
-        most_pixels = min(max(caches.second // 3 // (4 * max(depth, 1)), 3 * _BLOCK_GRAIN), _LARGEST_BLOCK)
-        call.block = ceiling(ceiling(pixels, ceiling(pixels, most_pixels)), _BLOCK_GRAIN) * _BLOCK_GRAIN
+        fitting = caches.second // _INPUT_SHARE // (call.x.buffer.dtype.itemsize * max(depth, 1))
+        blocks = ceiling(pixels, min(max(fitting, _SMALLEST_BLOCK), _LARGEST_BLOCK))
+        call.block = ceiling(ceiling(pixels, blocks), _BLOCK_GRAIN) * _BLOCK_GRAIN
 
     def ahead(tensor: Address) -> int:
+        """The same place in the next block if the cache can hold it so long, and else in the next panel."""
         next_block = call.block * tensor.steps[2]
-        return 0 if not is_far(tensor) else next_block if 4 * next_block <= caches.second // 8 else width
+        fits = tensor.buffer.dtype.itemsize * next_block <= caches.second // _FETCHED_SHARE
+        return 0 if not is_far(tensor) else next_block if fits else width
 
-    width = call.variant * processor().lanes
     call.y_ahead = ahead(call.y)
     call.residual_ahead = ahead(call.residual) if call.tail & records.RESIDUAL else 0
     if is_far(call.x) and call.tap_count == 1 and call.x.steps[2] == depth > 0 and channels:
-        panels = ceiling(channels, width)
-        call.x_ahead, call.x_rate = call.block * depth, depth // panels
-        call.x_pace = ceiling(4 * processor().tile_heights(call.variant)[1], panels)
+        # The next block's inputs are one run, of which each panel fetches an equal share. A tile's part of that is
+        # rows * depth / panels items, spread over its depth / DEPTH_GRAIN turns.
+        panels, rows = ceiling(channels, width), processor().tile_heights(call.variant)[1]
+        call.x_ahead, call.x_per_pixel = call.block * depth, depth // panels
+        call.x_per_turn = ceiling(records.DEPTH_GRAIN * rows, panels)
     return call
 
 
 def product_cycles(pixels: float, depth: int, channels: int) -> float:
     """Two vector multiply-adds a cycle, and the way in and out of each tile."""
-    cut_store = 6 if channels % processor().lanes else 0
-    return max(pixels, 4) * (ceiling(channels, processor().lanes) * (depth / 2 + 4) + 4 + cut_store)
+    vectors, cut = ceiling(channels, processor().lanes), _CUT_STORE_CYCLES if channels % processor().lanes else 0
+    return max(pixels, _SHORTEST_TILE) * (vectors * (depth / 2 + _STORE_CYCLES) + _ROW_CYCLES + cut)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -224,15 +166,7 @@ class LinearOp(TileOp):
 
     channel_axis: int
     store: WeightStore
-    tail: Tail = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.tail = Tail(self.output.shape[self.channel_axis])
-
-    @property
-    def can_scale(self) -> bool:
-        """Whether the weights are constants, into which a scale can be folded."""
-        return True
+    tail: Tail = field(default_factory=Tail)
 
     @property
     def overwritable(self) -> list[View]:
@@ -264,15 +198,27 @@ class LinearOp(TileOp):
 
     @cached_property
     def _tail_constants(self) -> dict[str, View]:
-        bias = constant(np.broadcast_to(np.asarray(self.tail.bias, np.float32), self.tail.channels))
+        bias = constant(np.broadcast_to(np.asarray(self.tail.bias, np.float32), self.output.shape[self.channel_axis]))
         others = {"shift": self.tail.shift, "slope": self.tail.slope}
         return {"bias": bias, **{name: bias if each is None else constant(each) for name, each in others.items()}}
 
     def finishing(self, channel: PerTask, count: PerTask, y: Address, residual: Address) -> dict[str, Any]:
         """The fields of `records.Finishing`, for `count` channels from `channel` on."""
         constants = {name: address(view, channel) for name, view in self._tail_constants.items()}
-        bounds = {"tail": self.tail.flags, "low": self.tail.low, "high": self.tail.high}
+        bounds = {"tail": _flags(self.tail), "low": self.tail.low, "high": self.tail.high}
         return {"channels": count, "y": y, "residual": residual, **constants, **bounds}
+
+
+def _flags(tail: Tail) -> int:
+    present = {
+        records.HALF: tail.half,
+        records.SHIFT: tail.shift is not None,
+        records.RESIDUAL: tail.has_residual,
+        records.SLOPE: tail.slope is not None,
+        records.FLOOR: tail.low > -math.inf,
+        records.CEILING: tail.high < math.inf,
+    }
+    return sum(flag for flag, is_set in present.items() if is_set)
 
 
 def spans(channels: int, span: tuple[PerTask, PerTask]) -> Iterator[tuple[Panels, PerTask, PerTask]]:

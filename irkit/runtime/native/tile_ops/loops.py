@@ -1,6 +1,6 @@
 """Boxes of tensors, and the loops that walk them.
 
-All the tasks of a step make the same calls on different boxes. So a bound here is a number, or an array with one
+All the tasks of a step make the same calls on different boxes. So a `PerTask` is a number, or an array with one
 number for each task, and a step is planned once however many tasks it has.
 """
 
@@ -26,6 +26,11 @@ def least(a: PerTask, b: PerTask) -> PerTask:
 
 def most(a: PerTask, b: PerTask) -> PerTask:
     return max(a, b) if type(a) is int and type(b) is int else np.maximum(a, b)
+
+
+def where(condition: Any, value: PerTask) -> PerTask:
+    """The value for the tasks that meet the condition, and 0 for the others."""
+    return (value if condition else 0) if type(condition) is bool else np.where(condition, value, 0)
 
 
 def largest(bound: PerTask) -> int:
@@ -69,6 +74,10 @@ class Cursor(NamedTuple):
     def stepping(self, steps: Sequence[int]) -> Cursor:
         """Takes every nth place along each axis; 0 stays in place."""
         return self._replace(strides=[stride * step for stride, step in zip(self.strides, steps, strict=True)])
+
+    def broadcasting(self, shape: Sequence[int]) -> Cursor:
+        """Stays in place along the axes where its tensor, which has this shape, has one item."""
+        return self.stepping([1 if size > 1 else 0 for size in shape])
 
 
 def cursor(view: View, box: Box) -> Cursor:
@@ -126,6 +135,6 @@ def nests(loops: list[Loop], cursors: Sequence[Cursor], depth: int, keep: Sequen
         offsets, first = [each.offset for each in cursors], kept[0]
         for i, turn in zip(extra, turns, strict=True):
             offsets = [offset + turn * step for offset, step in zip(offsets, loops[i].steps, strict=True)]
-            first = first._replace(count=first.count * (loops[i].count > turn))
+            first = first._replace(count=where(loops[i].count > turn, first.count))
         addresses = [Address(each.buffer, *rest) for each, *rest in zip(cursors, offsets, steps, strict=True)]
         yield Nest([first, *kept[1:]], addresses)

@@ -32,7 +32,7 @@ class MapOp(TileOp):
         return self.vectors(sizes) * (10 if self.function in _TRANSCENDENTAL else 2)
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
-        operands = [x.stepping([int(size > 1) for size in view.shape]) for x, view in zip(xs, self.inputs, strict=True)]
+        operands = [x.broadcasting(view.shape) for x, view in zip(xs, self.inputs, strict=True)]
         order, cursors = self.output.order, [y, *operands]
         for nest in nests(merged_loops(extents(box), cursors, order), cursors, 4, keep=order[-1:]):
             buffers = dict(zip("yxabcd", nest.addresses, strict=False))

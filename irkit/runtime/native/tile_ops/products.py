@@ -12,6 +12,7 @@ from irkit.runtime.native.tile_ops.linear import (
     Panels,
     blocked,
     panel_width,
+    panels_for,
     product_cycles,
     spans,
     tap_runs,
@@ -37,10 +38,6 @@ class ProductOp(LinearOp):
         return "matrix product"
 
     @property
-    def can_scale(self) -> bool:
-        return self.weights is not None
-
-    @property
     def depth(self) -> int:
         return self.inputs[0].shape[-1]
 
@@ -50,7 +47,12 @@ class ProductOp(LinearOp):
 
     @property
     def _right_sides(self) -> list[View]:
-        return self.inputs[1 : len(self.inputs) - self.tail.has_residual]
+        return self.inputs[1:-1] if self.tail.has_residual else self.inputs[1:]
+
+    def used(self, view: View) -> list[View]:
+        if view not in self._right_sides:
+            return [view]
+        return [part for _, part in panels_for(self.output.shape[-1])[self._right_sides.index(view)].filled(view)]
 
     def needs(self, box: Box) -> list[Box]:
         def batch(view: View) -> Box:
@@ -64,14 +66,13 @@ class ProductOp(LinearOp):
         return product_cycles(math.prod(sizes[:-1]), self.depth, sizes[-1])
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
-        return 0 if self.weights is None else 4 * sizes[-1] * self.depth
+        return 0 if self.weights is None else self.weights.itemsize * sizes[-1] * self.depth
 
     def _right_cursor(self, index: int, panels: Panels, box: Box, xs: Sequence[Cursor]) -> Cursor:
         """Over the output's axes: it moves only with the batch."""
         if self.weights is None or self.source is None:
             view, start = self.inputs[1 + index], xs[1 + index]
-            strides = [stride * (size > 1) for stride, size in zip(start.strides[:-3], view.shape, strict=False)]
-            return Cursor(start.buffer, start.offset, [*strides, 0, 0])
+            return start._replace(strides=[*start.broadcasting(view.shape).strides[:-3], 0, 0])
         weights, batch = self.weights, self.weights.shape[:-2]
         scale = 1 if self.tail.scale is None else self.tail.scale
         shape = (math.prod(batch), weights.shape[-1], self.depth)
@@ -83,13 +84,15 @@ class ProductOp(LinearOp):
             shape,
             panels,
         )
-        strides = [packed.strides[0] * math.prod(batch[axis + 1 :]) * (size > 1) for axis, size in enumerate(batch)]
+        strides = [
+            packed.strides[0] * math.prod(batch[axis + 1 :]) if size > 1 else 0 for axis, size in enumerate(batch)
+        ]
         offset = sum(start * stride for (start, _), stride in zip(box, strides, strict=False))
         return Cursor(packed.buffer, offset, [*strides, 0, 0])
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         sizes, rows = extents(box), len(box) - 2
-        left = xs[0].stepping([int(size > 1) for size in self.inputs[0].shape])
+        left = xs[0].broadcasting(self.inputs[0].shape)
         taps, depth = tap_runs([np.arange(self.depth)])
         for index, (panels, first, count) in enumerate(spans(self.output.shape[-1], box[-1])):
             right = self._right_cursor(index, panels, box, xs)

@@ -25,6 +25,8 @@ from irkit.runtime.native.views import Buffer, constant
 
 _PLANE_GAP = 16
 """Floats between planes, so that they do not all fall into one set of the cache."""
+_TRANSFORM_CYCLES, _PLANE_CYCLES = 3, 40
+"""For each vector that a transform moves, and for starting on a plane's product."""
 
 
 def _filter_transform(points: int, kernel: int) -> np.ndarray:
@@ -76,19 +78,26 @@ class WinogradOp(LinearOp):
     def cycles(self, sizes: Sequence[int]) -> float:
         patches, inputs, planes = math.prod(self._patches(sizes)), self.weights.shape[2], self.points**2
         vectors = ceiling(inputs, processor().lanes) + ceiling(sizes[1], processor().lanes)
-        return planes * (product_cycles(patches, inputs, sizes[1]) + 3 * patches * vectors + 40)
+        return planes * (
+            product_cycles(patches, inputs, sizes[1]) + _TRANSFORM_CYCLES * patches * vectors + _PLANE_CYCLES
+        )
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
-        return 4 * self.points**2 * sizes[1] * self.weights.shape[2]
+        return records.FLOAT.itemsize * self.points**2 * sizes[1] * self.weights.shape[2]
 
     def scratch_bytes(self, sizes: Sequence[int]) -> int:
-        return 4 * self.points**2 * math.prod(self._patches(sizes)) * (self.weights.shape[2] + sizes[1])
+        return (
+            records.FLOAT.itemsize
+            * self.points**2
+            * math.prod(self._patches(sizes))
+            * (self.weights.shape[2] + sizes[1])
+        )
 
     def _planes(self, patches: int, channels: int) -> tuple[Buffer, int, int]:
         """Room for one value per point, patch and channel, with the steps between planes and between patches."""
         patch_step = ceiling(channels, processor().lanes) * processor().lanes
         plane_step = patches * patch_step + _PLANE_GAP
-        return Buffer(4 * self.points**2 * plane_step, records.SCRATCH_SLOT), plane_step, patch_step
+        return Buffer(self.points**2 * plane_step, slot=records.SCRATCH_SLOT), plane_step, patch_step
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         outputs, inputs = self.weights.shape[1:3]
