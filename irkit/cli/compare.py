@@ -29,7 +29,7 @@ from irkit.text import printable
 @click.option("--against", type=PATH, help="Another model, or a .npz of tensors by name, in place of OTHER.")
 @click.option("--precision", metavar="FP32|FP16", help="How MODEL runs. By default FP16 alone, and FP32 with OTHER.")
 @feeding_options
-@click.option("--rtol", type=float, help="As a share of each tensor's largest value. 0.03; 0.001 for two FP32 runs.")
+@click.option("--rtol", type=float, help="As a share of the size of the values. 0.03; 0.001 for two FP32 runs.")
 @click.option("--atol", type=float, default=0.0, help="An absolute difference to allow on top of that.")
 @click.option("--all", "every_layer", is_flag=True, help="List every layer, not only those that add the most error.")
 @threads_option

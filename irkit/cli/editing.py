@@ -17,7 +17,8 @@ from irkit.ir.model import Model, Tensor
 from irkit.ir.writer import saved_paths
 from irkit.loading import load
 from irkit.text import printable, shape_text
-from irkit.verify.proof import EXACT, Arrays, Verification, missing_weights
+from irkit.verify.proof import Arrays, Verification, missing_weights
+from irkit.verify.tolerances import EXACT
 
 Check = Callable[[Arrays | None, float], Verification]
 """Takes the data given with -i, if any, and the tolerance."""
@@ -130,7 +131,7 @@ def editing_options(target_help: str = "The .xml to write.") -> Callable[[Callab
         @click.option(
             "--rtol",
             type=click.FloatRange(min=0),
-            help="The difference that verification allows, as a share of an output's largest value.",
+            help="The difference that verification allows, as a share of the size of the values.",
         )
         @data_options
         @json_option

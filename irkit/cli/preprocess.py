@@ -45,5 +45,5 @@ def command(
         fold(before, steps),
         lambda saved, given, tolerance: verify_folding(before, saved, steps, given, tolerance=tolerance),
         notes=[f"The input {name!r} is FP16, so its mean and scale are rounded to FP16." for name in rounded],
-        tolerance=tolerances.tolerance(before, rounds_weights=bool(rounded), strips=False),
+        tolerance=tolerances.tolerance(before, rounds_weights=bool(rounded)),
     )

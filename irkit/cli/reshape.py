@@ -50,6 +50,6 @@ def command(
         lambda saved, given, tolerance: verify_reshape(before, saved, given, tolerance=tolerance),
         notes=[f"Repaired {repair}" for repair in repairs],
         details={"repairs": [asdict(repair) for repair in repairs]},
-        tolerance=tolerances.tolerance(before, rounds_weights=False, strips=False),
+        tolerance=tolerances.tolerance(before, rounds_weights=False),
         fed=after,
     )

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Ref, blame, find_element
 from irkit.ops.base import Op
 from irkit.ops.definitions.casting import FakeQuantize
+from irkit.ops.traits import Family
 from irkit.rewrite.driver import Rewrite, rewrite
 from irkit.rewrite.folding import as_constant
 from irkit.rewrite.modern.quantization import quantizer_bounds
 from irkit.rewrite.patch import Patch, only_if
-from irkit.verify.tolerances import QUANTIZERS
 
 STRIPPED = "Quantisation was stripped. This is not exact: activations are no longer rounded to levels."
 _BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
@@ -21,7 +22,7 @@ _BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
 
 def is_quantized(model: Model) -> bool:
     return bool(find_element(model.extras, "statistics")) or any(
-        layer.kind in QUANTIZERS for _, layer in all_layers(model)
+        traits_of(graph, layer).family is Family.QUANTIZER for graph, layer in all_layers(model)
     )
 
 
@@ -89,7 +90,7 @@ def _without_statistics(model: Model) -> Model:
     made.extras = tuple(each for each in made.extras if each.tag != "statistics")
     for _, layer in all_layers(made):
         layer.attributes.pop("quantization_level", None)
-        if layer.kind in QUANTIZERS:
+        if traits_of(model, layer).family is Family.QUANTIZER:
             with blame(layer):
                 raise UnsupportedError("It can be stripped only in IR v10 or v11. Add --ir_version 11.")
     return made

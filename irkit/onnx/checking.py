@@ -12,7 +12,8 @@ from irkit.errors import UnsupportedError
 from irkit.ir.atomic import write_file
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model
-from irkit.verify.proof import EXACT, Arrays, Verification, verify
+from irkit.verify.proof import Arrays, Verification, verify
+from irkit.verify.tolerances import EXACT
 
 if TYPE_CHECKING:
     import onnx

@@ -52,6 +52,8 @@ class Traits:
     reads_only_shapes: ClassVar[bool] = False
     shape_depends_on_data: ClassVar[bool] = False
     non_negative_outputs: ClassVar[Container[int]] = ()
+    score_operand: ClassVar[int | None] = None
+    """If it keeps the best of some candidates, in order: the position of the operand that holds their scores."""
     numbers_batch_items: ClassVar[bool] = False
     """Whether the rows of a whole batch share one table, in which each names its item."""
 

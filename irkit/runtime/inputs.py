@@ -92,17 +92,17 @@ def _run_dtype(port: Tensor) -> np.dtype:
     return compute_dtype(port.dtype)
 
 
-def _fits(declared: Shape, shape: Shape) -> bool:
+def fits(declared: Shape, shape: Shape) -> bool:
     return len(declared) == len(shape) and all(want in (-1, size) for want, size in zip(declared, shape, strict=True))
 
 
 def _check_shape(port: Tensor, shape: Shape) -> None:
-    if _fits(port.shape, shape):
+    if fits(port.shape, shape):
         return
     advice = "Resize the data, or give the model another size with `irkit reshape`."
-    if _fits(port.shape, (1, *shape)):
+    if fits(port.shape, (1, *shape)):
         advice = "Add the batch axis: x[None]."
-    elif len(shape) == 4 and _fits(port.shape, (shape[0], shape[3], shape[1], shape[2])):
+    elif len(shape) == 4 and fits(port.shape, (shape[0], shape[3], shape[1], shape[2])):
         advice = "The model takes channels first: x.transpose(0, 3, 1, 2)."
     raise InputError(
         f"Input {port.name!r} has the shape {shape_text(port.shape)}, but the data has {shape_text(shape)}. {advice}"

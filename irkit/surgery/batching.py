@@ -1,16 +1,19 @@
 """Verifies a reshape: a batch must give what its items give one by one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from irkit.analysis.traits import traits_of
 from irkit.errors import ModelError
-from irkit.ir.model import Model, Shape
+from irkit.ir.model import Model, Ref, Shape
 from irkit.ops.shape_checks import agree
-from irkit.verify.differences import detected_boxes, output_kind
-from irkit.verify.proof import EXACT, Arrays, Verification, compare_outputs, inputs_for, run_model
-
-_NUMBER_THEIR_IMAGES = ("proposal", "nonmaxsuppression")
+from irkit.verify.differences import worst
+from irkit.verify.proof import Arrays, Verification, compare_outputs, inputs_for, run_model
+from irkit.verify.reading import GraphReading
+from irkit.verify.rows import detected_boxes
+from irkit.verify.tolerances import EXACT
 
 
 def verify_reshape(
@@ -22,19 +25,22 @@ def verify_reshape(
     count = _batch_growth(before, {name: array.shape for name, array in feed.items()})
     if count is None:
         return Verification.skipped("The model runs at the new size, but there are no numbers that it must keep.")
+    feeds = [_item(before, feed, index) for index in range(count)]
     try:
-        items = [run_model(before, _item(before, feed, index)) for index in range(count)]
+        items = [run_model(before, each) for each in feeds]
     except ModelError as error:
         return Verification.skipped(f"The repaired model runs, but the original does not: {error}")
-    expected = {}
-    for tensor in before.outputs:
-        if before.layer(tensor.ref.layer).kind in _NUMBER_THEIR_IMAGES and count > 1:
-            continue
-        parts, shape = [item[tensor.name] for item in items], actual[tensor.name].shape
-        is_boxes = output_kind(before, tensor.ref) == "detections"
-        if (joined := _joined_boxes(parts, shape) if is_boxes else _joined(parts, shape)) is not None:
-            expected[tensor.name] = joined
-    return compare_outputs(before, expected, expected, actual, tolerance)
+    shares = {
+        tensor.name: parts
+        for tensor in before.outputs
+        if (parts := _shares(before, tensor.ref, actual[tensor.name], [item[tensor.name] for item in items]))
+    }
+    found = [
+        compare_outputs(before, shares, item, {name: parts[index] for name, parts in shares.items()}, tolerance, fed)
+        for index, (item, fed) in enumerate(zip(items, feeds, strict=True))
+    ]
+    by_output = zip(*(each.differences for each in found), strict=True)
+    return replace(found[0], differences=tuple(map(worst, by_output)))
 
 
 def _batch_growth(before: Model, shapes: dict[str, Shape]) -> int | None:
@@ -59,19 +65,22 @@ def _item(before: Model, feed: Arrays, index: int) -> Arrays:
     return found
 
 
-def _joined(parts: Sequence[np.ndarray], shape: Shape) -> np.ndarray | None:
-    """Along the axis that has grown. An output that has not, such as a sum over the batch, cannot be compared."""
-    grown = [axis for axis, (old, new) in enumerate(zip(parts[0].shape, shape, strict=False)) if old != new]
-    if not grown:
-        return parts[0] if len(parts) == 1 else None
-    return np.concatenate(parts, grown[0])
+def _shares(before: Model, ref: Ref, whole: np.ndarray, items: Sequence[np.ndarray]) -> list[np.ndarray] | None:
+    """Each item's part of a batch's output. One that has not grown, such as a sum over the batch, has no parts."""
+    if len(items) == 1:
+        return [whole]
+    if GraphReading(before).holds_detections(ref):
+        has_room = whole.size == items[0].size * len(items)
+        return [_boxes_of(whole, index, item.shape) for index, item in enumerate(items)] if has_room else None
+    grown = [axis for axis, (old, new) in enumerate(zip(items[0].shape, whole.shape, strict=False)) if old != new]
+    if not grown or traits_of(before, before.layer(ref.layer)).numbers_batch_items:
+        return None
+    return np.split(whole, np.cumsum([item.shape[grown[0]] for item in items[:-1]]), grown[0])
 
 
-def _joined_boxes(parts: Sequence[np.ndarray], shape: Shape) -> np.ndarray | None:
-    if len(parts) == 1:
-        return parts[0]
-    tables = [detected_boxes(part).copy() for part in parts]
-    for index, table in enumerate(tables):
-        table[:, 0] = index
-    rows = np.concatenate([*tables, np.full((1, 7), -1)])
-    return np.resize(rows, shape) if np.prod(shape) == parts[0].size * len(parts) else None
+def _boxes_of(whole: np.ndarray, image: int, shape: Shape) -> np.ndarray:
+    """As a run on that image alone would list them."""
+    boxes = detected_boxes(whole)
+    own = boxes[boxes[:, 0] == image]
+    own[:, 0] = 0
+    return np.resize(np.concatenate([own, np.full((1, 7), -1, own.dtype)]), shape)

@@ -12,7 +12,8 @@ from irkit.surgery.boundaries import by_output_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
 from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape
 from irkit.text import shape_text
-from irkit.verify.proof import EXACT, Arrays, Verification, verify_cut
+from irkit.verify.proof import Arrays, Verification, verify_cut
+from irkit.verify.tolerances import EXACT
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
 from irkit.surgery.boundaries import move_to_end
 from irkit.text import shape_text
-from irkit.verify.proof import EXACT, Arrays, Verification, inputs_for, run_model, verify
+from irkit.verify.proof import Arrays, Verification, inputs_for, run_model, verify
+from irkit.verify.tolerances import EXACT
 
 Numbers = float | Sequence[float]
 PerInput = Numbers | Mapping[str, Numbers] | None

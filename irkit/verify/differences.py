@@ -1,15 +1,16 @@
-"""How far apart two values of an output are: tensors by size, labels as labels, detections as boxes."""
+"""How far apart two values of one tensor are, place by place."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from irkit.ir.model import Model, Ref
+from irkit.verify.tolerances import Tolerance
 
-Kind = Literal["tensor", "labels", "detections"]
-_MOVES_DATA = ("convert", "reshape", "squeeze", "unsqueeze", "transpose", "permute", "flatten")
-_CONFIDENT = 0.1
+Kind = Literal["tensor", "labels", "rows", "detections"]
+_CHUNK = 1 << 16  # temporaries stay in cache, and add nothing to the peak
 
 
 @dataclass(frozen=True)
@@ -17,79 +18,61 @@ class Difference:
     output: str
     kind: Kind
     error: float
-    """For labels, the share that differ. Otherwise the largest difference, over the largest expected value."""
+    """For labels, the share that differ. Otherwise the largest difference, over the size of the values concerned."""
     tolerance: float
+    size: float
+    """The largest magnitude among the expected values: all of them, or those of the quantity that differs most."""
 
     @property
     def ok(self) -> bool:
         return self.error <= self.tolerance
 
     def __str__(self) -> str:
-        if self.error == float("inf"):
-            return f"unbounded in {self.output!r} (another shape, other boxes, or values that are not finite)"
-        if self.kind == "labels":
-            return f"{self.error:.3%} of the labels in {self.output!r}"
-        return f"{self.error:.2g} of the largest value in {self.output!r}"
+        name, share = repr(self.output), f"{100 * self.error:.3g}%"
+        if self.kind == "labels" and self.error < math.inf:
+            return f"{share} of the labels in {name}"
+        if self.kind in ("rows", "detections"):
+            row = "a row" if self.kind == "rows" else "a box"
+            return f"{share} in {row} of {name}" if self.error < math.inf else f"{row} of {name} that has no partner"
+        if self.error == math.inf:
+            return f"unbounded in {name} (another shape, or values that are not finite)"
+        return f"{share} in {name}, of values that reach {self.size:.3g}"
 
 
-def computed_tensor(model: Model, ref: Ref) -> Ref:
-    """The tensor of which this one is only a rearranged or converted copy."""
-    seen = set()
-    while (layer := model.layer(ref.layer)).kind in _MOVES_DATA and layer.inputs and ref not in seen:
-        seen.add(ref)
-        ref = layer.sources[0]
-    return ref
+def worst(differences: Iterable[Difference]) -> Difference:
+    return max(differences, key=lambda each: (not each.ok, each.error))
 
 
-def output_kind(model: Model, ref: Ref) -> Kind:
-    """What a tensor holds, judged by the layer that computes it."""
-    ref = computed_tensor(model, ref)
-    layer = model.layer(ref.layer)
-    if layer.kind == "detectionoutput":
-        return "detections"
-    if layer.kind == "argmax" and not layer.attributes.flag("out_max_val", False):
-        return "labels"
-    return "labels" if (layer.kind, ref.port) in (("topk", 1), ("ctcgreedydecoder", 0)) else "tensor"
-
-
-def difference(name: str, kind: Kind, expected: np.ndarray, actual: np.ndarray, tolerance: float) -> Difference:
-    if expected.dtype.kind != "f" and kind == "tensor":
-        kind = "labels"
+def difference(
+    name: str, kind: Kind, expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance, size: float | None = None
+) -> Difference:
+    """Labels as labels, and anything else as values of one `size`: by default, the largest that is expected."""
+    size = largest_finite(expected) if size is None else size
     if expected.shape != actual.shape:
-        error = float("inf")
-    elif kind == "labels":
-        error = float(np.mean(expected != actual)) if expected.size else 0.0
-    elif kind == "detections" and not np.array_equal(expected, actual, equal_nan=True):
-        error = _box_error(expected, actual)
-    else:
-        error = _tensor_error(expected, actual)
-    return Difference(name, kind, error, tolerance)
+        return Difference(name, kind, math.inf, tolerance.relative, size)
+    if kind == "labels":
+        share = float(np.mean(expected != actual)) if expected.size else 0.0
+        return Difference(name, kind, share, tolerance.relative, size)
+    expected, actual = expected.reshape(-1), actual.reshape(-1)
+    chunks = [slice(start, start + _CHUNK) for start in range(0, expected.size, _CHUNK)]
+    largest = max((float(distances(expected[chunk], actual[chunk]).max()) for chunk in chunks), default=0.0)
+    return Difference(name, kind, largest / (size or 1), tolerance.relative + tolerance.absolute / (size or 1), size)
 
 
-def _tensor_error(expected: np.ndarray, actual: np.ndarray) -> float:
-    finite = np.isfinite(expected)
-    if not (np.isfinite(actual[finite]).all() and np.array_equal(expected[~finite], actual[~finite], equal_nan=True)):
-        return float("inf")
-    wanted = expected[finite].astype(np.float64)
-    return float(np.abs(wanted - actual[finite]).max(initial=0) / (np.abs(wanted).max(initial=0) or 1))
+def distances(expected: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Infinite where one side has an infinity or a NaN that the other lacks."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        found = np.abs(np.subtract(expected, actual, dtype=np.result_type(expected, actual, np.float32)))
+    if (undefined := np.isnan(found)).any():
+        alike = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+        found[undefined] = np.where(alike[undefined], 0, np.inf)
+    return found
 
 
-def _box_error(expected: np.ndarray, actual: np.ndarray) -> float:
-    """Each confident box needs a partner on the other side. Rounding reorders the faint ones, so they are spared."""
-    if not np.isfinite(actual).all():
-        return float("inf")
-    sides = detected_boxes(expected), detected_boxes(actual)
-    best = max(float(side[:, 2].max(initial=0)) for side in sides)
-    worst = 0.0
-    for mine, theirs in (sides, sides[::-1]):
-        for box in mine[mine[:, 2] >= min(_CONFIDENT, best)]:
-            alike = theirs[(theirs[:, :2] == box[:2]).all(axis=1)]
-            worst = max(worst, float(np.abs(alike[:, 2:] - box[2:]).max(axis=1).min(initial=np.inf)))
-    return worst / max(1.0, float(np.abs(sides[0][:, 2:]).max(initial=0)))
+def largest_finite(values: np.ndarray) -> float:
+    size = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    return size if math.isfinite(size) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
-def detected_boxes(output: np.ndarray) -> np.ndarray:
-    """Rows of image, label, score and four corners, up to the row that marks the end."""
-    rows = output.reshape(-1, 7)
-    ends = np.flatnonzero(rows[:, 0] < 0)
-    return rows[: ends[0]] if len(ends) else rows
+def whole_numbers(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or np.array_equal(values, np.rint(values))

@@ -12,12 +12,13 @@ from irkit.errors import InputError, IrkitError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
-from irkit.verify.differences import Difference, computed_tensor, difference, output_kind
+from irkit.verify.differences import Difference, worst
+from irkit.verify.judging import Judge, Output
+from irkit.verify.reading import GraphReading
+from irkit.verify.tolerances import EXACT, Tolerance
 
 Arrays = Mapping[str, np.ndarray]
 Runnable = Model | Callable[[Arrays], Arrays]
-EXACT = 1e-4
-"""The tolerance for an edit that changes only the order of FP32 arithmetic."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ class Verification:
             if self.same_structure:
                 return "Verified by structure, not by a run: each layer has the same attributes, weights and operands."
             return "Mismatch: the layers that remain differ from those of the original."
-        worst = max(self.differences, key=lambda each: (not each.ok, each.error))
+        largest = worst(self.differences)
         if not self.ok:
-            return f"Mismatch: the largest difference is {worst}, and the tolerance is {worst.tolerance:.2g}."
-        return f"Verified by running before and after: the largest difference is {worst if worst.error else 0}."
+            return f"Mismatch: the largest difference is {largest}. The tolerance is {100 * largest.tolerance:.3g}%."
+        return f"Verified by running before and after: the largest difference is {largest if largest.error else 0}."
 
     def to_dict(self) -> dict[str, Any]:
         differences = [{**asdict(each), "ok": each.ok} for each in self.differences]
@@ -72,22 +73,18 @@ def verify(
         actual = run_model(after, feed, outputs=outputs, backend=backend)
     else:
         actual = after(feed)
-    return compare_outputs(
-        before, outputs, run_model(before, feed, outputs=outputs, backend=backend), actual, tolerance
-    )
+    expected = run_model(before, feed, outputs=outputs, backend=backend)
+    return compare_outputs(before, outputs, expected, actual, tolerance, feed)
 
 
 def _scores_in_both(before: Model, after: Model) -> list[str]:
     """Random input may give one label everywhere, or no box at all, so what they are chosen from is compared too."""
-    chosen = [each.ref for each in before.outputs if output_kind(before, each.ref) != "tensor"]
-    heads = [before.layer(computed_tensor(before, ref).layer) for ref in chosen]
-    scores = [ref for layer in heads for ref in layer.sources[: 2 if layer.kind == "detectionoutput" else 1]]
-    names = Names(after)
-    twins = {ref: names.find(before.tensor_name(ref)) for ref in scores if before.layer(ref.layer).inputs}
+    graph, names = GraphReading(before), Names(after)
+    scores = {ref: before.tensor_name(ref) for output in before.outputs for ref in graph.candidates(output.ref)}
     return [
-        before.tensor_name(ref)
-        for ref, twin in twins.items()
-        if twin and after.port(twin).shape == before.port(ref).shape
+        name
+        for ref, name in scores.items()
+        if (twin := names.find(name)) and after.port(twin).shape == before.port(ref).shape
     ]
 
 
@@ -107,18 +104,15 @@ def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tol
         same = _same_layers(before, after, outputs)
         return Verification("structure", remark=f"irkit cannot run the original: {error}", same_structure=same)
     actual = run_model(after, {name: feed[name] if name in feed else expected[name] for name in starts})
-    return compare_outputs(before, outputs, expected, actual, tolerance)
+    return compare_outputs(before, outputs, expected, actual, tolerance, feed)
 
 
 def compare_outputs(
-    model: Model, outputs: Iterable[str], expected: Arrays, actual: Arrays, tolerance: float
+    model: Model, outputs: Iterable[str], expected: Arrays, actual: Arrays, tolerance: float, feed: Arrays
 ) -> Verification:
-    """`outputs` name tensors of `model`, which says whether each holds values, labels or boxes."""
-    names = Names(model)
-    found = [
-        difference(name, output_kind(model, names.tensor(name)), expected[name], actual[name], tolerance)
-        for name in outputs
-    ]
+    """`outputs` name tensors of `model`, which gave `expected` when it ran on `feed`."""
+    names, judge = Names(model), Judge(model, Tolerance(tolerance), feed)
+    found = judge.differences([Output(name, names.tensor(name), expected[name], actual[name]) for name in outputs])
     return (
         Verification("run", tuple(found)) if found else Verification.skipped("The model runs, but no output compares.")
     )

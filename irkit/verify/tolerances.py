@@ -1,21 +1,38 @@
-"""How far a converted model may differ from the original, as a share of an output's largest value."""
+"""How far two runs may differ, as a share of the size of the values that are compared."""
 
 import math
+from dataclasses import dataclass
 
+import numpy as np
+
+from irkit.analysis.traits import traits_of
+from irkit.errors import InputError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Model
-from irkit.verify.proof import EXACT
+from irkit.ops.traits import Family
 
-ROUNDED_WEIGHTS = 0.05
-"""Sound networks move by up to 0.02 when their weights are rounded to FP16."""
+EXACT = 1e-4
+"""For an edit that changes only the order of FP32 arithmetic."""
+ROUNDED = 0.03
+"""Sound networks move by up to 0.02 when they are rounded to FP16."""
 FLIPPED_LEVELS = 0.1
 """A sum in another order can flip a quantiser's level, and the flip spreads through the layers below."""
-QUANTIZERS = ("fakequantize", "quantize")
 
 
-def tolerance(original: Model, *, rounds_weights: bool, strips: bool) -> float:
+@dataclass(frozen=True)
+class Tolerance:
+    relative: float
+    absolute: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in (("rtol", self.relative), ("atol", self.absolute)):
+            if not (isinstance(value, (int, float, np.number)) and value >= 0):
+                raise InputError(f"{name} must be a number of 0 or more, not {value!r}.")
+
+
+def tolerance(original: Model, *, rounds_weights: bool, strips: bool = False) -> float:
     if strips:
         return math.inf  # the difference is reported, and not judged
-    if any(layer.kind in QUANTIZERS for _, layer in all_layers(original)):
+    if any(traits_of(graph, layer).family is Family.QUANTIZER for graph, layer in all_layers(original)):
         return FLIPPED_LEVELS
-    return ROUNDED_WEIGHTS if rounds_weights else EXACT
+    return ROUNDED if rounds_weights else EXACT

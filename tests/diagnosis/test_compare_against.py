@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.diagnosis.compare.gaps import measure_gap
 from tests.diagnosis.models import chain, finish, overflowing, ramp, start, times
 from tests.support import CORPUS, SAMPLES, needs_corpus
 
@@ -85,19 +84,6 @@ def test_a_device_that_overflows_or_saturates_is_explained(ceiling):
 def test_saved_tensors_that_do_not_fit_are_refused(saved, message):
     with pytest.raises(irkit.IrkitError, match=message):
         irkit.compare(chain(FACTORS), ramp(), against=saved)
-
-
-def detections(*rows):
-    return np.array([*rows, [-1, 0, 0, 0, 0, 0, 0]], np.float32).reshape(1, 1, -1, 7)
-
-
-def test_detections_are_compared_as_boxes():
-    cat, dog = [0, 1, 0.9, 0.1, 0.1, 0.4, 0.4], [0, 2, 0.8, 0.5, 0.5, 0.9, 0.9]
-    shifted_dog, mislabelled_dog = [*dog[:6], 0.95], [0, 3, *dog[2:]]
-    expected = detections(cat, dog)
-    assert measure_gap("detections", expected, detections(dog, cat)).error == 0
-    assert measure_gap("detections", expected, detections(shifted_dog, cat)).error == pytest.approx(0.05)
-    assert measure_gap("detections", expected, detections(cat, mislabelled_dog)).error > 0.5
 
 
 @needs_corpus

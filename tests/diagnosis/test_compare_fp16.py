@@ -38,7 +38,7 @@ def test_errors_are_those_of_the_definition(backend):
     assert by_name(found)["b"].own_error == pytest.approx(np.abs(own - exact).max() / exact.max(), rel=1e-3)
     assert by_name(found)["b"].inherited_error == by_name(found)["a"].error
     assert (found.ok, found.first_overflow, found.first_underflow, found.remedies) == (True, None, None, [])
-    assert found.verdict.startswith("FP16 does not explain")
+    assert found.verdict.startswith("FP16 agrees with FP32 on this input")
 
 
 def test_overflow_is_blamed_on_the_layer_that_makes_it():
@@ -48,7 +48,7 @@ def test_overflow_is_blamed_on_the_layer_that_makes_it():
     assert [layer.name for layer in found.layers if layer.overflow] == ["big"]
     assert by_name(found)["back"].error == math.inf
     assert by_name(found)["back"].own_error <= 2 * HALF_ULP
-    assert "FP16 explains" in found.verdict
+    assert "FP16 differs from FP32" in found.verdict
     assert "3e+05" in found.verdict
 
 
@@ -155,7 +155,7 @@ def test_the_offered_cut_covers_every_branch_and_works():
 def test_no_remedy_is_offered_if_none_works():
     found = irkit.compare(chain({"weighty": 1e6}), ramp() * 1e-3)
     assert found.remedies == []
-    assert "run this model in FP32" in found.verdict
+    assert "on the host" in found.verdict and "in FP32" not in found.verdict
 
 
 def top_class(classes):

@@ -9,7 +9,6 @@ import pytest
 
 import irkit
 from irkit.ir.model import Model
-from irkit.verify.differences import difference
 from irkit.verify.proof import verify, verify_cut
 from tests.support import SAMPLES
 from tests.surgery.models import SAMPLE, branching, detector, names, pyramid
@@ -126,22 +125,3 @@ def test_a_verified_cut_does_not_import_numba(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "irkit", "cut", SAMPLE, "--output", "scores", "-o", "new.xml"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Verified by running" in done.stdout and "numba" not in done.stderr
-
-
-BOXES = np.array([[0, 1, 0.9, 0, 0, 1, 1], [0, 2, 0.5, 0, 0, 0.5, 0.5], [-1, 0, 0, 0, 0, 0, 0]], np.float32)
-
-
-@pytest.mark.parametrize(
-    "kind, expected, actual, error",
-    [
-        ("tensor", [1.0, -4.0], [2.0, -4.0], 0.25),
-        ("tensor", [1.0, np.nan], [1.0, np.nan], 0),
-        ("tensor", [1.0, 2.0], [1.0, np.nan], np.inf),
-        ("tensor", [1.0], [1.0, 1.0], np.inf),
-        ("labels", [2048.0, 1, 1, 1], [2049.0, 1, 1, 1], 0.25),
-        ("detections", BOXES, BOXES[[1, 0, 2]], 0),
-        ("detections", BOXES, BOXES[[0, 2, 1]], np.inf),
-    ],
-)
-def test_differences(kind, expected, actual, error):
-    assert difference("out", kind, np.array(expected), np.array(actual), 0).error == error

@@ -11,7 +11,6 @@ import numpy as np
 from irkit.diagnosis.compare import verdicts
 from irkit.diagnosis.compare.comparison import Comparison, LayerDifference, OutputDifference
 from irkit.diagnosis.compare.counterparts import OtherRun, SavedTensors, inputs_of_other, pair_tensors
-from irkit.diagnosis.compare.gaps import Tolerance
 from irkit.diagnosis.compare.remedies import Trials
 from irkit.diagnosis.compare.tracing import Trace, Tracer
 from irkit.diagnosis.compare.underflow import UnderflowWatch
@@ -23,8 +22,13 @@ from irkit.media.tensor_files import holds_tensors, read_tensors
 from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.stepper import Stepper
+from irkit.verify import tolerances
+from irkit.verify.differences import Difference
+from irkit.verify.judging import Judge
+from irkit.verify.tolerances import Tolerance
 
-HALF_RTOL, SINGLE_RTOL = 0.03, 0.001
+_LEAST_RTOL = 0.001
+"""Above the tolerance of an exact edit, which is proven on the reference back end: the fast kernels round more."""
 
 
 def compare(
@@ -42,16 +46,17 @@ def compare(
 
     precision: how `model` runs. By default "fp16" when it is compared with itself, and "fp32" with `against`.
     against: another model, which runs in FP32; or tensors by name, as a mapping or the path of a .npz.
-    rtol, atol: a tensor passes if no value is off by more than atol + rtol times the tensor's largest value. Labels
-        pass if at most the share rtol of them differ. rtol is 0.03 where FP16 or a device takes part, and else 0.001.
+    rtol, atol: a value may be off by atol + rtol times the size of its quantity, and the share rtol of labels may
+        differ. rtol is 0.03 where FP16 or a device takes part, and else 0.001; for a quantised model, 0.1.
     """
     model = as_model(model)
     options = Options(precision or ("fp16" if against is None else "fp32"), threads, backend)
     arrays = Inlet(model).arrays(random_inputs(model) if x is None else x)
     other = None if against is None else _opened(model, against)
     all_single = isinstance(other, Model) and options.precision == "fp32" and _stores_half(model) == _stores_half(other)
-    tolerance = Tolerance((SINGLE_RTOL if all_single else HALF_RTOL) if rtol is None else rtol, atol)
-    setting = _Setting(model, arrays, options, tolerance)
+    if rtol is None:
+        rtol = max(_LEAST_RTOL, tolerances.tolerance(model, rounds_weights=not all_single))
+    setting = _Setting(model, arrays, options, Tolerance(rtol, atol))
     if isinstance(other, Model):
         return _with_model(setting, other)
     if other is not None:
@@ -60,7 +65,7 @@ def compare(
         raise InputError(
             "FP32 against FP32 cannot differ. Ask for fp16, or name a model or tensors to compare against."
         )
-    return _half_with_single(setting, {port.ref: port.name for port in model.outputs})[0]
+    return _half_with_single(setting, {port.ref: port.name for port in model.outputs}).comparison
 
 
 def _opened(model: Model, against: ModelSource | Mapping[str, Any]) -> Model | Mapping[str, Any]:
@@ -93,21 +98,42 @@ class _Setting:
     def stepper(self, outputs: Collection[Ref], precision: str | None = None) -> Stepper:
         return Stepper(self.model, list(outputs), replace(self.options, precision=precision or self.options.precision))
 
-    def comparison(
-        self, subject: str, traces: Sequence[Trace], judged: Mapping[Ref, str], underflows: Collection[int] = ()
-    ) -> Comparison:
-        """With the plainest verdict, and no remedies or notes yet."""
-        gaps = {ref: gap for trace in traces for ref, gap in trace.gaps.items()}
-        outputs = [
-            OutputDifference(name, gaps[ref].kind, gaps[ref].error, gaps[ref].within(self.tolerance))
-            for ref, name in judged.items()
-            if ref in gaps
-        ]
-        if not outputs:
-            raise InputError("There is nothing to compare: no output that depends on the input has a counterpart.")
-        layers = [_layer_difference(trace, trace.step.layer.id in underflows) for trace in traces]
-        rtol, atol = float(self.tolerance.relative), float(self.tolerance.absolute)
-        return Comparison(subject, verdicts.agreement(layers, outputs, rtol), rtol, atol, layers, outputs, [], [])
+    def judge(self) -> Judge:
+        return Judge(self.model, self.tolerance, self.arrays)
+
+
+@dataclass(frozen=True)
+class _Findings:
+    comparison: Comparison
+    differences: list[Difference]
+    """Those of the outputs."""
+    origin: LayerDifference | None = None
+    """Where a failure in FP16 starts."""
+
+    def amended(self, **changes: Any) -> "_Findings":
+        return replace(self, comparison=replace(self.comparison, **changes))
+
+
+def _findings(
+    subject: str,
+    traces: Sequence[Trace],
+    judged: Mapping[Ref, Difference],
+    tolerance: Tolerance,
+    underflows: Collection[int] = (),
+) -> _Findings:
+    """With the plainest verdict, and no remedies or notes yet. The traces take over the errors of `judged`."""
+    if not judged:
+        raise InputError("There is nothing to compare: no output that depends on the input has a counterpart.")
+    for trace in traces:
+        for ref in judged.keys() & trace.gaps.keys():
+            found = judged[ref]
+            trace.gaps[ref] = replace(trace.gaps[ref], kind=found.kind, error=found.error, tolerance=found.tolerance)
+    differences = list(judged.values())
+    outputs = [OutputDifference(each.output, each.kind, each.error, each.ok) for each in differences]
+    layers = [_layer_difference(trace, trace.step.layer.id in underflows) for trace in traces]
+    rtol, atol = float(tolerance.relative), float(tolerance.absolute)
+    verdict = verdicts.agreement(layers, differences, rtol)
+    return _Findings(Comparison(subject, verdict, rtol, atol, layers, outputs, [], []), differences)
 
 
 def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
@@ -127,19 +153,20 @@ def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
     )
 
 
-def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> tuple[Comparison, LayerDifference | None]:
-    """The comparison and, if it fails, the layer at which the failure starts."""
+def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings:
     exact, half = setting.stepper(judged, "fp32"), setting.stepper(judged, "fp16")
     single_run = OtherRun(exact, setting.arrays, {ref: ref for ref in exact.tensors})
     watch = UnderflowWatch(exact, half)
-    traces = Tracer(half, single_run, counterpart_is_expected=True).run(setting.arrays, watch)
-    del single_run  # it holds the outputs, which the trials below have no room for
-    found = setting.comparison("FP16 against FP32", traces, judged, watch.causes.values())
-    found = replace(found, notes=list(exact.notes))
-    if found.ok:
-        return replace(found, verdict=verdicts.half_pass(found.layers, found.outputs)), None
+    tracer = Tracer(half, single_run, judged, setting.tolerance, counterpart_is_expected=True)
+    traces = tracer.run(setting.arrays, watch)
+    differences = tracer.judged_by(setting.judge())
+    found = _findings("FP16 against FP32", traces, differences, setting.tolerance, watch.causes.values())
+    del single_run, tracer  # they hold the outputs, which the trials below have no room for
+    found = found.amended(notes=list(exact.notes))
+    if found.comparison.ok:
+        return found.amended(verdict=verdicts.half_pass(found.comparison.layers, found.differences))
 
-    layers = {trace.step.layer.id: layer for trace, layer in zip(traces, found.layers, strict=True)}
+    layers = {trace.step.layer.id: layer for trace, layer in zip(traces, found.comparison.layers, strict=True)}
     out_of_range = [each for each, layer in layers.items() if layer.overflow or layer.underflow]
     path = [watch.causes.get(each, each) for each in _path_of_error(traces, judged, setting.tolerance)]
     origin = layers[next((each for each in path if each in out_of_range), path[0])]
@@ -149,16 +176,16 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> tuple[Com
     else:
         tried = [trials.cut_above(())]
     remedies = list(filter(None, tried))
-    verdict = verdicts.half_failure(found.outputs, origin)
+    verdict = verdicts.half_failure(found.differences, origin)
     if not remedies:
-        verdict += " No input scale or cut that irkit tried mends it: run this model in FP32."
-    return replace(found, verdict=verdict, remedies=remedies), origin
+        verdict += f" {verdicts.NO_REMEDY}"
+    return replace(found.amended(verdict=verdict, remedies=remedies), origin=origin)
 
 
 def _path_of_error(traces: Sequence[Trace], judged: Collection[Ref], tolerance: Tolerance) -> list[int]:
     """The ids of the layers that carry too much error to the worst output. A fault elsewhere is not to blame."""
     ends = [(gap, trace) for trace in traces for ref, gap in trace.gaps.items() if ref in judged]
-    path = [max(ends, key=lambda end: (not end[0].within(tolerance), end[0].error))[1]]
+    path = [max(ends, key=lambda end: (not end[0].ok, end[0].error))[1]]
     while path[-1].source and path[-1].inherited > tolerance.relative:
         path.append(path[-1].source)
     return [trace.step.layer.id for trace in reversed(path)]
@@ -175,10 +202,17 @@ def _with_model(setting: _Setting, other: Model) -> Comparison:
         raise InputError(f"The models have no output in common: one makes {mine}, and the other {theirs}.")
     stepper = setting.stepper(judged)
     their_stepper = Stepper(other, [pairs[ref] for ref in judged], replace(setting.options, precision="fp32"))
-    their_run = OtherRun(their_stepper, inputs_of_other(model, other, setting.arrays), pairs)
-    traces = Tracer(stepper, their_run, counterpart_is_expected=precision == "fp16").run(setting.arrays)
+    their_inputs = inputs_of_other(model, other, setting.arrays)
+    other_is_expected = precision == "fp16"
+    their_run = OtherRun(their_stepper, their_inputs, pairs)
+    tracer = Tracer(stepper, their_run, judged, setting.tolerance, counterpart_is_expected=other_is_expected)
+    traces = tracer.run(setting.arrays)
+    if other_is_expected:
+        differences = tracer.judged_by(Judge(other, setting.tolerance, their_inputs), pairs)
+    else:
+        differences = tracer.judged_by(setting.judge())
     name = other.path.name if other.path else "another model"
-    found = setting.comparison(f"{precision.upper()} against {name}", traces, judged)
+    found = _findings(f"{precision.upper()} against {name}", traces, differences, setting.tolerance).comparison
     alone = [port.name for port in model.outputs if port.ref not in pairs]
     alone += [port.name for port in other.outputs if port.ref not in pairs.values()]
     notes = dict.fromkeys([*stepper.notes, *their_stepper.notes, *_not_compared(alone, "only one model has them")])
@@ -187,18 +221,19 @@ def _with_model(setting: _Setting, other: Model) -> Comparison:
 
 def _with_saved(setting: _Setting, saved: SavedTensors) -> Comparison:
     stepper = setting.stepper(saved.names)
-    traces = Tracer(stepper, saved, counterpart_is_expected=False).run(setting.arrays)
-    found = setting.comparison(f"{setting.options.precision.upper()} against saved tensors", traces, saved.names)
-    compared = {output.name for output in found.outputs}
-    skipped = [*saved.unmatched, *(name for name in saved.names.values() if name not in compared)]
-    found = replace(found, notes=[*stepper.notes, *_not_compared(skipped, "the model computes no such tensor")])
+    tracer = Tracer(stepper, saved, saved.names, setting.tolerance, counterpart_is_expected=False)
+    subject = f"{setting.options.precision.upper()} against saved tensors"
+    seen = _findings(subject, tracer.run(setting.arrays), tracer.judged_by(setting.judge()), setting.tolerance)
+    skipped = [*saved.unmatched, *(name for ref, name in saved.names.items() if ref not in tracer.outputs)]
+    notes = [*stepper.notes, *_not_compared(skipped, "the model computes no such tensor")]
+    found = replace(seen.comparison, notes=notes)
     if found.ok:
         return found
-    in_half, origin = _half_with_single(setting, saved.names)
-    if origin is None or not verdicts.half_explains(found.outputs, in_half.outputs):
-        return replace(found, verdict=f"{found.verdict} {verdicts.half_excuse(in_half.outputs)}")
-    cause = verdicts.half_cause(origin)
-    return replace(found, verdict=f"{found.verdict} FP16 can explain it. {cause}", remedies=in_half.remedies)
+    in_half = _half_with_single(setting, saved.names)
+    if in_half.origin is None or not verdicts.half_explains(seen.differences, in_half.differences):
+        return replace(found, verdict=f"{found.verdict} {verdicts.half_excuse(in_half.differences)}")
+    verdict = f"{found.verdict} FP16 can explain it. {verdicts.half_cause(in_half.origin)}"
+    return replace(found, verdict=verdict, remedies=in_half.comparison.remedies)
 
 
 def _not_compared(names: Sequence[str], reason: str) -> list[str]:

@@ -13,10 +13,9 @@ class LayerDifference:
     name: str
     type: str
     kind: str
-    """`tensor`, `labels` or `detections`."""
+    """`tensor`, `labels` or `detections`; for an output, also `rows`."""
     error: float
-    """For a tensor, the largest difference over `size`. For labels, the share that differ. For detections, the largest
-    difference in score or corner between a box and its partner."""
+    """For labels, the share that differ. Otherwise the largest difference, over the size of the values concerned."""
     own_error: float
     """The error when the layer is fed the other side's values, so with nothing inherited."""
     inherited_error: float

@@ -8,7 +8,7 @@ import numpy as np
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import Model, Ref
 from irkit.ir.names import Names, aliases
-from irkit.runtime.inputs import cast_input
+from irkit.runtime.inputs import cast_input, fits
 from irkit.runtime.stepper import Stepper
 from irkit.text import shape_text
 
@@ -44,7 +44,7 @@ class SavedTensors:
         found = {name: names.find(name) if isinstance(name, str) else None for name in arrays}
         self.names = {ref: name for name, ref in found.items() if ref is not None}
         self.unmatched = [str(name) for name, ref in found.items() if ref is None]
-        self._arrays = arrays
+        self._model, self._arrays = model, arrays
         if not found:
             raise InputError("There are no tensors to compare with.")
         if not self.names:
@@ -61,7 +61,7 @@ class SavedTensors:
         if saved.dtype.kind not in "fiub":
             raise InputError(f"The saved tensor {name!r} has the type {saved.dtype}, and not real numbers.")
         saved = _shaped_like(own, saved)
-        if saved.shape != own.shape:
+        if saved.shape != own.shape and not fits(self._model.port(ref).shape, saved.shape):  # the data may set a size
             raise InputError(
                 f"The saved tensor {name!r} has the shape {shape_text(saved.shape)}, but the model makes "
                 f"{shape_text(own.shape)}. Save it in the model's own layout, or flat."

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.analysis.cost import layer_flops
-from irkit.diagnosis.compare.gaps import LARGEST_HALF, Tolerance, measure_gap
+from irkit.ir.element_types import LARGEST_HALF
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper
-from irkit.verify.differences import output_kind
+from irkit.verify.judging import Judge, Output
+from irkit.verify.tolerances import Tolerance
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,6 @@ class Trials:
     def __init__(self, exact: Stepper, half: Stepper, arrays: Sequence[np.ndarray], tolerance: Tolerance) -> None:
         self._exact, self._half, self._arrays, self._tolerance = exact, half, list(arrays), tolerance
         self._model = exact.model
-        self._kinds = [output_kind(self._model, ref) for ref in exact.outputs]
         self._expected = _run(exact, arrays)
 
     def input_scale(self, size: float) -> Remedy | None:
@@ -43,7 +43,7 @@ class Trials:
                     np.asarray(each / divisor, each.dtype) if each.dtype.kind == "f" else each for each in self._arrays
                 ]
             scaled = _run(self._exact, arrays)
-            if self._agree(scaled, _run(self._half, arrays)):
+            if self._agree(scaled, _run(self._half, arrays), arrays):
                 action = (
                     f"Divide the input by {divisor:.0f}" if divisor > 1 else f"Multiply the input by {1 / divisor:.0f}"
                 )
@@ -120,14 +120,15 @@ class Trials:
         share = sum(cost for layer, cost in flops.items() if layer not in host) / (sum(flops.values()) or 1)
         first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)
         message = (
-            f"Make a cut above {first!r} and run the rest in FP32: the outputs then agree. "
+            f"Make a cut above {first!r} and run the rest on the host, in FP32: the outputs then agree. "
             f"{share:.0%} of the FLOPs stay in FP16."
         )
         return Remedy("cut", message, outputs=outputs)
 
-    def _agree(self, expected: Sequence[np.ndarray], actual: Sequence[np.ndarray]) -> bool:
-        gaps = (measure_gap(*each) for each in zip(self._kinds, expected, actual, strict=True))
-        return all(gap.within(self._tolerance) for gap in gaps)
+    def _agree(self, expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], inputs: object = None) -> bool:
+        outputs = [Output("", *each) for each in zip(self._exact.outputs, expected, actual, strict=True)]
+        judge = Judge(self._model, self._tolerance, inputs or self._arrays)
+        return all(each.ok for each in judge.differences(outputs))
 
 
 def _run(stepper: Stepper, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

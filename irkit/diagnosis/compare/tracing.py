@@ -6,16 +6,19 @@ counterpart as soon as it is made, so the gap at a layer is that layer's own.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from irkit.diagnosis.compare.counterparts import Counterpart
-from irkit.diagnosis.compare.gaps import Gap, measure_gap
+from irkit.diagnosis.compare.gaps import Gap, with_cause
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper, Values
-from irkit.verify.differences import output_kind
+from irkit.verify.differences import Difference, difference
+from irkit.verify.judging import Judge, Output
+from irkit.verify.reading import GraphReading
+from irkit.verify.tolerances import Tolerance
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +39,21 @@ Observer = Callable[[Trace, Values], None]
 
 
 class Tracer:
-    def __init__(self, stepper: Stepper, counterpart: Counterpart, counterpart_is_expected: bool) -> None:
+    def __init__(
+        self,
+        stepper: Stepper,
+        counterpart: Counterpart,
+        judged: Mapping[Ref, str],
+        tolerance: Tolerance,
+        *,
+        counterpart_is_expected: bool,
+    ) -> None:
         """Errors are relative to the size of the expected side."""
-        self._stepper, self._counterpart = stepper, counterpart
+        self._stepper, self._counterpart, self._judged, self._tolerance = stepper, counterpart, judged, tolerance
         self._counterpart_is_expected = counterpart_is_expected
+        self._graph = GraphReading(stepper.model)
+        self.outputs: dict[Ref, Output] = {}
+        """After a run: both values of each judged tensor that has a counterpart."""
 
     def run(self, arrays: Sequence[np.ndarray], observe: Observer | None = None) -> list[Trace]:
         free, corrected = self._stepper.start(arrays), self._stepper.start(arrays)
@@ -56,6 +70,12 @@ class Tracer:
                 traces.append(trace)
         return traces
 
+    def judged_by(self, judge: Judge, counterparts: Mapping[Ref, Ref] | None = None) -> dict[Ref, Difference]:
+        """After a run. If the judge has the other model, `counterparts` gives its tensor for each of this one's."""
+        refs = [ref for ref in self._judged if ref in self.outputs]
+        outputs = [replace(self.outputs[ref], ref=counterparts[ref] if counterparts else ref) for ref in refs]
+        return dict(zip(refs, judge.differences(outputs), strict=True))
+
     def _take_step(self, trace: Trace, free: Values, corrected: Values, observe: Observer | None) -> None:
         step = trace.step
         execute = self._stepper.backend.executor(step.part)
@@ -68,6 +88,8 @@ class Tracer:
         for ref, value, own in zip(step.tensors, results, own_results, strict=True):
             other = self._counterpart.take(ref, value)
             if other is not None:
+                if ref in self._judged:
+                    self.outputs[ref] = Output(self._judged[ref], ref, *self._sides(value, other))
                 trace.gaps[ref] = self._gap(ref, value, other)
                 trace.own_gaps[ref] = trace.gaps[ref] if own is value else self._gap(ref, own, other)
             corrections.append(own if other is None or other.shape != own.shape else _as_type_of(own, other))
@@ -76,8 +98,16 @@ class Tracer:
         step.advance(corrected, corrections)
 
     def _gap(self, ref: Ref, value: np.ndarray, other: np.ndarray) -> Gap:
-        kind = "labels" if value.dtype.kind != "f" else output_kind(self._stepper.model, ref)
-        return measure_gap(kind, other, value) if self._counterpart_is_expected else measure_gap(kind, value, other)
+        expected, actual = self._sides(value, other)
+        if self._graph.holds_detections(ref):
+            [found] = Judge(self._stepper.model, self._tolerance).differences([Output("", ref, expected, actual)])
+        else:
+            found = difference("", self._graph.kind(ref, value), expected, actual, self._tolerance)
+        return with_cause(found, expected, actual)
+
+    def _sides(self, value: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The expected value, then the actual one."""
+        return (other, value) if self._counterpart_is_expected else (value, other)
 
 
 def _as_type_of(own: np.ndarray, other: np.ndarray) -> np.ndarray:

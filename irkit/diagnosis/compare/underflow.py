@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF, measure_gap
+from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF
 from irkit.diagnosis.compare.tracing import Trace
 from irkit.ir.model import Ref
 from irkit.runtime.half import round_to_half
 from irkit.runtime.stepper import Step, Stepper, Values
+from irkit.verify.differences import difference
+from irkit.verify.tolerances import Tolerance
 
 _JUMP = 4
 
@@ -44,7 +46,7 @@ class UnderflowWatch:
         if np.array_equal(flushed, value, equal_nan=True):
             return False
         results = zip(self._run(step, operands), self._run(step, {**operands, ref: flushed}), strict=True)
-        return any(measure_gap("tensor", exact, harmed).error > HARMFUL_UNDERFLOW for exact, harmed in results)
+        return not all(difference("", "tensor", *sides, Tolerance(HARMFUL_UNDERFLOW)).ok for sides in results)
 
     def _run(self, step: Step, operands: Values) -> list[np.ndarray]:
         part = replace(step.part, constants={ref: operands[ref] for ref in step.part.constants})

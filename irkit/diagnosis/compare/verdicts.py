@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 
-from irkit.diagnosis.compare.comparison import LayerDifference, OutputDifference
-from irkit.diagnosis.compare.gaps import LARGEST_HALF, SMALLEST_NORMAL_HALF
+from irkit.diagnosis.compare.comparison import LayerDifference
+from irkit.diagnosis.compare.gaps import SMALLEST_NORMAL_HALF
+from irkit.ir.element_types import LARGEST_HALF
+from irkit.verify.differences import Difference, worst
 
 _AMPLIFIES = 10
 _SAME_ORDER = 4
+NO_REMEDY = "No input scale or cut that irkit tried mends it. A Myriad has only FP16, so run this model on the host."
 
 
-def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference]) -> str:
-    verdict = f"FP16 does not explain a difference on this input, where the outputs agree: {_worst(outputs)}."
+def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[Difference]) -> str:
+    verdict = f"FP16 agrees with FP32 on this input: {_worst(outputs)}."
     if fault := next((layer for layer in layers if layer.overflow or layer.underflow), None):
         return f"{verdict} {half_cause(fault)} Another input may carry that to the outputs."
     return f"{verdict} If a device disagrees, look at its preprocessing, channel order and layout."
 
 
-def half_failure(outputs: Sequence[OutputDifference], origin: LayerDifference) -> str:
-    return f"FP16 explains a difference: {_worst(outputs)}. {half_cause(origin)}"
+def half_failure(outputs: Sequence[Difference], origin: LayerDifference) -> str:
+    return f"FP16 differs from FP32 on this input: {_worst(outputs)}. {half_cause(origin)}"
 
 
 def half_cause(layer: LayerDifference) -> str:
@@ -40,39 +43,30 @@ def half_cause(layer: LayerDifference) -> str:
     return f"Rounding adds up, and passes the tolerance at {layer.name!r}."
 
 
-def agreement(layers: Sequence[LayerDifference], outputs: Sequence[OutputDifference], rtol: float) -> str:
+def agreement(layers: Sequence[LayerDifference], outputs: Sequence[Difference], rtol: float) -> str:
     if all(output.ok for output in outputs):
         return f"They agree within the tolerance: {_worst(outputs)}."
     first = next((layer for layer in layers if layer.error > rtol), None)
     return f"They differ: {_worst(outputs)}." + (f" The first layer that differs is {first.name!r}." if first else "")
 
 
-def half_explains(seen: Sequence[OutputDifference], in_half: Sequence[OutputDifference]) -> bool:
+def half_explains(seen: Sequence[Difference], in_half: Sequence[Difference]) -> bool:
     """Whether FP16 alone moves each failed tensor about as far. Its model is not a device's bits, so no closer."""
-    moved = {output.name: output for output in in_half}
+    moved = {output.output: output for output in in_half}
     return all(
-        not moved[output.name].ok and _SAME_ORDER * moved[output.name].error >= output.error
+        not moved[output.output].ok and _SAME_ORDER * moved[output.output].error >= output.error
         for output in seen
         if not output.ok
     )
 
 
-def half_excuse(in_half: Sequence[OutputDifference]) -> str:
+def half_excuse(in_half: Sequence[Difference]) -> str:
     return (
         f"FP16 does not explain it: in FP16, {_worst(in_half)}. "
         "Look at the device's preprocessing, channel order and layout."
     )
 
 
-def _worst(outputs: Sequence[OutputDifference]) -> str:
-    output = max(outputs, key=lambda each: (not each.ok, each.error))
-    if not output.error:
-        return "no output changes"
-    if output.error == float("inf"):
-        faults = "a box with no partner" if output.kind == "detections" else "infinities, NaNs or another shape"
-        return f"{output.name!r} has {faults}"
-    if output.kind == "labels":
-        return f"{100 * output.error:.3g}% of the labels in {output.name!r} change"
-    if output.kind == "detections":
-        return f"the scores and boxes in {output.name!r} move by up to {output.error:.2g}"
-    return f"{output.name!r} moves by {100 * output.error:.3g}% of its largest value"
+def _worst(outputs: Sequence[Difference]) -> str:
+    largest = worst(outputs)
+    return f"the largest difference is {largest}" if largest.error else "no output changes"

@@ -33,6 +33,7 @@ class _SameInV11(LegacyLayer):
 class DetectionOutput(_SameInV11):
     """Decodes an SSD's boxes against their priors, and keeps the best after non-maximum suppression."""
 
+    score_operand = 1
     operands = (3, 5)
 
     def parse(self, attributes: Attributes) -> None:
@@ -125,6 +126,7 @@ class PSROIPooling(_SameInV11):
 class Proposal(_SameInV11):
     """Faster R-CNN's region proposals."""
 
+    score_operand = 0
     numbers_batch_items = True
     operands = (3, 3)
     optional_outputs = 1

@@ -65,6 +65,7 @@ class ArgMax(LegacyLayer):
 class TopK(LegacyLayer):
     """The k largest or smallest values along `axis`, and their indices. A lone output is what its precision says."""
 
+    score_operand = 0
     selects_values = True
     index_operands = AFTER_THE_FIRST
     operands = (2, 2)

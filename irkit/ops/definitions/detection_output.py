@@ -22,6 +22,7 @@ class DetectionOutput(Op):
     An output row is image, label, score and box. A row that starts with -1 ends the list.
     """
 
+    score_operand = 1
     numeric_flags_in_2020 = True
 
     def parse(self, attributes: Attributes) -> None:

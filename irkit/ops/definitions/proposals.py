@@ -15,6 +15,7 @@ from irkit.ops.table import op
 class Proposal(Op):
     """Inputs: scores, offsets, and the image's height, width and scales. An output row is image and box."""
 
+    score_operand = 0
     numbers_batch_items = True
     numeric_flags_in_2020 = True
 

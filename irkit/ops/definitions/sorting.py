@@ -30,6 +30,7 @@ from irkit.ops.traits import AFTER_THE_FIRST
 class TopK(Op):
     """Of equal values, the one with the lower index comes first."""
 
+    score_operand = 0
     selects_values = True
     index_operands = AFTER_THE_FIRST
     non_negative_outputs = (1,)

@@ -14,6 +14,7 @@ from irkit.ops.table import op
 class NonMaxSuppression(DataDependent):
     """Gives a row of (image, class, box) for each kept box. From version 5, also their scores and their count."""
 
+    score_operand = 1
     shape_depends_on_data = True
     numbers_batch_items = True
     index_operands = (2,)
@@ -89,6 +90,8 @@ def _overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 @op("ExperimentalDetectronTopKROIs", 6)
 class ExperimentalDetectronTopKROIs(Op):
+    score_operand = 1
+
     def parse(self, attributes: Attributes) -> None:
         self.max_rois = attributes.integer("max_rois", 0)
         require(self.max_rois >= 0, f"Its max_rois is {self.max_rois}, but may not be negative.")

@@ -1,0 +1,140 @@
+"""The one comparison of outputs, for the proof of every edit and for `irkit compare`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irkit.ir.model import Layer, Model, Ref
+from irkit.verify.differences import Difference, difference, largest_finite, whole_numbers, worst
+from irkit.verify.quantities import Quantity, find_quantities
+from irkit.verify.reading import GraphReading
+from irkit.verify.rows import Columns, Pairing, as_tables, detected_boxes, excuse_near_ties, pair_detections
+from irkit.verify.tolerances import EXACT, Tolerance
+
+_MOST_ROWS = 10_000  # pairing takes the square of this
+_NOISE_MARGIN, _MOST_NOISE = 10, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    name: str
+    ref: Ref
+    """The tensor in the judge's model."""
+    expected: np.ndarray
+    actual: np.ndarray
+
+
+class Judge:
+    def __init__(self, model: Model, tolerance: Tolerance, inputs: object = None) -> None:
+        """`model` is the one that gave the expected values, on `inputs`. Without those, nothing is excused."""
+        self._graph, self._tolerance, self._inputs = GraphReading(model), tolerance, inputs
+
+    def differences(self, outputs: Sequence[Output]) -> list[Difference]:
+        """One for each output. One that fails is judged again if the model's own FP32 noise is near the tolerance."""
+        found = self._differences(outputs)
+        close = [
+            output
+            for output, each in zip(outputs, found, strict=True)
+            if not each.ok and each.kind != "labels" and (each.kind != "tensor" or each.error <= _MOST_NOISE)
+        ]
+        if not close or self._inputs is None or not EXACT <= self._tolerance.relative < _MOST_NOISE:
+            return found
+        allowed = min(_NOISE_MARGIN * self._noise(close), _MOST_NOISE)
+        if allowed <= self._tolerance.relative:
+            return found
+        again = self._allowing(allowed)._differences(outputs)
+        return [new if output in close else old for output, old, new in zip(outputs, found, again, strict=True)]
+
+    def _allowing(self, relative: float) -> "Judge":
+        return Judge(self._graph.model, replace(self._tolerance, relative=relative), self._inputs)
+
+    def _noise(self, outputs: Sequence[Output]) -> float:
+        """How far rounding alone moves these outputs. A sigmoid of large sums, for one, magnifies it."""
+        from irkit.verify.shaking import rounded_otherwise
+
+        runs = rounded_otherwise(self._graph.model, [output.ref for output in outputs], self._inputs)
+        moved = [Output(output.name, output.ref, *values) for output, *values in zip(outputs, *runs, strict=True)]
+        return max((each.error for each in self._allowing(_MOST_NOISE)._differences(moved) if each.ok), default=0.0)
+
+    def _differences(self, outputs: Sequence[Output]) -> list[Difference]:
+        """Outputs that share an order are paired as one table."""
+        found: dict[Output, Difference] = {}
+        groups: defaultdict[tuple[Layer, tuple[int, ...]], list[Output]] = defaultdict(list)
+        for output in outputs:
+            if self._graph.holds_detections(output.ref) and output.expected.shape == output.actual.shape:
+                found[output] = self._as_detections(output)
+            elif order := self._graph.row_axis(output.ref, output.expected.shape):
+                layer, axis = order
+                groups[layer, output.expected.shape[: axis + 1]].append(output)
+        for (_, leading), group in groups.items():
+            found.update(self._as_rows(group, len(leading) - 1))
+        return [found.get(output) or self._in_place(output) for output in outputs]
+
+    def _in_place(self, output: Output) -> Difference:
+        name, expected, actual = output.name, output.expected, output.actual
+        found = [difference(name, self._graph.kind(output.ref, expected), expected, actual, self._tolerance)]
+        if found[0].kind == "tensor" and 0 < found[0].error < math.inf:
+            found += [
+                difference(name, "labels", each.of(expected), each.of(actual), self._tolerance)
+                if each.is_labels
+                else difference(name, "tensor", each.of(expected), each.of(actual), self._tolerance, each.size)
+                for each in self._quantities(output.ref, expected, actual)
+            ]
+        return worst(found)
+
+    def _quantities(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> list[Quantity]:
+        return find_quantities(expected, actual, self._graph.joins(ref))
+
+    def _as_detections(self, output: Output) -> Difference:
+        pairing = pair_detections(output.expected, output.actual, self._tolerance)
+        excuse_near_ties([pairing], ([detected_boxes(each)] for [each] in self._alternatives([output])))
+        error, size = float(pairing.errors().max()), largest_finite(output.expected)
+        return Difference(output.name, "detections", error, self._tolerance.relative, size)
+
+    def _as_rows(self, group: Sequence[Output], axis: int) -> Iterator[tuple[Output, Difference]]:
+        """Nothing for rows of one number: sorted scores stay in place, and of bare indices the order is the result."""
+        expected = as_tables([output.expected for output in group], axis)
+        actual = as_tables([output.actual for output in group], axis)
+        if expected is None or actual is None or expected.shape[2] < 2 or expected.shape[1] > _MOST_ROWS:
+            return
+        if any(_around(output.expected, axis) != _around(output.actual, axis) for output in group):
+            return
+        sizes = [self._column_sizes(output, axis) for output in group]
+        columns = Columns(np.concatenate(sizes), self._tolerance)
+        changed = [item for item in range(len(expected)) if not np.array_equal(expected[item], actual[item])]
+        pairings = [Pairing(expected[item], actual[item], columns) for item in changed]
+        tables = (as_tables(alternative, axis) for alternative in self._alternatives(group))
+        excuse_near_ties(pairings, (list(each[changed]) for each in tables if each is not None))
+        errors = np.max([np.zeros(len(columns.sizes)), *(pairing.errors() for pairing in pairings)], axis=0)
+        for output, own in zip(group, np.split(errors, np.cumsum([len(each) for each in sizes])), strict=False):
+            error, size = float(own.max(initial=0)), largest_finite(output.expected)
+            yield output, Difference(output.name, "rows", error, self._tolerance.relative, size)
+
+    def _column_sizes(self, output: Output, axis: int) -> np.ndarray:
+        """The size of the quantity in each column of an output's rows, or 0 for labels."""
+        expected, actual = output.expected, output.actual
+        if self._graph.kind(output.ref, expected) == "labels":
+            return np.zeros(math.prod(expected.shape[axis + 1 :]))
+        known = expected if expected.size else actual
+        sizes = np.full(known.shape, largest_finite(known) or 1.0)
+        for quantity in self._quantities(output.ref, known, actual if actual.shape == known.shape else known):
+            size = 0 if quantity.is_labels else quantity.size
+            sizes.reshape(quantity.view)[:, quantity.places] = np.minimum(quantity.of(sizes), size)
+        if known.ndim == axis + 1 and whole_numbers(known) and whole_numbers(actual):  # classes, in an output of floats
+            sizes[...] = 0
+        return np.ravel(sizes.max(axis=tuple(range(axis + 1)), initial=0))
+
+    def _alternatives(self, outputs: Sequence[Output]) -> Iterator[list[np.ndarray]]:
+        from irkit.verify.shaking import ranked_otherwise  # an edit that verifies nothing needs no runtime
+
+        if self._inputs is not None and 0 < self._tolerance.relative < 1:
+            refs = [output.ref for output in outputs]
+            yield from ranked_otherwise(self._graph.model, refs, self._inputs, self._tolerance.relative)
+
+
+def _around(tensor: np.ndarray, axis: int) -> tuple[tuple[int, ...], ...]:
+    """A shape, but for the number of rows."""
+    return tensor.shape[:axis], tensor.shape[axis + 1 :]

@@ -1,0 +1,135 @@
+"""What a model's graph says of its tensors: which hold labels, which were joined, and which are rows in score order."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from irkit.analysis.traits import traits_of
+from irkit.ir.graph import ancestors, running_order
+from irkit.ir.model import Layer, Model, Ref, Shape
+from irkit.ops.base import guarded
+from irkit.verify.differences import Kind, whole_numbers
+from irkit.verify.quantities import Join
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The TopK or suppression that gave a tensor's rows their order."""
+
+    layer: Layer
+    count: int
+    """How many rows there are, or -1 if that is not known."""
+
+
+class GraphReading:
+    def __init__(self, model: Model) -> None:
+        self.model, self._order = model, running_order(model)
+
+    def kind(self, ref: Ref, values: np.ndarray) -> Kind:
+        """`labels` or `tensor`: how the values compare place by place."""
+        return "labels" if (values.dtype.kind != "f" or self._is_index(ref)) and whole_numbers(values) else "tensor"
+
+    def holds_detections(self, ref: Ref) -> bool:
+        return self.model.layer(self._original(ref).layer).kind == "detectionoutput"
+
+    def joins(self, ref: Ref) -> set[Join]:
+        """The Concats whose members may still lie side by side in a tensor, since no product has mixed them."""
+        found, seen, pending = set(), {ref}, [ref]
+        while pending:
+            layer = self.model.layer(pending.pop().layer)
+            traits = traits_of(self.model, layer)
+            if traits.is_heavy or traits.reads_only_shapes:
+                continue
+            if (axis := _joined_axis(layer)) is not None:
+                found.add(Join(self._widths(layer, axis), math.prod(layer.outputs[0].shape[axis + 1 :])))
+            pending += [source for source in traits.data_operands(layer) if source not in seen]
+            seen.update(pending)
+        return found
+
+    def row_axis(self, ref: Ref, shape: Shape) -> tuple[Layer, int] | None:
+        """For rows in score order: the layer that ordered them, and their axis in a value of this shape."""
+        if (ranking := self._rankings.get(ref)) is None:
+            return None
+        if ranking.count in shape:
+            return ranking.layer, shape.index(ranking.count)
+        declared = self.model.port(ref).shape
+        if len(declared) != len(shape) or (ranking.count > 0 and -1 not in declared):
+            return None
+        is_batched = len(declared) > 1 and declared[0] == ranking.layer.inputs[0].shape[0] and declared[0] != -1
+        is_batched |= len(declared) > 2 and declared[:2] == (-1, -1)
+        axes = [axis for axis in range(1 if is_batched else 0, len(shape)) if declared[axis] != 1]
+        return (ranking.layer, next((axis for axis in axes if declared[axis] == -1), axes[0])) if axes else None
+
+    def candidates(self, ref: Ref) -> list[Ref]:
+        """What the labels or rows of a tensor were first chosen from."""
+        if not (self._is_index(ref) or ref in self._rankings):
+            return []
+        above, chosen, found = ancestors(self.model, [ref]), set(), []
+        for layer in (each for each in self._order if each.id in above):
+            traits = traits_of(self.model, layer)
+            chooses = traits.score_operand is not None or layer.id == self._original(ref).layer
+            if chooses:
+                found += [source for source in traits.data_operands(layer)[:2] if source.layer not in chosen]
+            if chooses or traits.shape_depends_on_data or any(source.layer in chosen for source in layer.sources):
+                chosen.add(layer.id)
+        return [source for source in found if self.model.layer(source.layer).inputs]
+
+    def _is_index(self, ref: Ref) -> bool:
+        ref = self._original(ref)
+        with guarded(layer := self.model.layer(ref.layer)):
+            return traits_of(self.model, layer).index_range(self.model, ref) != 0
+
+    def _original(self, ref: Ref) -> Ref:
+        """The tensor of which this one is only a rearranged or converted copy."""
+        while traits_of(self.model, layer := self.model.layer(ref.layer)).keeps_values and layer.inputs:
+            ref = layer.sources[0]
+        return ref
+
+    def _widths(self, concat: Layer, axis: int) -> tuple[int, ...]:
+        widths: list[int] = []
+        pending = concat.sources[::-1]
+        while pending:
+            member = pending.pop()
+            if _joined_axis(maker := self.model.layer(member.layer)) == axis:
+                pending += maker.sources[::-1]
+            elif width := self.model.port(member).shape[axis]:
+                widths.append(width)
+        return tuple(widths)
+
+    @cached_property
+    def _rankings(self) -> dict[Ref, Ranking]:
+        found: dict[Ref, Ranking] = {}
+        places: dict[int, int] = {}
+        for place, layer in enumerate(self._order):
+            traits = traits_of(self.model, layer)
+            inherited = [found[port.source] for port in layer.inputs if port.source in found]
+            if traits.score_operand is not None and layer.outputs and (count := _kept_rows(layer)) not in (0, 1):
+                places[layer.id] = place
+                found.update(dict.fromkeys(layer.refs, Ranking(layer, count)))
+            elif inherited and not traits.reads_only_shapes:
+                latest = max(inherited, key=lambda each: places[each.layer.id])
+                for ref, port in zip(layer.refs, layer.outputs, strict=True):
+                    if latest.count < 0 or any(size < 0 or size % latest.count == 0 for size in port.shape):
+                        found[ref] = latest
+                    elif traits.moves_values:  # such as the first few rows
+                        found[ref] = Ranking(latest.layer, -1)
+        return found
+
+
+def _kept_rows(layer: Layer) -> int:
+    """A TopK keeps a known number along its axis. A suppression keeps what the data allow."""
+    axis, shape = layer.attributes.integer("axis", None), layer.outputs[0].shape
+    return shape[axis] if axis is not None and -len(shape) <= axis < len(shape) else -1
+
+
+def _joined_axis(layer: Layer) -> int | None:
+    """For a Concat whose members have known widths."""
+    if layer.kind != "concat" or len({len(port.shape) for port in (*layer.inputs, *layer.outputs)}) != 1:
+        return None
+    for axis, length in enumerate(layer.outputs[0].shape):
+        widths = [port.shape[axis] for port in layer.inputs]
+        if min(widths) >= 0 and max(widths) < length == sum(widths):
+            return axis
+    return None

@@ -1,0 +1,109 @@
+"""Pairs rows that are ordered by a score. Rounding reorders them, and decides near-ties at the cut-off."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.verify.differences import distances, largest_finite
+from irkit.verify.tolerances import Tolerance
+
+_CONFIDENT = 0.1
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How the columns of a table are judged."""
+
+    sizes: np.ndarray
+    """0 for labels, which must be equal."""
+    tolerance: Tolerance
+
+    def errors(self, expected: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        gaps = distances(expected, actual) - np.where(self.sizes > 0, self.tolerance.absolute, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(gaps > 0, gaps / self.sizes, 0)
+
+    def row_errors(self, expected: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        return np.asarray(self.errors(expected, actual).max(axis=1))
+
+    def count_alike(self, row: np.ndarray, table: np.ndarray) -> int:
+        return int(np.count_nonzero(self.row_errors(row, table) <= self.tolerance.relative))
+
+
+class Pairing:
+    """Gives each expected row the nearest actual one that is within the tolerance and still free."""
+
+    def __init__(self, expected: np.ndarray, actual: np.ndarray, columns: Columns) -> None:
+        self._expected, self._actual, self._columns = expected, actual, columns
+        limit = columns.tolerance.relative
+        self._pairs: dict[int, int] = {}
+        if expected.shape == actual.shape and (columns.row_errors(expected, actual) <= limit).all():
+            self._pairs = {place: place for place in range(len(expected))}
+        free = np.arange(len(self._pairs), len(actual))
+        for place in range(len(self._pairs), len(expected)):
+            errors = columns.row_errors(expected[place], actual[free])
+            if len(free) and errors.min() <= limit:
+                self._pairs[place] = free[errors.argmin()]
+                free = np.delete(free, errors.argmin())
+        self._spare_expected = [place for place in range(len(expected)) if place not in self._pairs]
+        self._spare_actual = list(free)
+        self.lost, self.gained = list(self._spare_expected), list(self._spare_actual)
+        """The places of the rows, expected and actual, that have no partner and no excuse."""
+
+    def excuse(self, alternative: np.ndarray) -> None:
+        """`alternative` is as right as the expected table. So a row that it too loses or gains is a near-tie."""
+
+        def growth(row: np.ndarray) -> int:
+            return self._columns.count_alike(row, alternative) - self._columns.count_alike(row, self._expected)
+
+        self.lost = [place for place in self.lost if growth(self._expected[place]) >= 0]
+        self.gained = [place for place in self.gained if growth(self._actual[place]) <= 0]
+
+    def errors(self) -> np.ndarray:
+        """The largest in each column. A row with no partner is set against the nearest that has none either."""
+        expected, actual, columns = self._expected, self._actual, self._columns
+        found = columns.errors(expected[list(self._pairs)], actual[list(self._pairs.values())]).max(axis=0, initial=0)
+        sides = (expected[self.lost], actual[self._spare_actual]), (actual[self.gained], expected[self._spare_expected])
+        for rows, others in sides:
+            for row in rows:
+                errors = columns.errors(row, others)
+                found = np.maximum(found, errors[errors.max(axis=1).argmin()] if len(others) else math.inf)
+        return np.asarray(found)
+
+
+def excuse_near_ties(pairings: Sequence[Pairing], alternatives: Iterable[Sequence[np.ndarray]]) -> None:
+    """Each alternative has a table for each pairing. They are costly, so none is asked for without need."""
+    remaining = iter(alternatives)
+    while any(each.lost or each.gained for each in pairings) and (tables := next(remaining, None)) is not None:
+        for pairing, table in zip(pairings, tables, strict=False):
+            pairing.excuse(table)
+
+
+def as_tables(tensors: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
+    """Tensors that share their rows, side by side: a table for each batch item. None if they share no rows."""
+    leading = {tensor.shape[: axis + 1] for tensor in tensors}
+    if len(leading) != 1 or len(shape := leading.pop()) <= axis:
+        return None
+    items, rows = math.prod(shape[:axis]), shape[axis]
+    parts = [tensor.reshape(items, rows, math.prod(tensor.shape[axis + 1 :])) for tensor in tensors]
+    return np.concatenate(parts, axis=2, dtype=np.float64)
+
+
+def pair_detections(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> Pairing:
+    """Of a DetectionOutput. Faint boxes come and go with every rounding, so only confident ones need a partner."""
+    sides = [boxes[np.argsort(-boxes[:, 2], kind="stable")] for boxes in map(detected_boxes, (expected, actual))]
+    least = min(_CONFIDENT, max(largest_finite(side[:, 2]) for side in sides))
+    corners = [max(1.0, largest_finite(sides[0][:, 3:]))] * 4
+    pairing = Pairing(sides[0], sides[1], Columns(np.array([0, 0, 1, *corners]), tolerance))
+    pairing.lost = [place for place in pairing.lost if not sides[0][place, 2] < least]
+    pairing.gained = [place for place in pairing.gained if not sides[1][place, 2] < least]  # a NaN is not faint
+    return pairing
+
+
+def detected_boxes(output: np.ndarray) -> np.ndarray:
+    """Rows of image, label, score and four corners, up to the row that marks the end."""
+    rows = output.reshape(-1, 7)
+    ends = np.flatnonzero(rows[:, 0] < 0)
+    return rows[: ends[0]] if len(ends) else rows
