@@ -115,7 +115,8 @@ def _require_standard_ops(model: Model) -> None:
     custom = [layer for layer in model.layers if layer.version is None]
     if custom:
         listed = ", ".join(dict.fromkeys(f"{layer.type} (layer {layer.name!r})" for layer in custom[:8]))
-        known = " A type from irkit.register_layer runs, but OpenVINO would not know it." * any(map(find_op, custom))
+        remark = " A type from irkit.register_layer runs, but OpenVINO would not know it."
+        known = remark if any(map(find_op, custom)) else ""
         error = UnsupportedError(f"IR v10 and v11 have no op for: {listed}.{known} Cut them off with `irkit cut`.")
         error.layer = custom[0].name
         raise error

@@ -38,8 +38,8 @@ def _require_operand_count(op: Op, count: int) -> None:
     try:
         signature.bind(*range(count))
     except TypeError:
-        names = [each.name + "?" * (each.default is None) for each in signature.parameters.values()]
-        raise ModelError(f"It has {count} input{'s' * (count != 1)}, but takes: {', '.join(names)}.") from None
+        names = [f"{each.name}?" if each.default is None else each.name for each in signature.parameters.values()]
+        raise ModelError(f"It has {count} input{'' if count == 1 else 's'}, but takes: {', '.join(names)}.") from None
 
 
 def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
