@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from irkit.analysis.traits import traits_of
 from irkit.ir.attributes import Attributes
 from irkit.ir.graph import consumers
 from irkit.ir.model import Layer, Model, Ref, Shape
@@ -13,6 +14,7 @@ from irkit.ops.base import Fact, Op
 from irkit.ops.builder import Builder
 from irkit.ops.inference import infer_model
 from irkit.ops.reference import run_op
+from irkit.ops.traits import Traits
 
 LAST_STATIC_OPSET = 7
 
@@ -46,6 +48,19 @@ class Patch(Builder):
     def static_shape(self, ref: Ref) -> Shape:
         only_if(self.fact(ref).is_static, "it has dynamic shapes")
         return self.shape(ref)
+
+    def traits(self, ref: Ref) -> type[Traits]:
+        """Those of the layer that makes the tensor."""
+        return traits_of(self.model, self.model.layer(ref.layer))
+
+    def before_moves(self, ref: Ref) -> Ref:
+        """The nearest tensor at or above `ref` that is not just the values of one other, moved or converted."""
+        while (traits := self.traits(ref)).moves_values:
+            operands = traits.data_operands(self.model.layer(ref.layer))
+            if len(operands) != 1:
+                break
+            ref = operands[0]
+        return ref
 
     def output(self, op: Op) -> Fact:
         """The first output of the layer that is being replaced."""

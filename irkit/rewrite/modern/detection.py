@@ -3,10 +3,9 @@
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.detection_output import DetectionOutput
+from irkit.ops.traits import Family
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older
-
-_KEEPS_PROBABILITIES = ("reshape", "squeeze", "unsqueeze", "transpose", "stridedslice")
 
 
 @older("DetectionOutput")
@@ -19,10 +18,7 @@ def detection_output_1(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref,
 @equivalent("DetectionOutput")
 def threshold_at_zero(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, *rest: Ref) -> list[Ref]:
     """Myriad refuses a negative threshold. For probabilities it means the same as 0, but for boxes that score 0."""
-    maker = g.model.layer(scores.layer)
-    while maker.kind in _KEEPS_PROBABILITIES:
-        maker = g.model.layer(maker.sources[0].layer)
-    only_if(op.confidence_threshold < 0 and maker.kind in ("softmax", "sigmoid"))
+    only_if(op.confidence_threshold < 0 and g.traits(g.before_moves(scores)).family is Family.PROBABILITY)
     return g.restate(op, op.version, [offsets, scores, *rest], confidence_threshold=0)
 
 

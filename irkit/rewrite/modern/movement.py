@@ -21,24 +21,14 @@ from irkit.rewrite.table import equivalent, older
 
 _LARGEST_MAP = 1 << 22
 _LARGEST_BOUND = 2**31 - 1
-_NEVER_NEGATIVE = ("topk", "nonzero", "shapeof", "abs", "relu")
-_KEEPS_SIGN = ("reshape", "squeeze", "unsqueeze", "transpose", "tile", "broadcast", "stridedslice", "gather")
-_DATA_OPERANDS = {
-    **dict.fromkeys(("ScatterUpdate", "ScatterNDUpdate", "ScatterElementsUpdate"), (0, 2)),
-    "SliceScatter": (0, 1),
-    **dict.fromkeys(("GatherElements", "GatherND", "ReverseSequence", "Reverse", "ExtractImagePatches"), (0,)),
-    **dict.fromkeys(("SpaceToBatch", "BatchToSpace", "SpaceToDepth", "DepthToSpace"), (0,)),
-}
 
 
 def _never_negative(g: Patch, indices: Ref) -> bool:
     if g.fact(indices).has_value:
         return bool((g.fact(indices).value >= 0).all())
-    layer = g.model.layer(indices.layer)
-    while layer.kind in _KEEPS_SIGN or (layer.kind == "convert" and not g.is_float(layer.sources[0])):
-        indices = layer.sources[0]
-        layer = g.model.layer(indices.layer)
-    return g.dtype(indices).kind == "u" or (layer.kind in _NEVER_NEGATIVE and (layer.kind, indices.port) != ("topk", 0))
+    source = g.before_moves(indices)
+    kind = g.dtype(source).kind
+    return kind == "u" or (kind == "i" and source.port in g.traits(source).non_negative_outputs)
 
 
 def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_outside: bool = False) -> Ref:
@@ -93,11 +83,13 @@ def plain_scatter(g: Patch, op: Op, x: Ref, indices: Ref, updates: Ref, *axis: R
     return g.restate(op, 3 if axis else 4, inputs, without=["reduction", "use_init_val"])
 
 
-@equivalent(*_DATA_OPERANDS)
+@equivalent("ScatterUpdate", "ScatterNDUpdate", "ScatterElementsUpdate", "SliceScatter")
+@equivalent("GatherElements", "GatherND", "ReverseSequence", "Reverse", "ExtractImagePatches")
+@equivalent("SpaceToBatch", "BatchToSpace", "SpaceToDepth", "DepthToSpace")
 def as_gather(g: Patch, op: Op, *inputs: Ref) -> Ref:
     """With constant indices, each output value comes from one fixed place. Running the op on place numbers finds it."""
     only_if(op.layer.attributes.text("reduction", "none").lower() in ("none", "copy"))
-    positions = _DATA_OPERANDS[op.type]
+    positions = [position for position in range(len(inputs)) if position not in op.index_operands]
     sizes = [math.prod(g.static_shape(inputs[position])) for position in positions]
     only_if(max(sum(sizes), math.prod(g.output(op).shape)) <= _LARGEST_MAP, "its tensors are too large")
     operands, first = [], 1  # 0 stands for the zeros that an op pads with
