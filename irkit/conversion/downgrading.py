@@ -1,36 +1,20 @@
 """Rewrites a model in the opsets of an older release, one op version at a time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import element_type_of, find_element_type
 from irkit.ir.graph import all_layers, consumers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
-from irkit.ops.base import Op
 from irkit.ops.table import find_op, op_version
-from irkit.rewrite.driver import Rewrite, rewrite
+from irkit.rewrite.driver import rewrite
 from irkit.rewrite.folding import fold_shapes
-from irkit.rewrite.patch import LAST_STATIC_OPSET, Patch
-from irkit.rewrite.table import downgrades
+from irkit.rewrite.patch import LAST_STATIC_OPSET
+from irkit.rewrite.table import WORKAROUNDS, downgrades
 
 LAST_OPSET_OF_2022 = 10
 _PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
-# They belong to opset 1, but the engine of 2020.2 cannot create or run them.
-_UNREAD_BEFORE_OPSET_3 = (
-    "batchnorminference",
-    "ceiling",
-    "convertlike",
-    "mod",
-    "reverse",
-    "rnncell",
-    "shufflechannels",
-)
-# 2021.4 reads them, but gets wrong some equations, normalisations that are not over the channels, and some joins.
-_UNRELIABLE = ("concat", "einsum", "normalizel2")
 _SHOWN = 8
 
 
@@ -62,10 +46,8 @@ def downgrade(model: Model, highest_opset: int) -> Downgraded:
     if _needs_folding(model, highest_opset):
         model = fold_shapes(model)  # these releases cannot infer through most shape subgraphs
     model = _relabelled(model.copy(), highest_opset)
-    if highest_opset <= LAST_STATIC_OPSET and any(layer.kind in _UNRELIABLE for layer in model.layers):
-        model = rewrite(model, _rewrites_if_unreliable, highest_opset).model
-    if highest_opset <= LAST_OPSET_OF_2022 and any(_splits_a_shape(model, layer) for layer in model.layers):
-        model = rewrite(model, lambda g, layer: [_sizes] * _splits_a_shape(g.model, layer), highest_opset).model
+    if highest_opset <= LAST_OPSET_OF_2022 and any(layer.kind in WORKAROUNDS for layer in model.layers):
+        model = rewrite(model, lambda _, layer: WORKAROUNDS.all(layer.kind), highest_opset).model
     stuck: dict[int, str] = {}
 
     def is_pending(layer: Layer) -> bool:
@@ -94,31 +76,8 @@ def _needs_folding(model: Model, highest_opset: int) -> bool:
 
 
 def is_unreadable(layer: Layer, highest_opset: int) -> bool:
-    return _is_newer(layer, highest_opset) or (highest_opset < 3 and layer.kind in _UNREAD_BEFORE_OPSET_3)
-
-
-def _rewrites_if_unreliable(g: Patch, layer: Layer) -> Sequence[Rewrite]:
-    if layer.kind == "concat":
-        return [_rejoined] * g.loses_first_part(layer.sources, layer.attributes.integer("axis", 1))
-    if layer.kind == "normalizel2" and len(layer.inputs) == 2:
-        axes = g.fact(layer.sources[1])
-        if axes.has_value and axes.value.ravel().tolist() == [1]:
-            return ()
-    return downgrades(layer) if layer.kind in _UNRELIABLE else ()
-
-
-def _rejoined(g: Patch, op: Op, *parts: Ref) -> Ref:
-    return g.concat(parts, 1)
-
-
-def _splits_a_shape(model: Model, layer: Layer) -> bool:
-    return layer.kind == "split" and bool(layer.sources) and model.layer(layer.sources[0].layer).kind == "shapeof"
-
-
-def _sizes(g: Patch, op: Op, shape: Ref, axis: Ref) -> list[Ref]:
-    """The CPU plugin of 2022.3 cannot compile a Split of a shape whose parts meet dynamic tensors."""
-    places = np.arange(g.static_shape(shape)[0])
-    return [g.gather(shape, each, 0) for each in np.split(places, len(op.layer.outputs))]
+    entry = find_op(layer)
+    return _is_newer(layer, highest_opset) or bool(highest_opset < 3 and entry and entry.unread_in_2020)
 
 
 def _is_newer(layer: Layer, highest_opset: int) -> bool:

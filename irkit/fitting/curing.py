@@ -10,7 +10,7 @@ from irkit.conversion.converting import LAST_OPSET_OF_V10
 from irkit.conversion.downgrading import is_unreadable
 from irkit.ir.model import Layer, Model
 from irkit.rewrite.driver import Rewrite, Rewritten, rewrite
-from irkit.rewrite.legacy import legacy_equivalent
+from irkit.rewrite.legacy import legacy_equivalents
 from irkit.rewrite.legacy_driver import rewrite_legacy
 from irkit.rewrite.table import downgrades, equivalents
 
@@ -72,7 +72,7 @@ def _rewritten(model: Model, target: Target, doubts: set[int], spared: set[int])
 
 def _step(model: Model, chosen: Collection[int], target: Target) -> Rewritten:
     if model.is_legacy:
-        return rewrite_legacy(model, lambda layer: legacy_equivalent(layer) if layer.id in chosen else None)
+        return rewrite_legacy(model, lambda layer: legacy_equivalents(layer) if layer.id in chosen else ())
     opset = target.opset or 1
 
     def rewrites(_: object, layer: Layer) -> list[Rewrite]:

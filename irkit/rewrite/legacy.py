@@ -82,8 +82,10 @@ def _selu(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
 
 
 @equivalent("ScaleShift")
-def _scale_shift(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    only_if(legacy.layer.attributes.integer("broadcast", 0))
+def _scale_shift(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *weights: Ref) -> Ref:
+    """Despite `broadcast`, a blob may hold a value for each channel, and the engine then uses them all."""
+    only_if(legacy.layer.attributes.integer("broadcast", 0) and not weights)
+    only_if(all(np.unique(legacy.values(name)).size == 1 for name in legacy.layer.blobs))
     scale, shift = (
         float(legacy.values(name)[0]) if name in legacy.layer.blobs else absent
         for name, absent in (("weights", 1), ("biases", 0))
@@ -147,7 +149,8 @@ def _repeated_pixels(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *size: Ref) 
     return g.add("Deconvolution", x, shape=after, blobs=ones, output=channels, group=channels, **window)
 
 
-def _reduction_as_pooling(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
+@equivalent("ReduceMean", "ReduceMax", "ReduceSum")
+def _reduction_as_pooling(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
     shape = legacy.inputs[0]
     reduced = sorted(set(legacy.integers(1)))
     only_if(reduced and reduced[0] > 0 and reduced == list(range(reduced[0], reduced[-1] + 1)))
@@ -166,14 +169,11 @@ def _reduction_as_pooling(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
 
 
 @equivalent("ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum")
-def _reduction(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
+def _axes_from_start(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, axes: Ref) -> Ref:
     named = legacy.integers(1)
-    if min(named, default=0) >= 0:
-        only_if(legacy.layer.kind in ("reducemean", "reducemax", "reducesum"))
-        return _reduction_as_pooling(g, legacy, x)
-    from_start = g.const(np.array([axis % len(legacy.inputs[0]) for axis in named], np.int32))
-    return g.restate(legacy.layer, x, from_start)
+    only_if(min(named, default=0) < 0)
+    return g.restate(legacy.layer, x, g.const(np.array([axis % len(legacy.inputs[0]) for axis in named], np.int32)))
 
 
-def legacy_equivalent(layer: Layer) -> LegacyRewrite | None:
-    return LEGACY_EQUIVALENT.get(effective_kind(layer))
+def legacy_equivalents(layer: Layer) -> list[LegacyRewrite]:
+    return LEGACY_EQUIVALENT.all(effective_kind(layer))

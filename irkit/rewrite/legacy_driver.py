@@ -1,6 +1,6 @@
 """Replaces layers of an IR v2 to v7 model by other legacy layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from irkit.ir.graph import consumers
 from irkit.ir.model import Layer, Model, Ref, blame
@@ -14,28 +14,35 @@ LegacyRewrite = Callable[..., Ref]
 """Takes a LegacyBuilder, the layer's LegacyLayer and its inputs. Its last new layer gives the only output."""
 
 
-def rewrite_legacy(model: Model, choose: Callable[[Layer], LegacyRewrite | None]) -> Rewritten:
-    """A copy in which each layer with a rewrite that applies is replaced. The last new layer takes its id and name."""
+def rewrite_legacy(model: Model, choose: Callable[[Layer], Sequence[LegacyRewrite]]) -> Rewritten:
+    """A copy in which each layer has given way to the first of its rewrites that applies."""
     rewritten = Rewritten(made := model.copy())
     builder = LegacyBuilder(made)
     for layer in made.layers:
-        if len(layer.outputs) != 1 or (build := choose(layer)) is None:
-            continue
-        builder.start(layer)
-        try:
-            with blame(layer):
-                build(builder, make_legacy(made, layer), *layer.sources)
-        except (Inapplicable, Undetermined) as reason:
-            rewritten.declined[layer.id] = str(reason)
-            for each in builder.made.values():
-                made.remove(each)
-            continue
-        *_, last = rewritten.replaced[layer.id] = list(builder.made.values())
-        made.remove(last)
-        last.id, last.name = layer.id, layer.name
-        made.add(last)
+        for build in choose(layer) if len(layer.outputs) == 1 else ():
+            if new := _replacement(builder, layer, build):
+                rewritten.replaced[layer.id] = new
+                break
     _remove_orphans(model, made)
     return rewritten
+
+
+def _replacement(builder: LegacyBuilder, old: Layer, build: LegacyRewrite) -> list[Layer]:
+    """The new layers, of which the last takes the old one's id and name. There are none if the rewrite declines."""
+    model = builder.model
+    builder.start(old)
+    try:
+        with blame(old):
+            build(builder, make_legacy(model, old), *old.sources)
+    except (Inapplicable, Undetermined):
+        for each in builder.made.values():
+            model.remove(each)
+        return []
+    *_, last = new = list(builder.made.values())
+    model.remove(last)
+    last.id, last.name = old.id, old.name
+    model.add(last)
+    return new
 
 
 def _remove_orphans(before: Model, after: Model) -> None:

@@ -9,7 +9,9 @@ OLDER: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to an earlier version of itself."""
 EQUIVALENT: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to other ops, or to a form that more devices take."""
-older, equivalent = OLDER.register, EQUIVALENT.register
+WORKAROUNDS: Registry[Rewrite] = Registry("irkit.rewrite.modern")
+"""For the faults of the releases up to 2022.3. Each declines where it is not needed."""
+older, equivalent, workaround = OLDER.register, EQUIVALENT.register, WORKAROUNDS.register
 
 
 def downgrades(layer: Layer) -> list[Rewrite]:

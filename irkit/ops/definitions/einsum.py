@@ -19,7 +19,6 @@ _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 @op("Einsum", 7)
 class Einsum(Op):
     is_heavy = True
-    unreliable_in_2021 = True  # some equations
 
     def parse(self, attributes: Attributes) -> None:
         self.equation = "".join(attributes.text("equation").split())

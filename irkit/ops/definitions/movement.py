@@ -54,7 +54,6 @@ class Transpose(Movement):
 @op("Concat")
 class Concat(Movement):
     index_operands = ()
-    unreliable_in_2021 = True  # some joins
 
     def parse(self, attributes: Attributes) -> None:
         self.axis = attributes.integer("axis")

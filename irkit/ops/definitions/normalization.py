@@ -87,8 +87,6 @@ class MVN(Op):
 
 @op("NormalizeL2")
 class NormalizeL2(OverAxes):
-    unreliable_in_2021 = True  # over other axes than the channels
-
     def parse(self, attributes: Attributes) -> None:
         self.eps, self.eps_mode = attributes.number("eps"), attributes.choice("eps_mode", ("add", "max"))
 
