@@ -24,11 +24,15 @@ def test_weights_in_groups_with_a_zero_point_and_a_scale(kind, tmp_path):
     peer.assert_agrees(ov.Model([ops.matmul(x, weights, False, True)], [x]), [floats(3, 32)], tmp_path, compress=True)
 
 
-@pytest.mark.parametrize(("channels", "pad_value"), [(8, 1.0), (16, -1.0), (32, 0.0)])
-def test_binary_convolution_reads_bits_as_the_cpu_plugin_does(channels, pad_value, tmp_path):
+def binary_convolution_model(channels, pad_value):
     bits = floats(8, channels, 3, 3) > 0
     weights = ov.op.Constant(ov.Type.u1, ov.Shape(bits.shape), bits.ravel().astype(int).tolist())
     x = ops.parameter([1, channels, 5, 6], np.float32)
     signs = ops.fake_quantize(x, *(np.full((1, 1, 1, 1), bound, np.float32) for bound in (0, 0, 0, 1)), 2)
     layer = ops.binary_convolution(signs, weights, [1, 1], [1, 1], [1, 1], [1, 1], "xnor-popcount", pad_value)
-    peer.assert_agrees(ov.Model([layer], [x]), [floats(1, channels, 5, 6)], tmp_path)
+    return ov.Model([layer], [x]), [floats(1, channels, 5, 6)]
+
+
+@pytest.mark.parametrize(("channels", "pad_value"), [(8, 1.0), (16, -1.0), (32, 0.0)])
+def test_binary_convolution_reads_bits_as_the_cpu_plugin_does(channels, pad_value, tmp_path):
+    peer.assert_agrees(*binary_convolution_model(channels, pad_value), tmp_path)

@@ -84,8 +84,7 @@ def test_an_endless_loop_stops_at_the_limit(tmp_path, monkeypatch):
         irkit.run(tmp_path / "model.xml", [[-1], [True], floats(3)], backend="reference")
 
 
-@pytest.mark.parametrize("condition", [False, True])
-def test_if_with_branches_of_different_shapes(condition, tmp_path):
+def branch_model(condition):
     (chooser,), (x, y, then_x, then_y, else_y) = parameters([], dtype=bool), parameters(*[[2, 3]] * 5)
     then_results = [ops.result(then_x - then_y), ops.result(ops.relu(then_x))]
     else_results = [ops.result(ops.abs(else_y)), ops.result(ops.concat([else_y, else_y], 0))]
@@ -95,6 +94,9 @@ def test_if_with_branches_of_different_shapes(condition, tmp_path):
     layer.set_input(x.output(0), then_x, None)
     layer.set_input(y.output(0), then_y, else_y)
     outputs = [layer.set_output(*pair) for pair in zip(then_results, reversed(else_results), strict=True)]
-    peer.assert_agrees(
-        ov.Model(outputs, [chooser, x, y]), [np.array(condition), floats(2, 3), floats(3, 2).T.copy()], tmp_path
-    )
+    return ov.Model(outputs, [chooser, x, y]), [np.array(condition), floats(2, 3), floats(3, 2).T.copy()]
+
+
+@pytest.mark.parametrize("condition", [False, True])
+def test_if_with_branches_of_different_shapes(condition, tmp_path):
+    peer.assert_agrees(*branch_model(condition), tmp_path)

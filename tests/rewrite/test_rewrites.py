@@ -1,60 +1,112 @@
-"""Each rewrite, on random layers, against what today's OpenVINO computes for the layer that the rewrite replaces."""
+"""Each rewrite, against what today's OpenVINO computes for the layer that it replaces. Every one must apply."""
 
 import os
+from functools import cache
+from itertools import count
 
 import pytest
 
 import irkit
 from irkit.conversion.downgrading import downgrade, is_unreadable
-from irkit.ir.model import Layer
 from irkit.ops.table import OPS
 from irkit.rewrite.driver import rewrite
-from irkit.rewrite.table import EQUIVALENT, OLDER, downgrades, equivalents
+from irkit.rewrite.folding import as_constant
+from irkit.rewrite.patch import LAST_STATIC_OPSET
+from irkit.rewrite.table import EQUIVALENT, OLDER, WORKAROUNDS
 from tests.ops import peer
+from tests.ops.building import floats
 from tests.ops.cases import MAKERS
-from tests.ops.drawing import Const, Draw
+from tests.ops.drawing import Case, Const, Draw
+from tests.rewrite.cases import CASES
 
 EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
-ENTRIES = [(name, version) for name, version in sorted(MAKERS) if len(downgrades(Layer(0, "", name))) > 1]
+MOST_SEEDS = 10 * EXAMPLES
+REWRITES = {
+    (build.__name__, kind): build
+    for table in (OLDER, EQUIVALENT, WORKAROUNDS)
+    for kind in table
+    for build in table.all(kind)
+}
+_numbers = count()
 
 
-def random_layer(name, version, seed, folder):
-    """The model, its input and the peer's outputs. In most cases, axes, sizes and indices are constants."""
-    case = MAKERS[name, version](Draw(name, version, seed))
-    if seed % 3 != 2:
-        case.operands[1:] = [
-            Const(each) if not isinstance(each, Const) and (each.dtype.kind != "f" or each.size < 5) else each
-            for each in case.operands[1:]
-        ]
-    model, feed = peer.one_layer_model(name, version, case)
-    peer.ov.save_model(model, path := folder / f"{name}-{version}-{seed}.xml", compress_to_fp16=False)
-    return irkit.load(path), feed, peer.peer_outputs(path, feed, case.judge)
+class Subject:
+    """A model as OpenVINO saves it, with its inputs."""
+
+    def __init__(self, folder, peer_model, feed, judge="CPU"):
+        peer.ov.save_model(peer_model, path := folder / f"{next(_numbers)}.xml", compress_to_fp16=False)
+        self.model, self.feed = irkit.load(path), feed
+        self.wanted = cache(lambda: peer.peer_outputs(path, feed, judge))
+
+    def check(self, changed):
+        assert [(each.name, each.dtype) for each in changed.outputs] == [(e.name, e.dtype) for e in self.model.outputs]
+        assert irkit.lint(changed).ok
+        feed = {each.name: x for each, x in zip(changed.inputs, self.feed, strict=True)}
+        found = irkit.run(changed, feed, backend="reference")
+        for position, values in enumerate(self.wanted()):
+            peer.assert_close(found[position], values)
+
+    def passes(self, build, kind):
+        """Whether the rewrite applies. If it does, it must keep the numbers."""
+        step = rewrite(self.model, lambda _, layer: [build] if layer.kind == kind else [], LAST_STATIC_OPSET)
+        if step.replaced:
+            self.check(step.model)
+        return bool(step.replaced)
 
 
-def assert_same(original, changed, feed, wanted):
-    assert [(each.name, each.dtype) for each in changed.outputs] == [(e.name, e.dtype) for e in original.outputs]
-    assert irkit.lint(changed).ok
-    found = irkit.run(changed, dict(zip((e.name for e in changed.inputs), feed, strict=True)), backend="reference")
-    for position, values in enumerate(wanted):
-        peer.assert_close(found[position], values)
+@pytest.fixture(scope="module")
+def random_layer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("layers")
+
+    @cache
+    def make(name, version, seed):
+        """In most cases, axes, sizes and indices are constants."""
+        case = MAKERS[name, version](Draw(name, version, seed))
+        if seed % 3 != 2:
+            case.operands[1:] = [
+                Const(each) if not isinstance(each, Const) and (each.dtype.kind != "f" or each.size < 5) else each
+                for each in case.operands[1:]
+            ]
+        return Subject(folder, *peer.one_layer_model(name, version, case), case.judge)
+
+    return make
 
 
-@pytest.mark.parametrize(("name", "version"), ENTRIES)
-def test_rewrites_keep_the_numbers(name, version, tmp_path):
-    for seed in range(EXAMPLES):
-        model, feed, wanted = random_layer(name, version, seed, tmp_path)
-        subject = next(layer for layer in model.layers if layer.kind == name.lower())
-        for build in equivalents(subject):
-            step = rewrite(model, lambda _, layer, build=build, chosen=subject.id: [build] * (layer.id == chosen), 99)
-            if step.replaced:
-                assert_same(model, step.model, feed, wanted)
+@pytest.mark.parametrize(("name", "kind"), sorted(REWRITES))
+def test_a_rewrite_applies_and_keeps_the_numbers(name, kind, random_layer, tmp_path):
+    build, applied = REWRITES[name, kind], 0
+    for maker in CASES.get((name, kind), ()):
+        for number, case in enumerate(maker()):
+            assert Subject(tmp_path, *case).passes(build, kind), f"It declines its case {number}."
+            applied += 1
+    enough = 1 if applied else EXAMPLES
+    versions = [entry for entry in MAKERS if entry[0].lower() == kind]
+    for seed in range(MOST_SEEDS):
+        if seed >= EXAMPLES and applied >= enough:
+            break
+        applied += sum(random_layer(*entry, seed).passes(build, kind) for entry in versions)
+    assert applied >= enough, "Too few random layers reach it. Give it a case in cases.py."
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [key for key in sorted(MAKERS) if key[0].lower() in {*OLDER, *EQUIVALENT}]
+)
+def test_downgrading_keeps_the_numbers(name, version, random_layer):
+    for subject in (random_layer(name, version, seed) for seed in range(EXAMPLES)):
+        layer = next(each for each in subject.model.layers if each.kind == name.lower())
         for opset in (each for each in (2, 3, 4, 5, 7, 10) if each < max(version, 3)):
-            downgraded = downgrade(model, opset)
-            newer = {layer.id for layer in downgraded.model.layers if is_unreadable(layer, opset)}
-            assert newer == downgraded.stuck.keys()
-            if subject.id not in downgraded.stuck:
-                assert_same(model, downgraded.model, feed, wanted)
+            older = downgrade(subject.model, opset)
+            assert {each.id for each in older.model.layers if is_unreadable(each, opset)} == older.stuck.keys()
+            if layer.id not in older.stuck:
+                subject.check(older.model)
 
 
-def test_every_rewrite_is_for_a_known_op():
-    assert {*OLDER, *EQUIVALENT} <= OPS.keys()
+def test_a_layer_on_constants_is_folded(tmp_path):
+    case = Case(Const(floats(2, 3)), Const(floats(3)))
+    assert Subject(tmp_path, *peer.one_layer_model("Subtract", 1, case)).passes(as_constant, "subtract")
+
+
+def test_rewrites_and_cases_name_what_exists():
+    assert {kind for _, kind in REWRITES} <= OPS.keys()
+    assert CASES.keys() <= REWRITES.keys()
+    assert len({name for name, _ in REWRITES}) == len(set(REWRITES.values())), "Two rewrites share a name."
