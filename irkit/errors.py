@@ -31,6 +31,10 @@ class InputError(IrkitError):
     """An argument or the input data does not fit the model."""
 
 
+class InputWarning(UserWarning):
+    """Input data had to change to fit the model."""
+
+
 class LimitError(IrkitError):
     """The input is larger than a limit that the user can raise."""
 

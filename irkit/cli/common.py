@@ -1,17 +1,19 @@
 """What every command shares: error handling, the model argument, and output."""
 
+import functools
 import io
 import json
 import math
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from irkit.errors import FileError, IrkitError
+from irkit.errors import FileError, InputWarning, IrkitError
 from irkit.ir.model import Model
 from irkit.loading import load
 from irkit.text import printable
@@ -34,7 +36,10 @@ class Command(click.Command):
             if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the command
                 stream.reconfigure(errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", InputWarning)
+                warnings.showwarning = functools.partial(_show_once, set())
+                return super().invoke(ctx)
         except IrkitError as error:
             print_error(str(error))
         except MemoryError:
@@ -53,6 +58,13 @@ class Command(click.Command):
 
 def print_error(message: str) -> None:
     click.echo(f"Error: {printable(message)}", err=True)
+
+
+def _show_once(shown: set[str], message: Warning | str, *_: object) -> None:
+    """A command may run a model many times on one input."""
+    if str(message) not in shown:
+        shown.add(str(message))
+        click.echo(f"Warning: {printable(str(message))}", err=True)
 
 
 def _discard_output() -> None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from irkit.errors import UnsupportedError
 from irkit.ir.atomic import write_file
-from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model
+from irkit.runtime.inputs import Inlet
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import EXACT
 
@@ -32,7 +32,7 @@ def verify_onnx(
     onnx.checker.check_model(_serialised(proto))
 
     def run_export(feed: Arrays) -> Arrays:
-        typed = {tensor.name: np.asarray(feed[tensor.name], compute_dtype(tensor.dtype)) for tensor in before.inputs}
+        typed = {tensor.name: array for tensor, array in zip(before.inputs, Inlet(before).arrays(feed), strict=True)}
         try:
             with np.errstate(all="ignore"):
                 values = evaluator(proto).run(None, typed)

@@ -1,12 +1,14 @@
 """The boundary where a caller's data becomes checked arrays of the model's types."""
 
+import math
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from irkit import limits
-from irkit.errors import InputError, UnsupportedError, unknown_name
+from irkit.errors import InputError, InputWarning, UnsupportedError, unknown_name
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
 from irkit.ir.names import aliases
@@ -23,7 +25,7 @@ class Inlet:
         """`optional` holds the positions of inputs that no wanted output depends on."""
         self.ports = model.inputs
         self.required = [index for index in range(len(self.ports)) if index not in optional]
-        self._any_rank = [model.layer(port.ref.layer).attributes.get("shape") == "..." for port in self.ports]
+        self._any_rank = [model.layer(port.ref.layer).has_any_rank for port in self.ports]
         self._positions = {port.name: index for index, port in enumerate(self.ports)}
         for index, port in enumerate(self.ports):
             for name in aliases(model, port.ref):
@@ -80,10 +82,40 @@ def cast_input(port: Tensor, data: Any, any_rank: bool = False) -> np.ndarray:
     if array.shape != port.shape and not any_rank:
         _check_shape(port, array.shape)
     dtype = _run_dtype(port)
-    if array.dtype == dtype:
-        return array
+    return array if array.dtype == dtype else _converted(array, dtype, port.name)
+
+
+def _converted(array: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
+    """Refuses what the type cannot hold, and warns of what it holds only roughly. A float may lose its last digits."""
     with np.errstate(all="ignore"):
-        return array.astype(dtype, order="C")
+        made = array.astype(dtype, order="C")
+        if not array.size or (np.can_cast(array.dtype, dtype) and dtype.itemsize > array.itemsize):
+            return made
+        if dtype.kind == array.dtype.kind == "f":
+            beyond, changed = array[np.isinf(made) & np.isfinite(array)].tolist(), array[:0]
+        else:
+            extremes = [
+                array.min().item(),
+                array.max().item(),
+            ]  # Python's numbers compare exactly
+            beyond = [value for value in extremes if not _holds(dtype, value)]
+            changed = array[made.astype(array.dtype) != array]
+    if beyond:
+        raise InputError(
+            f"Input {name!r} has the type {dtype}, which cannot hold the value {beyond[0]}. Scale or clip the data."
+        )
+    if changed.size:
+        loss = "drops its fractions" if dtype.kind in "iu" else "changes it"
+        example = f"{changed[0]!s} becomes {changed[0].astype(dtype)!s}"
+        message = f"Input {name!r} has the type {dtype}, and casting the {array.dtype} data {loss}: {example}."
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return made
+
+
+def _holds(dtype: np.dtype, value: float) -> bool:
+    if dtype.kind in "iu":
+        return math.isfinite(value) and np.iinfo(dtype).min <= math.trunc(value) <= np.iinfo(dtype).max
+    return not math.isnan(value)
 
 
 def _run_dtype(port: Tensor) -> np.dtype:

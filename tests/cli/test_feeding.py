@@ -104,3 +104,27 @@ def test_what_cannot_be_done_is_not_ignored(feed):
     assert "three channels" in feed({"x": (1, 1, 4, 6)}, "--reverse_input_channels")
     assert "does not fit 'x' [1,10]" in feed({"x": (1, 10)}, "-i", "a.png")
     assert "No data for 'y' [1,2]" in feed({"x": (1, 3, 4, 6), "y": (1, 2)}, "-i", "a.png")
+
+
+@pytest.mark.parametrize("values", [RGB[..., 0] / np.float32(100) - 1, RGB[..., 0] * np.int32(1000) - 7])
+def test_a_float_or_32_bit_image_keeps_its_values(values, feed):
+    Image.fromarray(values.astype(np.float32 if values.dtype.kind == "f" else np.int32)).save("deep.tif")
+    np.testing.assert_array_equal(feed({"x": (1, 1, 4, 6)}, "-i", "deep.tif")["x"][0, 0], np.float32(values))
+    halved = feed({"x": (1, 3, 2, 3)}, "-i", "deep.tif")["x"]
+    assert values.min() <= halved.min() < halved.max() <= values.max()
+    assert halved.mean() == pytest.approx(values.mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tif"])
+def test_run_says_that_it_scales_a_16_bit_image(name, cli, tmp_path):
+    Image.fromarray(RGB[..., 0].astype(np.uint16) * 257).save(name)
+    assert "16-bit values scaled" in cli("run", passing(tmp_path / "m.xml", "f32", x=(1, 1, 4, 6)), "-i", name).out
+
+
+def test_a_cast_that_changes_the_data_is_refused_or_reported(cli, feed, tmp_path):
+    assert "cannot hold the value" in feed({"x": (1, 3, 4, 6)}, "-i", "a.png", dtype="i8")
+    np.save("x.npy", [0.5, 2])
+    done = cli("convert", passing(tmp_path / "m.xml", "i32", x=(2,)), "-i", "x.npy", "-o", "new.xml")
+    assert done.status == 0
+    assert done.err.startswith("Warning: Input 'x'") and done.err.endswith("0.5 becomes 0.\n")
+    assert done.err.count("\n") == 1

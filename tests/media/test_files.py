@@ -1,6 +1,8 @@
 import io
+import struct
 import tracemalloc
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -32,12 +34,37 @@ TURNED_LEFT[0x0112] = 6
 )
 def test_an_image_reads_upright_as_rgb(stored, name, options, expected, tmp_path):
     Image.fromarray(stored).save(tmp_path / name, **options)
-    np.testing.assert_array_equal(read_image(tmp_path / name), expected)
+    np.testing.assert_array_equal(read_image(tmp_path / name).rgb, expected)
+
+
+def deep_colour_png():
+    """Pillow cannot write one."""
+    rows = b"".join(b"\0" + (row.astype(np.uint16) * 257).astype(">u2").tobytes() for row in RGB)
+    chunks = [b"IHDR" + struct.pack(">2I5B", 6, 4, 16, 2, 0, 0, 0), b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "was_16_bit"),
+    [
+        (deep_colour_png(), RGB, True),
+        (b"P6 6 4 65535 " + RGB.repeat(2).tobytes(), RGB, True),
+        (b"P5 6 4 65535 " + GREY.repeat(2).tobytes(), np.dstack([GREY] * 3), True),
+        (b"P6 6 4 255 " + RGB.tobytes(), RGB, False),
+    ],
+    ids=["png", "ppm", "pgm", "8-bit ppm"],
+)
+def test_an_image_knows_that_it_lost_bits(content, expected, was_16_bit, tmp_path):
+    (tmp_path / "a.png").write_bytes(content)
+    picture = read_image(tmp_path / "a.png")
+    np.testing.assert_array_equal(picture.rgb, expected)
+    assert picture.was_16_bit == was_16_bit
 
 
 def test_a_palette_with_transparency_reads_without_a_warning(tmp_path, recwarn):
     Image.fromarray(RGB).quantize(24).save(tmp_path / "a.png", transparency=bytes(range(24)))
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), RGB)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").rgb, RGB)
     assert not recwarn.list
 
 
