@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
+from irkit.analysis.dataflow import Dataflow, reads_static_shape
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
 from irkit.ir.graph import as_digraph, has_weights
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Model, Ref
 from irkit.ir.names import Names
 from irkit.loading import ModelSource, as_model
 from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
 from irkit.surgery.boundaries import by_name, by_output_name, move_to_end, needed_layers, open_inputs, set_outputs
-from irkit.surgery.dependence import fed_by_inputs
 
 NameList = str | Iterable[str]
 
@@ -112,7 +113,6 @@ class CutNames(Names):
         super().__init__(model)
         self._model = model
         self.computing = {layer.name: layer for layer in reversed(model.layers) if not layer.is_result}
-        self._varying: set[int] | None = None
 
     def find(self, name: str) -> Ref | None:
         found = super().find(name)
@@ -136,28 +136,18 @@ class CutNames(Names):
         layer = self.computing.get(name)
         if layer is None or not layer.inputs:
             return [self.tensor(name)]
-        if self._varying is None:
-            self._varying = _varying_layers(self._model)
-        return [ref for ref in layer.sources if ref.layer in self._varying] or layer.sources[:1]
+        return [ref for ref in layer.sources if ref.layer in self._unfixed] or layer.sources[:1]
 
-
-def _varying_layers(model: Model) -> set[int]:
-    """The layers that depend on an input, other than through a shape that a cut can freeze."""
-    can_freeze = has_weights(model)
-    return fed_by_inputs(model, stop_at=lambda layer: can_freeze and _reads_static_shape(model, layer))
-
-
-def _reads_static_shape(model: Model, layer: Layer) -> bool:
-    if layer.kind != "shapeof" or model.is_legacy or len(layer.inputs) != 1 or len(layer.outputs) != 1:
-        return False
-    source = layer.inputs[0].source
-    shape = model.port(source).shape if source else (-1,)
-    return -1 not in shape and layer.outputs[0].shape == (len(shape),)
+    @cached_property
+    def _unfixed(self) -> set[int]:
+        """The layers that depend on an input, other than through a shape that a cut can freeze."""
+        flow = Dataflow(self._model)
+        return flow.from_inputs - flow.fixed if has_weights(self._model) else flow.from_inputs
 
 
 def _freeze_shapes(model: Model, outputs: Sequence[Ref]) -> None:
     """Makes a constant of each ShapeOf that alone would keep the layers above the cut alive."""
-    readers = [layer for layer in model.layers if _reads_static_shape(model, layer)]
+    readers = [layer for layer in model.layers if reads_static_shape(model, layer)]
     if not readers or not has_weights(model):
         return
     needed, builder = needed_layers(model, outputs, [Ref(layer.id) for layer in readers]), Builder(model)

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
+from irkit.analysis.dataflow import Dataflow
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
 from irkit.ir.graph import all_layers, consumers, has_weights, require_sound_structure, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape, find_element
@@ -22,7 +23,6 @@ from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
 from irkit.ops.table import find_op, make_op
 from irkit.surgery.annotations import preprocessed_input
-from irkit.surgery.dependence import fed_by_inputs
 from irkit.surgery.repairs import REPAIRS, RESIZES
 from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
@@ -144,7 +144,7 @@ class _Walk:
 
     def __init__(self, old: Model, changes: SizeChanges) -> None:
         self.old, self.model = old, old.copy()
-        self.progress = Progress(old, Builder(self.model), changes, consumers(old), fed_by_inputs(old), {})
+        self.progress = Progress(old, Builder(self.model), changes, consumers(old), Dataflow(old).from_inputs, {})
         self.facts = self.progress.facts
         self.repairs: list[Repair] = []
         self.affected: set[int] = set()
