@@ -9,10 +9,10 @@ from irkit.ir.graph import all_layers, graphs
 from irkit.ir.model import Element, Layer, Model, Port, Ref, Shape, blame
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_graph
+from irkit.ops.table import find_op
 from irkit.surgery.boundaries import with_separate_outputs
 from irkit.text import shape_text
 
-_NUMERIC_FLAGS = ("detectionoutput", "interpolate", "mvn", "priorbox", "priorboxclustered", "proposal", "regionyolo")
 _DIGITS = {"true": "1", "false": "0"}
 
 
@@ -66,7 +66,7 @@ def as_v10(model: Model) -> Model:
 
 def _respell_for_2020(layer: Layer) -> None:
     """Those readers parse the flags of some ops as numbers, and take one stride for ReorgYolo."""
-    if layer.kind in _NUMERIC_FLAGS:
+    if (entry := find_op(layer)) and entry.numeric_flags_in_2020:
         layer.attributes.update({name: _DIGITS.get(text.lower(), text) for name, text in layer.attributes.items()})
     if layer.kind == "reorgyolo" and len(set(strides := layer.attributes.integers("stride", ()))) == 1:
         layer.attributes["stride"] = str(strides[0])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from irkit.analysis.facts import stored_precision
+from irkit.analysis.traits import traits_of
 from irkit.errors import WeightsError
 from irkit.ir.element_types import decode, element_type
 from irkit.ir.graph import all_blobs, all_layers
@@ -14,13 +15,14 @@ from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import find_legacy
 from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import finding
+from irkit.ops.traits import Family
 
 _FP16_OVERFLOW = 65520  # the least size that rounds to infinity
 _FP16_INFINITY, _FP16_MINUS_INFINITY = 0x7C00, 0xFC00
 # Two conversions of one network differ by a few constants, so sizes are compared with some slack.
 _SIZE_SLACK = 0.005
 _FEWEST_TELLING_BYTES = 16
-_PRODUCTS = ("matmul", "gemm", "fullyconnected", "innerproduct")
+_PRODUCTS = (Family.CONVOLUTION, Family.TRANSPOSED_CONVOLUTION, Family.MATRIX_PRODUCT)
 
 
 def file_finding(model: Model) -> Finding | None:
@@ -112,7 +114,7 @@ def _value_finding(layer: Layer, what: str, values: np.ndarray, is_learnt: bool)
 
 def _weights_of_products(graph: Model) -> set[int]:
     """The layers that a convolution or matrix product reads, directly or through a Convert."""
-    products = [each for each in graph.layers if "convolution" in each.kind or each.kind in _PRODUCTS]
-    read = {port.source.layer for layer in products for port in layer.inputs if port.source}
+    products = [each for each in graph.layers if traits_of(graph, each).family in _PRODUCTS]
+    read = {ref.layer for layer in products for ref in layer.connected}
     converts = [graph.layer(each) for each in read if graph.layer(each).kind == "convert"]
-    return read | {port.source.layer for layer in converts for port in layer.inputs if port.source}
+    return read | {ref.layer for layer in converts for ref in layer.connected}

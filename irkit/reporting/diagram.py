@@ -53,7 +53,7 @@ def diagram_data(diagram: Diagram) -> dict[str, Any]:
     model, names = diagram.model, Names(diagram.model)
     layers = _drawn_layers(diagram)
     index = {layer.id: position for position, layer in enumerate(layers)}
-    layout = lay_out([[index[ref.layer] for ref in _connected(layer) if ref.layer in index] for layer in layers])
+    layout = lay_out([[index[ref.layer] for ref in layer.connected if ref.layer in index] for layer in layers])
     outputs = {tensor.ref.layer for tensor in model.outputs}
     nodes = [
         {
@@ -73,10 +73,6 @@ def diagram_data(diagram: Diagram) -> dict[str, Any]:
         "cuts": [_cut_data(diagram, cut, names, index) for cut in diagram.cuts],
         "focus": next((index[layer.id] for layer in layers if layer.name == diagram.focus), None),
     }
-
-
-def _connected(layer: Layer) -> list[Ref]:
-    return [port.source for port in layer.inputs if port.source is not None]
 
 
 def _drawn_layers(diagram: Diagram) -> list[Layer]:

@@ -5,19 +5,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from irkit.analysis.traits import traits_of
 from irkit.errors import InputError, ModelError
-from irkit.ir.model import Layer, Shape
+from irkit.ir.model import Layer, Model, Shape
 from irkit.legacy.shapes import infer_layer
 from irkit.legacy.window import LegacyWindow, sizes_text
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions.interpolate import Interpolate
 from irkit.ops.shape_checks import integers, normal_axis
 from irkit.ops.table import make_op
+from irkit.ops.traits import Family
 from irkit.surgery.site import Site
 from irkit.surgery.sizes import bin_window, reshape_target
 from irkit.text import shape_text
 
-_POOLS, RESIZES = ("pooling", "avgpool", "maxpool"), ("interp", "resample", "interpolate")
 _MOST_BINS = 8
 _V2_WINDOW = [f"{name}-{axis}" for name in ("kernel", "stride", "pad") for axis in "xy"] + ["pad-r", "pad-b", "stride"]
 
@@ -109,10 +110,10 @@ def _is_pyramid(site: Site, window: LegacyWindow) -> bool:
     if len(set(bins)) > 1 or bins[0] > _MOST_BINS or min(window.strides) == 1:
         return False
     readers = site.progress.readers[old.layer(site.layer.id).sources[0]]
-    pools = [each for each, _ in readers if each.kind in _POOLS and each.outputs]
+    pools = [each for each, _ in readers if traits_of(old, each).family is Family.POOLING and each.outputs]
     if len({each.outputs[0].shape for each in pools}) > 1:
         return True
-    resizes = [each for each in site.followers() if each.kind in RESIZES and each.outputs]
+    resizes = [each for each in site.followers() if traits_of(old, each).family is Family.RESIZE and each.outputs]
     undone = bool(resizes) and resizes[0].outputs[0].shape[2:] == site.old_in[2:] and not _zooms(resizes[0])
     return undone and min(window.kernel) > 3
 
@@ -252,11 +253,9 @@ def _image_attributes(site: Site, *names: str) -> list[str]:
     return [f"image size {sizes_text(old)} is now {sizes_text(new)}"]
 
 
-REPAIRS: dict[str, Callable[[Site], str | None]] = {
-    "reshape": _reshape,
-    **dict.fromkeys(_POOLS, _pooling),
-    **dict.fromkeys(RESIZES, _resize),
-    **dict.fromkeys(("tile", "broadcast"), _spreading),
-    **dict.fromkeys(("priorbox", "priorboxclustered"), _priors),
-    "detectionoutput": _detections,
-}
+_BY_FAMILY = {Family.POOLING: _pooling, Family.RESIZE: _resize, Family.PRIOR_BOXES: _priors}
+_BY_TYPE = {"reshape": _reshape, "tile": _spreading, "broadcast": _spreading, "detectionoutput": _detections}
+
+
+def find_repair(model: Model, layer: Layer) -> Callable[[Site], str | None] | None:
+    return _BY_TYPE.get(layer.kind) or _BY_FAMILY.get(traits_of(model, layer).family)

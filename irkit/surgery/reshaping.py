@@ -9,6 +9,7 @@ from numbers import Integral
 import numpy as np
 
 from irkit.analysis.dataflow import Dataflow
+from irkit.analysis.traits import traits_of
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
 from irkit.ir.graph import all_layers, consumers, has_weights, require_sound_structure, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape, find_element
@@ -22,8 +23,9 @@ from irkit.ops.inference import declared_fact
 from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
 from irkit.ops.table import find_op, make_op
+from irkit.ops.traits import Family
 from irkit.surgery.annotations import preprocessed_input
-from irkit.surgery.repairs import REPAIRS, RESIZES
+from irkit.surgery.repairs import find_repair
 from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
 from irkit.text import shape_text
@@ -153,7 +155,7 @@ class _Walk:
     def run(self, wanted: Mapping[Ref, Shape]) -> Model:
         for tensor in self.old.inputs:
             self._set_input(self.model.layer(tensor.ref.layer), wanted.get(tensor.ref, tensor.shape))
-        resizes_last = sorted(self.model.layers, key=lambda layer: layer.kind in RESIZES)  # after the maps they meet
+        resizes_last = sorted(self.model.layers, key=self._is_resize)  # after the maps they meet
         for layer in running_order(Model(self.model.ir_version, layers=resizes_last)):
             if layer.is_constant:
                 self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs})
@@ -181,10 +183,10 @@ class _Walk:
                 self._set_outputs(layer, outputs)
                 self._check(layer)
         except ModelError as error:
-            raise _explained(error, layer) from error
+            raise _explained(error, self.model, layer) from error
 
     def _repair(self, layer: Layer) -> None:
-        repair = REPAIRS.get(layer.kind) if layer.inputs and layer.outputs else None
+        repair = find_repair(self.model, layer) if layer.inputs and layer.outputs else None
         try:
             change = repair and repair(Site(self.progress, layer))
         except Undetermined:
@@ -209,9 +211,12 @@ class _Walk:
             self._require_run_time_shapes(layer)
             return [Fact([-1] * fact.rank, fact.dtype) for fact in declared]
 
+    def _is_resize(self, layer: Layer) -> bool:
+        return traits_of(self.model, layer).family is Family.RESIZE
+
     def _runs_by_ports(self, layer: Layer) -> bool:
         """With the same inputs, a legacy layer keeps its ports. A resize follows other maps than its input."""
-        return layer.kind not in RESIZES and layer.attributes == self.old.layer(layer.id).attributes
+        return not self._is_resize(layer) and layer.attributes == self.old.layer(layer.id).attributes
 
     def _modern_outputs(self, layer: Layer, operands: list[Fact]) -> list[Fact]:
         if find_op(layer) is None:
@@ -278,8 +283,8 @@ def _folded(op: Op, operands: Sequence[Fact], port: int) -> np.ndarray:
     return run_op(op, [each.value for each in operands])[port]
 
 
-def _explained(error: IrkitError, layer: Layer) -> IrkitError:
-    if layer.kind in ("fullyconnected", "innerproduct", "matmul", "gemm"):
+def _explained(error: IrkitError, model: Model, layer: Layer) -> IrkitError:
+    if traits_of(model, layer).family is Family.MATRIX_PRODUCT:
         advice = "Its weights fix the size of its input: change only the batch, or cut the model above it."
     else:
         advice = "Cut the model above this layer, or try a shape that its strides and constants allow."

@@ -28,7 +28,8 @@ def signum(g: Patch, x: Ref) -> Ref:
         return g.add("Minimum", x, 1)
     if not g.is_float(x):
         return g.add("Subtract", is_negative(g, negated(g, x)), is_negative(g, x))
-    above, below = (g.cast(g.add(test, x, 0), g.dtype(x)) for test in ("Greater", "Less"))
+    above = g.cast(g.add("Greater", x, 0), g.dtype(x))
+    below = g.cast(g.add("Less", x, 0), g.dtype(x))
     return g.add("Subtract", above, below)
 
 
