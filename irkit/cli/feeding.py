@@ -13,9 +13,10 @@ import click
 import numpy as np
 
 from irkit.cli.common import spellings
-from irkit.cli.per_input import inputs_by_alias, parse_shapes, parse_values
+from irkit.cli.per_input import parse_shapes, parse_values
 from irkit.errors import FileError, InputError, unknown_name
 from irkit.ir.model import Model, Tensor
+from irkit.ir.names import inputs_by_name
 from irkit.media.layout import image_layout
 from irkit.media.tensor_files import holds_tensors, read_tensors
 from irkit.text import shape_text
@@ -84,7 +85,7 @@ class Feeding:
             for name, values in ({} if text is None else parse_values(text, model, flag, pictorial)).items():
                 if operation is np.divide and 0 in values:
                     raise InputError("--scale_values divides the input, so it cannot be 0.")
-                if (dtype := inputs_by_alias(model)[name].dtype).kind != "f":
+                if (dtype := inputs_by_name(model)[name].dtype).kind != "f":
                     raise InputError(f"{flag} needs an input that holds fractions, and {name!r} is {dtype}.")
                 array = fed.arrays[name].astype(np.float32)
                 fed.arrays[name] = operation(array, _per_channel(values, array, name, flag))
@@ -120,7 +121,7 @@ def split_named_file(text: str, model: Model) -> tuple[str | None, Path]:
     """`FILE`, `INPUT=FILE` or `INPUT:FILE`. Names and paths hold both signs, so what exists decides."""
     if os.path.exists(text):
         return None, Path(text)
-    known = inputs_by_alias(model)
+    known = inputs_by_name(model)
     for alias in sorted(known, key=len, reverse=True):
         if text.startswith((f"{alias}=", f"{alias}:")):
             return known[alias].name, Path(text[len(alias) + 1 :])
@@ -160,7 +161,7 @@ def _by_input(
 ) -> dict[str, np.ndarray]:
     if isinstance(content, np.ndarray):
         return {free[0].name: content}
-    known = {alias: tensor.name for alias, tensor in inputs_by_alias(model).items() if tensor in free}
+    known = {alias: tensor.name for alias, tensor in inputs_by_name(model).items() if tensor in free}
     if named := {known[key]: array for key, array in content.items() if key in known}:
         return named
     if len(content) == len(free) == 1 or list(content) == [f"arr_{index}" for index in range(len(free))]:

@@ -6,14 +6,9 @@ from collections.abc import Sequence
 
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import Model, Shape, Tensor
-from irkit.ir.names import aliases
+from irkit.ir.names import inputs_by_name
 
 _GROUP = re.compile(r"[\s,]*(.*?)[\[(]([^\[\]()]*)[\])]\s*(?=,|$)", re.DOTALL)
-
-
-def inputs_by_alias(model: Model) -> dict[str, Tensor]:
-    known = {alias: tensor for tensor in model.inputs for alias in aliases(model, tensor.ref)}
-    return known | {tensor.name: tensor for tensor in model.inputs}
 
 
 def parse_shapes(text: str, model: Model) -> dict[str, Shape]:
@@ -52,7 +47,7 @@ def _groups(text: str, model: Model, unnamed: Sequence[Tensor], flag: str) -> di
         raise InputError(f"{flag} {text!r} has something after its last list. Write NAME[1,2,3],OTHER[4].")
     lists = [[item for item in re.split(r"[,\s]+", items) if item] for _, items in groups]
     if any(name for name, _ in groups):
-        known = inputs_by_alias(model)
+        known = inputs_by_name(model)
         for name, _ in groups:
             if name not in known:
                 raise unknown_name("input", name, [tensor.name for tensor in model.inputs])

@@ -23,7 +23,6 @@ from irkit.media.layout import image_layout
 from irkit.media.presenter import Presenter, Style
 from irkit.media.summaries import summary_lines
 from irkit.media.tensor_files import holds_tensors
-from irkit.ops.builder import Builder
 from irkit.runtime.network import compile
 from irkit.text import printable
 
@@ -52,12 +51,11 @@ def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune
 
 
 def _open_plan(path: Path) -> Runnable:
-    from irkit.fitting.storage import load_plan  # slow to import, and a model does not need it
+    from irkit.fitting.plan import edges_as_model  # slow to import, and a model does not need them
+    from irkit.fitting.storage import load_plan
 
-    plan, builder = load_plan(path), Builder(Model(11))
-    for tensor in plan.inputs:
-        builder.parameter(tensor.name, tensor.shape, tensor.dtype)
-    return Runnable(builder.model, [tensor.name for tensor in plan.outputs], plan.compile)
+    plan = load_plan(path)
+    return Runnable(edges_as_model(plan._inputs), [tensor.name for tensor in plan.outputs], plan.compile)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from irkit.checker.device import release_title
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
-from irkit.ir.names import aliases
+from irkit.ir.names import names_of, positions
 from irkit.ops.builder import Builder
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
@@ -56,10 +56,8 @@ class Edge:
 
 def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
     def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
-        return tuple(
-            Edge(tuple(dict.fromkeys([each.name, *aliases(model, each.ref)])), each.shape, each.dtype)
-            for each in tensors
-        )
+        named = zip(names_of(model, tensors), tensors, strict=True)
+        return tuple(Edge(names, tensor.shape, tensor.dtype) for names, tensor in named)
 
     return described(model.inputs), described(model.outputs)
 
@@ -83,11 +81,11 @@ class Plan:
 
     @property
     def inputs(self) -> list[Tensor]:
-        return _as_model(self._inputs).inputs
+        return edges_as_model(self._inputs).inputs
 
     @property
     def outputs(self) -> list[Tensor]:
-        return [replace(each, dtype=compute_dtype(each.dtype)) for each in _as_model(self._outputs).inputs]
+        return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs).inputs]
 
     def compile(self, precision: str = "fp32", threads: int | None = None, backend: str = "numba") -> CompiledPlan:
         """As `irkit.compile`. `precision` is that of the device's parts; the host's run in FP32."""
@@ -140,7 +138,7 @@ def _listed(tensors: Sequence[Tensor]) -> str:
     return shown + (f" and {len(tensors) - _LISTED - 1} more" if len(tensors) > _LISTED + 1 else "")
 
 
-def _as_model(edges: Sequence[Edge]) -> Model:
+def edges_as_model(edges: Sequence[Edge]) -> Model:
     """A model of inputs alone, so that data is matched and checked as it is for a Network."""
     builder = Builder(Model(11))
     for edge in edges:
@@ -162,11 +160,8 @@ class CompiledPlan:
         self.notes = tuple(dict.fromkeys(note for network in self._networks for note in network.notes))
         read = {port.name for network in self._networks for port in network.inputs}
         unread = [place for place, port in enumerate(self.inputs) if port.name not in read]
-        self._inlet = Inlet(_as_model(plan._inputs), optional=unread)
-        self._positions = {edge.names[0]: place for place, edge in enumerate(plan._outputs)}
-        for place, edge in enumerate(plan._outputs):
-            for name in edge.names:
-                self._positions.setdefault(name, place)
+        self._inlet = Inlet(edges_as_model(plan._inputs), optional=unread)
+        self._positions = positions(edge.names for edge in plan._outputs)
 
     def __call__(self, x: Any = None) -> Result:
         given = (self.inputs[place].name for place in self._inlet.required)

@@ -1,9 +1,10 @@
 """From the names that users type to layers and tensors."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from irkit.errors import InputError, unknown_name
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Layer, Model, Ref, Tensor
 
 
 class Names:
@@ -63,3 +64,30 @@ def aliases(model: Model, ref: Ref) -> list[str]:
     by_port = [f"{layer.name}:{ref.port}", f"{layer.name}.{ref.port}"]
     by_layer = [layer.name] if ref.port == 0 else []
     return list(dict.fromkeys([model.tensor_name(ref), *model.port(ref).names, *by_layer, *by_port]))
+
+
+def names_of(model: Model, tensors: Sequence[Tensor]) -> list[tuple[str, ...]]:
+    """What each of some inputs or outputs answers to, its own name first.
+
+    After its aliases come the names of the layer that makes it and of its Result layers, where no other has them.
+    """
+    own = [[tensor.name, *aliases(model, tensor.ref)] for tensor in tensors]
+    taken = {name for names in own for name in names}
+    results = [layer for layer in model.layers if layer.is_result]
+    for tensor, names in zip(tensors, own, strict=True):
+        layers = [model.layer(tensor.ref.layer), *(each for each in results if tensor.ref in each.connected)]
+        names += [layer.name for layer in layers if layer.name not in taken]
+    return [tuple(dict.fromkeys(names)) for names in own]
+
+
+def positions(names: Iterable[Sequence[str]]) -> dict[str, int]:
+    """The position for each name in such a list. A first name outranks the others, and then the earlier one wins."""
+    last_first = list(enumerate(names))[::-1]
+    by_any = {name: position for position, each in last_first for name in each}
+    return by_any | {each[0]: position for position, each in last_first}
+
+
+def inputs_by_name(model: Model) -> dict[str, Tensor]:
+    """The input for every name that one answers to."""
+    inputs = model.inputs
+    return {name: inputs[position] for name, position in positions(names_of(model, inputs)).items()}

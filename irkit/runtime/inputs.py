@@ -11,7 +11,7 @@ from irkit import limits
 from irkit.errors import InputError, InputWarning, UnsupportedError, unknown_name
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
-from irkit.ir.names import aliases
+from irkit.ir.names import names_of, positions
 from irkit.ops.base import Fact
 from irkit.text import shape_text
 
@@ -26,10 +26,7 @@ class Inlet:
         self.ports = model.inputs
         self.required = [index for index in range(len(self.ports)) if index not in optional]
         self._any_rank = [model.layer(port.ref.layer).has_any_rank for port in self.ports]
-        self._positions = {port.name: index for index, port in enumerate(self.ports)}
-        for index, port in enumerate(self.ports):
-            for name in aliases(model, port.ref):
-                self._positions.setdefault(name, index)
+        self._positions = positions(names_of(model, self.ports))
 
     def facts(self) -> list[Fact]:
         """What is known of each required input before any data comes."""

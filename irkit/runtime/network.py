@@ -7,7 +7,7 @@ from typing import Any
 from irkit.errors import InputError, ModelError
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Tensor
-from irkit.ir.names import Names, aliases
+from irkit.ir.names import Names, names_of, positions
 from irkit.loading import ModelSource, as_model
 from irkit.runtime.backend import Options, open_backend
 from irkit.runtime.inputs import Inlet
@@ -32,20 +32,7 @@ class Network:
         needed = replace(graph, inputs=tuple(ref for ref in graph.inputs if ref in read))
         self._executor = backend.executor(needed, self._inlet.facts())
         self._names = [port.name for port in self.outputs]
-        self._positions = {name: index for index, name in enumerate(self._names)}
-        for index, port in enumerate(self.outputs):
-            for name in aliases(model, port.ref):
-                self._positions.setdefault(name, index)
-        self._add_second_names(model)
-
-    def _add_second_names(self, model: Model) -> None:
-        """The name of a Result layer, and of a layer of which only a later port is an output."""
-        place = {port.ref: index for index, port in enumerate(self.outputs)}
-        for ref, index in place.items():
-            self._positions.setdefault(model.layer(ref.layer).name, index)
-        for layer in model.layers:
-            if layer.is_result and layer.inputs and layer.inputs[0].source in place:
-                self._positions.setdefault(layer.name, place[layer.sources[0]])
+        self._positions = positions(names_of(model, self.outputs))
 
     def __call__(self, x: Any = None) -> Result:
         """Runs the model on an array, on a list with one for each input, or on a mapping by input name."""

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.ir.model import Model
+from irkit.ops.builder import Builder
 from tests.cli.conftest import cli  # noqa: F401
 from tests.conversion.models import Graph, data, run
 from tests.support import ORACLES, needs_oracles
@@ -143,3 +145,12 @@ def test_command_fixes_a_dynamic_shape_on_request(cli):
     assert "--input_shape" in cli(*command).err
     assert cli(*command, "--input_shape", "[2,4]").status == 0
     assert irkit.load_plan("out").inputs[0].shape == (2, 4)
+
+
+def test_a_plan_answers_to_the_name_of_a_result_layer_as_a_network_does(tmp_path):
+    builder = Builder(Model(11))
+    builder.result(builder.add("Relu", builder.parameter("x", (1, 2)), name="relu"))
+    sink, x = builder.model.layers[-1].name, np.float32([[-1, 2]])
+    irkit.fit(builder.model, "cpu").save(tmp_path)
+    for runnable in (irkit.compile(builder.model), irkit.load_plan(tmp_path)):
+        assert runnable(x)[sink].tolist() == [[0, 2]]
