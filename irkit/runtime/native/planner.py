@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 
 from irkit.kernels.library import Kernel
 from irkit.kernels.records import FIRST_ARRAY_SLOT
+from irkit.runtime.backend import Backend
 from irkit.runtime.graph import Graph
 from irkit.runtime.native import stages
 from irkit.runtime.native.execute.program import Program
@@ -67,4 +69,4 @@ def possible_kernels(graph: Graph) -> Iterable[Kernel]:
         if entry := LOWERINGS.get(node.op.type):
             yield from entry.uses(graph, node) if callable(entry.uses) else entry.uses
         for body in node.op.layer.bodies.values():
-            yield from possible_kernels(node.op.engine.body_graph(body))  # type: ignore[attr-defined]
+            yield from possible_kernels(cast(Backend, node.op.engine).body_graph(body))

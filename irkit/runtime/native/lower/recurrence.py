@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from irkit.ir.model import Shape
 from irkit.kernels.records import FLOAT
 from irkit.ops.base import Fact
 from irkit.ops.definitions.control import TensorIterator
 from irkit.ops.definitions.recurrent import Cell, Recurrent, Unrolled
+from irkit.ops.loops import LoopStepper
+from irkit.ops.port_maps import PortMap
+from irkit.runtime.backend import Backend
 from irkit.runtime.graph import Node
-from irkit.runtime.native.graph.binding import bind
+from irkit.runtime.native.graph.binding import BoundGraph, bind
 from irkit.runtime.native.graph.fusion import fuse
 from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.lower import kernel_sets
@@ -114,39 +118,43 @@ def sequence(lowering: Lowering, node: Node, op: Unrolled) -> list[View] | None:
     return [parts[0] if len(parts) == 1 else joined(lowering, parts, 1) for parts in zip(*sides, strict=True)]
 
 
+class _AsTileOps(LoopStepper[View]):
+    graph: BoundGraph
+    """The body, bound to the shapes of the first iteration."""
+
+    def __init__(self, ports: PortMap, lowering: Lowering) -> None:
+        super().__init__(ports)
+        self.outer = lowering
+
+    def shape(self, x: View) -> Shape:
+        return x.shape
+
+    def part(self, x: View, axis: int, start: int, size: int) -> View:
+        return x.part(axis, start, size)
+
+    def join(self, parts: list[View], axis: int) -> View:
+        return joined(self.outer, parts, axis)
+
+    def body(self, inputs: list[View], step: int) -> list[View]:
+        return lower(Lowering(self.graph, self.outer.settings, self.outer.operations, self.outer.layers), inputs)
+
+
 @lowers("TensorIterator")
 def iterator(lowering: Lowering, node: Node, op: TensorIterator) -> list[View] | None:
-    ports, graph = op.ports, op.engine.body_graph(op.ports.body)
-    steps = op.iterations([fact.shape for fact in lowering.graph.operands(node)])
-    whole = {link.inner: lowering.view(node.inputs[link.outer]) for link in ports.inputs}
-    if len(whole) < len(graph.inputs) or steps * len(graph.nodes) > _MOST_UNROLLED:
+    ports, graph = op.ports, cast(Backend, op.engine).body_graph(op.ports.body)
+    steps = op.most_steps(*lowering.graph.operands(node))
+    if not steps or steps * len(graph.nodes) > _MOST_UNROLLED or (ports.counter, ports.condition) != (None, None):
         return None
-    inputs = [whole[position] for position in range(len(whole))]
-
-    def slice_inputs(step: int) -> None:
-        for _, inner, slicing in ports.inputs:
-            if slicing:
-                x, stride = whole[inner], slicing.stride
-                axis = slicing.axis % x.rank
-                inputs[inner] = x.part(
-                    axis, step * stride if stride > 0 else x.shape[axis] + (step + 1) * stride, abs(stride)
-                )
-
-    slice_inputs(0)
+    stepper, fed = _AsTileOps(ports, lowering), ports.fed([lowering.view(ref) for ref in node.inputs])
+    inputs = stepper.inputs(fed, 0)
     if any(view.dtype != FLOAT or port.dtype.kind != "f" for view, port in zip(inputs, ports.body.inputs, strict=True)):
         return None
     bound, rest = bind(graph, [Fact(view.shape, view.dtype) for view in inputs])
     if rest or any(bound.facts[ref].dtype != FLOAT or 0 in bound.facts[ref].shape for ref in graph.outputs):
         return None
-    body, history = fuse(bound), []
-    for step in range(steps):
-        slice_inputs(step)
-        history.append(lower(Lowering(body, lowering.settings, lowering.operations, lowering.layers), inputs))
-        for target, source in ports.back_edges.items():
-            inputs[target] = history[-1][source]
-    outputs = []
-    for _, inner, slicing in ports.outputs:
-        parts = [results[inner] for results in history]
-        in_order = parts[::-1] if slicing and slicing.stride < 0 else parts
-        outputs.append(joined(lowering, in_order, slicing.axis % parts[0].rank) if slicing else parts[-1])
-    return outputs
+    if any(
+        bound.facts[graph.outputs[source]].shape != inputs[target].shape for target, source in ports.back_edges.items()
+    ):
+        return None  # the body would need other shapes in its second iteration
+    stepper.graph = fuse(bound)
+    return stepper.run(fed, steps)
