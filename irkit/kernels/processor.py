@@ -42,11 +42,6 @@ class Processor:
         return "NEON" if self.registers == 32 else "plain"
 
 
-def usable_cores() -> int:
-    """By this process's affinity, where the system has one."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _host_features() -> str:
     try:
         return binding.get_host_cpu_features().flatten()

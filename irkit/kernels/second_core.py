@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from irkit.kernels.cache import cache_root, recall, remember
-from irkit.kernels.processor import usable_cores
+from irkit.kernels.cores import usable_cores
 
 _WORTH_A_PROCESS = 4
 

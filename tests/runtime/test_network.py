@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.kernels import library
+from irkit.kernels import cores, library
 from irkit.ops.base import Fact
 from irkit.runtime.native import executor, methods
-from irkit.runtime.native.execute import thread_pool
 from irkit.runtime.native.tile_ops.base import HostOp
 from tests.runtime.networks import TOLERANCE, Net, assert_close, kernels, steps
 
@@ -216,16 +215,16 @@ def test_container_quotas_are_read(files, expected, tmp_path):
     for name, text in {**files, "membership": "0::/pod/job\n"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert thread_pool.container_quotas(tmp_path, tmp_path / "membership") == expected
+    assert cores.container_quotas(tmp_path, tmp_path / "membership") == expected
 
 
 def test_default_threads_follow_affinity(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
-    monkeypatch.setattr(thread_pool.os, "sched_getaffinity", lambda _: {0, 2, 5}, raising=False)
-    monkeypatch.setattr(thread_pool, "container_quotas", lambda *_: [8])
-    assert thread_pool.default_threads() == 3
-    monkeypatch.setattr(thread_pool, "container_quotas", lambda *_: [8, 2])
-    assert thread_pool.default_threads() == 2
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: {0, 2, 5}, raising=False)
+    monkeypatch.setattr(cores, "container_quotas", lambda *_: [8])
+    assert cores.usable_cores() == 3
+    monkeypatch.setattr(cores, "container_quotas", lambda *_: [8, 2])
+    assert cores.usable_cores() == 2
 
 
 def test_an_input_of_dynamic_rank_takes_any_shape():

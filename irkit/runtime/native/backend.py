@@ -7,13 +7,13 @@ from functools import lru_cache, partial
 import numpy as np
 
 from irkit.ir.model import Layer, Ref
+from irkit.kernels.cores import usable_cores
 from irkit.ops.base import Fact
 from irkit.ops.table import make_op
 from irkit.runtime.backend import Backend, Executor, Options
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native import methods
 from irkit.runtime.native.execute import direct
-from irkit.runtime.native.execute.thread_pool import default_threads
 from irkit.runtime.native.executor import NativeExecutor
 from irkit.runtime.native.lower.context import Settings
 from irkit.runtime.native.tile_ops.linear import WeightStore
@@ -27,7 +27,7 @@ class NativeBackend(Backend):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self.threads = int(options.threads or default_threads())
+        self.threads = int(options.threads or usable_cores())
         self._settings = Settings(WeightStore(), methods.by_timing if options.tune else methods.by_cost)
         self._constants: dict[int, np.ndarray] = {}
         node = Node(make_op(Layer(_PRODUCT.layer, "product", "MatMul", "opset1")), (_LEFT, _RIGHT), (_PRODUCT,))

@@ -2,17 +2,14 @@
 
 import atexit
 import ctypes
-import math
 import os
 import threading
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from irkit.kernels import library
-from irkit.kernels.processor import usable_cores
 from irkit.kernels.records import HELPING, STOPPING, Job
 from irkit.runtime.native.schedule.encoding import record_words
 
@@ -31,31 +28,6 @@ def give_way() -> int:
         function = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
         return ctypes.cast(function, ctypes.c_void_p).value or 0
     return 0
-
-
-def default_threads() -> int:
-    """The cores that this process may use, by its affinity and by its container's quota."""
-    cores = usable_cores()
-    with suppress(ValueError):
-        cores = min(cores, int(os.environ.get("NUMBA_NUM_THREADS", cores)))
-    return max(1, min([cores, *container_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))]))
-
-
-def container_quotas(root: Path, membership: Path) -> list[int]:
-    """The CPU limits, in cores, of this process's control group and of those above it."""
-    folders = [root, root / "cpu"]
-    with suppress(OSError, IndexError):
-        for line in membership.read_text().splitlines():
-            group = Path(line.split(":", 2)[2].lstrip("/"))
-            folders += [base / each for base in (root, root / "cpu") for each in (group, *group.parents)]
-    quotas = []
-    for folder in dict.fromkeys(folders):
-        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with suppress(OSError, ValueError, ZeroDivisionError):
-                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
-                if quota > 0:
-                    quotas.append(math.ceil(quota / period))
-    return quotas
 
 
 class _Worker:
