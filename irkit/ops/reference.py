@@ -1,19 +1,21 @@
 """Runs ops by their NumPy definitions."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.graph import running_order
-from irkit.ir.model import Model, Ref
-from irkit.ops.base import Fact, Op, computable, guarded
+from irkit.ir.model import Layer, Model, Ref
+from irkit.ops.base import Engine, Fact, Op, computable, guarded
 from irkit.ops.boxes import suppress
+from irkit.ops.interpreter import Interpreter
 from irkit.ops.shape_checks import require_room
-from irkit.ops.table import make_op
 
+Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+"""Arrays in the order of a graph's inputs, to arrays in the order of its outputs."""
 _HIGHEST_RANK = 32  # NumPy 1 holds no more
 
 
@@ -62,42 +64,32 @@ def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return outputs
 
 
-class _Body:
-    """A subgraph, parsed once for all the iterations of its loop."""
-
-    def __init__(self, body: Model, engine: "ReferenceEngine") -> None:
-        self.inputs = [each.ref for each in body.inputs]
-        self.outputs = [each.ref for each in body.outputs]
-        self.constants = {Ref(layer.id): body.constant(layer) for layer in body.layers if layer.is_constant}
-        self.ops: list[Op] = []
-        for layer in running_order(body):
-            if not (layer.is_input or layer.is_result or layer.is_constant):
-                self.ops.append(make_op(layer, engine))
-
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        values = {**self.constants, **dict(zip(self.inputs, inputs, strict=True))}
-        for op in self.ops:
-            results = run_op(op, [values[source] for source in op.layer.sources])
-            values.update(zip(op.layer.refs, results, strict=False))
-        return [computable(values[ref]) for ref in self.outputs]
-
-
 class ReferenceEngine:
+    """Computes with NumPy alone. A back end replaces what it can do faster."""
+
     suppress = staticmethod(suppress)
 
-    def __init__(self) -> None:
-        self._bodies: WeakKeyDictionary[Model, _Body] = WeakKeyDictionary()
+    def __init__(self, make_op: Callable[[Layer, Engine], Op]) -> None:
+        self._make_op = make_op
+        self._bodies: WeakKeyDictionary[Model, Executor] = WeakKeyDictionary()
 
     def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.matmul(left, right)
 
     def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         if body not in self._bodies:
-            self._bodies[body] = _Body(body, self)
-        return self._bodies[body].run(inputs)
+            self._bodies[body] = self.body_executor(body)
+        return self._bodies[body]([computable(np.asarray(each)) for each in inputs])
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()  # the parsed bodies are only a cache
+    def body_executor(self, body: Model) -> Executor:
+        """Made once for all the iterations of a loop."""
+        inputs, outputs = [each.ref for each in body.inputs], [each.ref for each in body.outputs]
+        constants = {Ref(layer.id): body.constant(layer) for layer in body.layers if layer.is_constant}
+        layers = [each for each in running_order(body) if not (each.is_input or each.is_result or each.is_constant)]
+        interpreter = Interpreter({self._make_op(each, self): (each.sources, each.refs) for each in layers}, outputs)
 
+        def execute(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+            values = interpreter.run(constants | dict(zip(inputs, arrays, strict=True)), run_op)
+            return [computable(values[ref]) for ref in outputs]
 
-REFERENCE_ENGINE = ReferenceEngine()
+        return execute

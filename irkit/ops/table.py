@@ -7,6 +7,7 @@ from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model
 from irkit.ops.base import Engine, Op, guarded
+from irkit.ops.reference import ReferenceEngine
 from irkit.ops.undefined import refusal
 from irkit.registry import Registry
 
@@ -37,13 +38,14 @@ def op_version(entry: type[Op], layer: Layer) -> int:
 
 def make_op(layer: Layer, engine: Engine | None = None) -> Op:
     """The layer's op, with its attributes parsed. By default it computes with NumPy alone."""
-    from irkit.ops.reference import REFERENCE_ENGINE  # the reference engine runs ops from this table
-
     with guarded(layer):
         entry = find_op(layer)
         if entry is None:
             raise UnsupportedError(refusal(layer) or f"irkit has no definition of this type. {_REMEDY}")
-        return entry(layer, op_version(entry, layer), engine or REFERENCE_ENGINE)
+        return entry(layer, op_version(entry, layer), engine or _REFERENCE_ENGINE)
+
+
+_REFERENCE_ENGINE = ReferenceEngine(make_op)
 
 
 def require_known_types(model: Model) -> None:

@@ -1,20 +1,22 @@
-"""The two ways to run a graph. Each is also the engine that its ops use for matrix products and subgraphs."""
+"""The options of a run, and the reference back end. A back end is also the engine that its ops use."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from irkit.errors import InputError
 from irkit.ir.model import Model
-from irkit.ops.base import Fact, computable
-from irkit.ops.boxes import suppress
-from irkit.runtime.graph import Graph, build_graph, evaluate, settle
+from irkit.ops import reference
+from irkit.ops.base import Fact
+from irkit.ops.interpreter import Hook, Interpreter
+from irkit.ops.table import make_op
+from irkit.runtime.graph import Graph, Node, build_graph, evaluate, settle
 
-Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
-"""Arrays in the order of a graph's inputs, to new arrays in the order of its outputs."""
+Executor = reference.Executor
+"""Those of a back end give new arrays."""
 
 _PRECISIONS = {"fp32": "fp32", "f32": "fp32", "fp16": "fp16", "f16": "fp16"}
 _MOST_THREADS = 1024
@@ -38,22 +40,17 @@ class Options:
             raise InputError(f"The thread count must be a whole number from 1 to {_MOST_THREADS}, not {threads!r}.")
 
 
-class Backend:
+class Backend(reference.ReferenceEngine):
     """The reference back end: every op by its NumPy definition."""
 
-    suppress = staticmethod(suppress)
-
     def __init__(self, options: Options) -> None:
+        super().__init__(make_op)
         self.options = options
         self._body_graphs: dict[Model, Graph] = {}
-        self._bodies: dict[Model, Executor] = {}
 
     def executor(self, graph: Graph, inputs: Sequence[Fact] | None = None) -> Executor:
         """With the facts of the inputs, whatever can be done before the first run is done now."""
-        return Interpreter(graph)
-
-    def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return np.matmul(left, right)
+        return ReferenceExecutor(graph)
 
     def body_graph(self, body: Model) -> Graph:
         if body not in self._body_graphs:
@@ -63,38 +60,23 @@ class Backend:
             self._body_graphs[body] = build_graph(body, [port.ref for port in body.outputs], self, visible)
         return self._body_graphs[body]
 
-    def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if body not in self._bodies:
-            self._bodies[body] = self.executor(self.body_graph(body))
-        return self._bodies[body]([computable(np.asarray(each)) for each in inputs])
+    def body_executor(self, body: Model) -> Executor:
+        return self.executor(self.body_graph(body))
 
 
-class Interpreter:
-    """Walks the nodes in order, and holds only the tensors that are still needed."""
+class ReferenceExecutor:
+    """Runs a graph by the NumPy definitions. A call may bring a hook of its own, in place of `compute`."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._last_reader = {ref: node for node in graph.nodes for ref in (*node.outputs, *node.inputs)}
-        for ref in graph.outputs:
-            self._last_reader.pop(ref, None)
+        self._interpreter = Interpreter({node: (node.inputs, node.outputs) for node in graph.nodes}, graph.outputs)
 
-    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def compute(self, node: Node, operands: list[np.ndarray]) -> list[np.ndarray]:
+        return list(evaluate(node, operands, self.graph.rounded).values())
+
+    def __call__(self, arrays: Sequence[np.ndarray], compute: Hook[Node] | None = None) -> list[np.ndarray]:
         graph = self.graph
-        values = dict(graph.constants)
-        values.update((ref, settle(each, ref, graph.rounded)) for ref, each in zip(graph.inputs, arrays, strict=True))
-        for node in graph.nodes:
-            values.update(evaluate(node, [values[ref] for ref in node.inputs], graph.rounded))
-            for ref in (*node.inputs, *node.outputs):
-                if self._last_reader.get(ref) is node:
-                    values.pop(ref, None)
+        fed = {ref: settle(each, ref, graph.rounded) for ref, each in zip(graph.inputs, arrays, strict=True)}
+        values = self._interpreter.run({**graph.constants, **fed}, compute or self.compute)
         # A definition may return a view of an input or of the weights.
         return [np.array(values[ref], order="C") for ref in graph.outputs]
-
-
-def open_backend(options: Options) -> Backend:
-
-    if options.backend == "reference":
-        return Backend(options)
-    from irkit.runtime.native.backend import NativeBackend  # loads LLVM, which the reference does without
-
-    return NativeBackend(options)

@@ -9,8 +9,9 @@ import numpy as np
 
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.graph import ancestors, running_order
-from irkit.ir.model import Model, Ref
+from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Engine, Op
+from irkit.ops.interpreter import Interpreter
 from irkit.ops.reference import run_op
 from irkit.ops.table import make_op
 from irkit.runtime.half import round_to_half, rounded_tensors
@@ -68,21 +69,17 @@ def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: C
     needed = ancestors(model, outputs)
     order = [layer for layer in running_order(model) if layer.id in needed]
     rounded = rounded_tensors(model, visible) if visible else frozenset()
-    last_reader = {source: layer.id for layer in order for source in layer.sources}
-    kept = set(outputs)
-    constants: dict[Ref, np.ndarray] = {}
-    nodes = []
-    for layer in order:
-        if layer.is_constant:
-            constants[Ref(layer.id)] = settle(model.constant(layer), Ref(layer.id), rounded)
-        elif not layer.is_input:
-            node = Node(make_op(layer, engine), tuple(layer.sources), tuple(layer.refs))
-            if all(ref in constants for ref in node.inputs):
-                constants.update(evaluate(node, [constants[ref] for ref in node.inputs], rounded))
-                for ref in set(node.inputs) - kept:
-                    if last_reader[ref] == layer.id:
-                        del constants[ref]
-            else:
-                nodes.append(node)
-                kept.update(node.inputs)
+    nodes, folded, known = [], {}, set[Ref]()
+    for layer in (each for each in order if not each.is_input):
+        if known.issuperset(layer.sources):
+            folded[layer] = layer.sources, layer.refs
+            known.update(layer.refs)
+        else:
+            nodes.append(Node(make_op(layer, engine), tuple(layer.sources), tuple(layer.refs)))
+
+    def fold(layer: Layer, operands: list[np.ndarray]) -> list[np.ndarray]:
+        results = [model.constant(layer)] if layer.is_constant else run_op(make_op(layer, engine), operands)
+        return [settle(value, ref, rounded) for ref, value in zip(layer.refs, results, strict=False)]
+
+    constants = Interpreter(folded, [*outputs, *(ref for node in nodes for ref in node.inputs)]).run({}, fold)
     return Graph(tuple(nodes), constants, tuple(port.ref for port in model.inputs), tuple(outputs), rounded)

@@ -1,18 +1,18 @@
 """Times a network's steps, and the machine that it runs on."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irkit.kernels import records
 from irkit.kernels.processor import processor
-from irkit.runtime.backend import Executor, Interpreter
-from irkit.runtime.graph import evaluate
+from irkit.runtime.backend import Executor, ReferenceExecutor
+from irkit.runtime.graph import Node
 from irkit.runtime.native.execute import direct
 from irkit.runtime.native.execute.program import Workspace
 from irkit.runtime.native.execute.timing import time_program
@@ -50,9 +50,8 @@ def measure(network: Network, x: Any, repeats: int) -> Measurement:
 
 
 def _measure(executor: Executor, arrays: Sequence[np.ndarray], repeats: int, found: Measurement) -> list[np.ndarray]:
-    if isinstance(executor, Interpreter):
-        found.steps += _definitions(executor, arrays, repeats)
-        return executor(arrays)
+    if isinstance(executor, ReferenceExecutor):
+        return executor(arrays, partial(_timed, executor, repeats, found))
     assert isinstance(executor, NativeExecutor)
     program, later = executor.plan(arrays)
     for share, seconds in time_program(program, arrays, repeats):
@@ -66,17 +65,17 @@ def _measure(executor: Executor, arrays: Sequence[np.ndarray], repeats: int, fou
     return results
 
 
-def _definitions(interpreter: Interpreter, arrays: Sequence[np.ndarray], repeats: int) -> Iterator[StepTime]:
-    graph = interpreter.graph
-    values = {**graph.constants, **dict(zip(graph.inputs, arrays, strict=True))}
-    for node in graph.nodes:
-        operands, times = [values[ref] for ref in node.inputs], []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            values.update(evaluate(node, operands, graph.rounded))
-            times.append(time.perf_counter() - start)
-        read, written = (sum(values[ref].nbytes for ref in refs) for refs in (node.inputs, node.outputs))
-        yield StepTime(f"numpy {node.op.type}", (node.origin,), float(np.median(times)), read, written)
+def _timed(
+    executor: ReferenceExecutor, repeats: int, found: Measurement, node: Node, operands: list[np.ndarray]
+) -> list[np.ndarray]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        results = executor.compute(node, operands)
+        times.append(time.perf_counter() - start)
+    read, written = (sum(each.nbytes for each in arrays) for arrays in (operands, results))
+    found.steps.append(StepTime(f"numpy {node.op.type}", (node.origin,), float(np.median(times)), read, written))
+    return results
 
 
 def _best_seconds(work: Callable[[int], object], threads: int) -> float:

@@ -9,9 +9,9 @@ from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import Names, names_of, positions
 from irkit.loading import ModelSource, as_model
-from irkit.runtime.backend import Options, open_backend
+from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet
-from irkit.runtime.preparation import prepare
+from irkit.runtime.preparation import open_backend, prepare
 from irkit.runtime.result import Result
 
 

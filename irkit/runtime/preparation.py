@@ -1,4 +1,4 @@
-"""From a model of any IR version to the graph that runs."""
+"""From a model of any IR version to the graph that runs, and the back end that runs it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from irkit.ir.graph import ancestors, require_sound_structure
 from irkit.ir.model import Model, Ref
 from irkit.legacy.upgrade import Upgraded, upgrade
 from irkit.ops.table import require_known_types
-from irkit.runtime.backend import Backend
+from irkit.runtime.backend import Backend, Options
 from irkit.runtime.graph import Graph, build_graph
 
 
@@ -17,6 +17,14 @@ class Prepared:
     """Its inputs are in the order of the model's."""
     upgraded: Upgraded
     """`upgraded.tensors` gives the graph's tensor for each of the model's."""
+
+
+def open_backend(options: Options) -> Backend:
+    if options.backend == "reference":
+        return Backend(options)
+    from irkit.runtime.native.backend import NativeBackend  # loads LLVM, which the reference does without
+
+    return NativeBackend(options)
 
 
 def prepare(model: Model, outputs: Sequence[Ref], backend: Backend) -> Prepared:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from irkit.ir.graph import running_order
 from irkit.ir.model import Layer, Model, Ref
-from irkit.runtime.backend import Options, open_backend
+from irkit.ops.interpreter import Interpreter, Values
+from irkit.runtime.backend import Options
 from irkit.runtime.graph import Graph, Node
-from irkit.runtime.preparation import prepare
-
-Values = dict[Ref, np.ndarray]
-"""By tensor of the prepared graph."""
+from irkit.runtime.preparation import open_backend, prepare
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +22,6 @@ class Step:
     """The nodes that compute the layer. It takes its inputs as they come, and in FP16 rounds what it makes."""
     tensors: tuple[Ref, ...]
     """The user's model's own tensor for each of the part's outputs."""
-    spent: tuple[Ref, ...] = ()
-    """The graph's tensors that no later step reads."""
-
-    def advance(self, values: Values, results: Sequence[np.ndarray]) -> None:
-        values.update(zip(self.part.outputs, results, strict=True))
-        for ref in self.spent:
-            del values[ref]
 
     def operands(self, values: Values) -> list[np.ndarray]:
         return [values[ref] for ref in self.part.inputs]
@@ -47,7 +38,9 @@ class Stepper:
         self.notes = tuple(prepared.upgraded.notes)
         self.tensors: Mapping[Ref, Ref] = prepared.upgraded.tensors
         """The graph's tensor for each of the model's."""
-        self.steps = _with_lifetimes(list(self._steps()))
+        self.steps = list(self._steps())
+        self.advance = Interpreter({step: (step.part.inputs, step.part.outputs) for step in self.steps}).advance
+        """Takes a step, the values and the step's results. The values are by tensor of the prepared graph."""
 
     def start(self, arrays: Sequence[np.ndarray]) -> Values:
         """`arrays` holds one checked array for each input of the model."""
@@ -58,7 +51,7 @@ class Stepper:
         values = self.start(arrays)
         for step in self.steps:
             results = self.backend.executor(step.part)(step.operands(values))
-            step.advance(values, results)
+            self.advance(step, values, results)
             yield step, results
 
     def _steps(self) -> Iterator[Step]:
@@ -92,12 +85,3 @@ def _nodes_between(
             found.add(place[ref])
             pending += graph.nodes[place[ref]].inputs
     return tuple(graph.nodes[index] for index in sorted(found))
-
-
-def _with_lifetimes(steps: list[Step]) -> list[Step]:
-    touched = [dict.fromkeys((*step.part.inputs, *step.part.outputs)) for step in steps]
-    last = {ref: index for index, refs in enumerate(touched) for ref in refs}
-    return [
-        replace(step, spent=tuple(ref for ref in refs if last[ref] == index))
-        for index, (step, refs) in enumerate(zip(steps, touched, strict=True))
-    ]

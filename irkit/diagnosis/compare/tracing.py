@@ -14,7 +14,8 @@ import numpy as np
 from irkit.diagnosis.compare.counterparts import Counterpart
 from irkit.diagnosis.compare.gaps import Gap, with_cause
 from irkit.ir.model import Ref
-from irkit.runtime.stepper import Step, Stepper, Values
+from irkit.ops.interpreter import Values
+from irkit.runtime.stepper import Step, Stepper
 from irkit.verify.differences import Difference, difference
 from irkit.verify.judging import Judge, Output
 from irkit.verify.reading import GraphReading
@@ -81,7 +82,7 @@ class Tracer:
         execute = self._stepper.backend.executor(step.part)
         runs_agree = all(free[ref] is corrected[ref] for ref in step.part.inputs)
         results = execute(step.operands(free))
-        step.advance(free, results)
+        self._stepper.advance(step, free, results)
         own_results = results if runs_agree else execute(step.operands(corrected))
         del execute  # its buffers go before the counterpart makes its own
         corrections = []
@@ -95,7 +96,7 @@ class Tracer:
             corrections.append(own if other is None or other.shape != own.shape else _as_type_of(own, other))
         if observe and trace.gaps:
             observe(trace, corrected)
-        step.advance(corrected, corrections)
+        self._stepper.advance(step, corrected, corrections)
 
     def _gap(self, ref: Ref, value: np.ndarray, other: np.ndarray) -> Gap:
         expected, actual = self._sides(value, other)

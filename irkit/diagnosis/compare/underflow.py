@@ -11,8 +11,9 @@ import numpy as np
 from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF
 from irkit.diagnosis.compare.tracing import Trace
 from irkit.ir.model import Ref
+from irkit.ops.interpreter import Values
 from irkit.runtime.half import round_to_half
-from irkit.runtime.stepper import Step, Stepper, Values
+from irkit.runtime.stepper import Step, Stepper
 from irkit.verify.differences import difference
 from irkit.verify.tolerances import Tolerance
 

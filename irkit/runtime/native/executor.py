@@ -15,7 +15,7 @@ from irkit.kernels import library
 from irkit.ops.base import Fact
 from irkit.ops.definitions.convolutions import Filter
 from irkit.ops.definitions.products import MatMul
-from irkit.runtime.backend import Executor, Interpreter
+from irkit.runtime.backend import Executor, ReferenceExecutor
 from irkit.runtime.graph import Graph
 from irkit.runtime.native.execute.program import Program, Workspace
 from irkit.runtime.native.graph.binding import bind
@@ -80,10 +80,10 @@ def _make_plan(graph: Graph, settings: Settings, threads: int, stage: int, *inpu
     first = [node for node in rest.nodes if available.issuperset(node.inputs)]
     others = [node for node in rest.nodes if node not in first]
     if stage >= _MOST_STAGES or not any(isinstance(node.op, (Filter, MatMul)) for node in others):
-        return Planned(program, [Interpreter(rest)])
+        return Planned(program, [ReferenceExecutor(rest)])
     known = {*rest.inputs, *(ref for node in first for ref in node.outputs)}
     wanted = dict.fromkeys([*(ref for node in others for ref in node.inputs), *rest.outputs])
     handed = [ref for ref in wanted if ref in known]
     library.load(possible_kernels(rest))
     closing = NativeExecutor(rest.between(handed, rest.outputs), settings, threads, stage + 1)
-    return Planned(program, [Interpreter(rest.between(rest.inputs, handed)), closing])
+    return Planned(program, [ReferenceExecutor(rest.between(rest.inputs, handed)), closing])
