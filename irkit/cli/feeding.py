@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from irkit.errors import FileError, InputError, unknown_name
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import inputs_by_name
 from irkit.media.layout import image_layout
+from irkit.media.preprocessing import Preprocessing, plan_preprocessing, unnamed_inputs
 from irkit.media.tensor_files import holds_tensors, read_tensors
 from irkit.text import shape_text
 
@@ -50,8 +51,19 @@ class Feeding:
         """An array for every input: from the files, or seeded random values if there are none."""
         inputs = self._shaped_inputs(model)
         fed = _read_files(self.files, model, inputs) if self.files else self._random(model, inputs)
-        self._preprocess(fed, model)
+        as_fed = [replace(tensor, shape=fed.arrays[name].shape) for name, tensor in inputs.items()]
+        for step in self.preprocessing(model, as_fed):
+            name = step.input.name
+            fed.arrays[name] = step(fed.arrays[name])
+            fed.notes += [f"{name}: {action}" for action in _actions(step, is_image=name in fed.images)]
         return fed
+
+    def preprocessing(self, model: Model, inputs: Sequence[Tensor]) -> list[Preprocessing]:
+        means, scales = (
+            None if text is None else parse_values(text, model, flag, unnamed_inputs(inputs))
+            for flag, text in (("--mean_values", self.mean_values), ("--scale_values", self.scale_values))
+        )
+        return plan_preprocessing(model, means, scales, self.reverse_input_channels, inputs)
 
     def _shaped_inputs(self, model: Model) -> dict[str, Tensor]:
         inputs = {tensor.name: tensor for tensor in model.inputs}
@@ -73,48 +85,13 @@ class Feeding:
         notes = [f"{name}: random values {shape_text(array.shape)}, seed {self.seed}" for name, array in arrays.items()]
         return Fed(arrays, notes)
 
-    def _preprocess(self, fed: Fed, model: Model) -> None:
-        """In Model Optimizer's order: reverse the channels, subtract the mean, divide by the scale."""
-        pictorial = [tensor for tensor in model.inputs if image_layout(fed.arrays[tensor.name].shape)]
-        if self.reverse_input_channels:
-            _reverse_channels(fed)
-        for flag, text, operation, verb in (
-            ("--mean_values", self.mean_values, np.subtract, "subtracted"),
-            ("--scale_values", self.scale_values, np.divide, "divided by"),
-        ):
-            for name, values in ({} if text is None else parse_values(text, model, flag, pictorial)).items():
-                if operation is np.divide and 0 in values:
-                    raise InputError("--scale_values divides the input, so it cannot be 0.")
-                if (dtype := inputs_by_name(model)[name].dtype).kind != "f":
-                    raise InputError(f"{flag} needs an input that holds fractions, and {name!r} is {dtype}.")
-                array = fed.arrays[name].astype(np.float32)
-                fed.arrays[name] = operation(array, _per_channel(values, array, name, flag))
-                fed.notes.append(f"{name}: {verb} " + ", ".join(f"{value:g}" for value in values))
 
-
-def _reverse_channels(fed: Fed) -> None:
-    layouts = {name: image_layout(array.shape) for name, array in fed.arrays.items()}
-    axes = {
-        name: each.channels for name, each in layouts.items() if each and fed.arrays[name].shape[each.channels] == 3
-    }
-    if not axes:
-        raise InputError("--reverse_input_channels needs an input with three channels, and this model has none.")
-    for name, axis in axes.items():
-        fed.arrays[name] = np.flip(fed.arrays[name], axis)
-        fed.notes.append(f"{name}: channels reversed" + (", to RGB" if name in fed.images else ""))
-
-
-def _per_channel(values: tuple[float, ...], array: np.ndarray, name: str, flag: str) -> np.ndarray:
-    if len(values) == 1:
-        return np.array(values[0], np.float32)
-    layout = image_layout(array.shape)
-    axis = layout.channels if layout else min(1 - array.ndim, -1)
-    if not array.ndim or array.shape[axis] != len(values):
-        raise InputError(
-            f"{flag} has {len(values)} values, but input {name!r} is {shape_text(array.shape)}. "
-            "Give one value, or one for each channel."
-        )
-    return np.array(values, np.float32).reshape(-1, *[1] * (-axis - 1))
+def _actions(step: Preprocessing, *, is_image: bool) -> Iterator[str]:
+    if step.reverse:
+        yield "channels reversed, to RGB" if is_image else "channels reversed"
+    for verb, values, neutral in (("subtracted", step.mean, 0), ("divided by", step.scale, 1)):
+        if (values != neutral).any():
+            yield f"{verb} " + ", ".join(f"{value:g}" for value in values)
 
 
 def split_named_file(text: str, model: Model) -> tuple[str | None, Path]:

@@ -21,12 +21,10 @@ def parse_shapes(text: str, model: Model) -> dict[str, Shape]:
     return shapes
 
 
-def parse_values(
-    text: str, model: Model, flag: str, unnamed: Sequence[Tensor] | None = None
-) -> dict[str, tuple[float, ...]]:
+def parse_values(text: str, model: Model, flag: str, unnamed: Sequence[Tensor]) -> dict[str, tuple[float, ...]]:
     """The numbers of --mean_values or --scale_values by input name. Lists without a name go to `unnamed`."""
     values = {}
-    for name, items in _groups(text, model, unnamed or model.inputs, flag).items():
+    for name, items in _groups(text, model, unnamed, flag).items():
         try:
             values[name] = tuple(float(item) for item in items)
         except ValueError:

@@ -6,8 +6,8 @@ import click
 
 from irkit.cli.common import Command, load_model, model_arguments, spellings
 from irkit.cli.editing import Editing, editing_options
-from irkit.cli.per_input import parse_values
-from irkit.surgery.preprocessing import fold, plan_preprocessing, unnamed_inputs, verify_folding
+from irkit.cli.feeding import Feeding
+from irkit.surgery.preprocessing import fold, verify_folding
 from irkit.verify import tolerances
 
 
@@ -33,11 +33,8 @@ def command(
       irkit preprocess model.xml --reverse_input_channels --mean_values 127.5 --scale_values 127.5 -o raw.xml
     """
     before = load_model(model_path, model_option, weights)
-    means, scales = (
-        None if text is None else parse_values(text, before, flag, unnamed_inputs(before))
-        for flag, text in (("--mean_values", mean_values), ("--scale_values", scale_values))
-    )
-    steps = plan_preprocessing(before, means, scales, reverse_input_channels)
+    flags = Feeding(mean_values=mean_values, scale_values=scale_values, reverse_input_channels=reverse_input_channels)
+    steps = flags.preprocessing(before, before.inputs)
     rounded = [step.input.name for step in steps if step.input.dtype == "float16"]
     editing.claim_model()
     editing.finish(

@@ -1,44 +1,20 @@
 """Moves an application's mean, scale and channel order into the model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from irkit.errors import InputError, UnsupportedError, unknown_name
+from irkit.errors import InputError, UnsupportedError
 from irkit.ir.graph import consumers
-from irkit.ir.model import Model, Ref, Tensor, find_element
-from irkit.ir.names import Names
+from irkit.ir.model import Model, Ref, find_element
 from irkit.legacy.builder import LegacyBuilder
 from irkit.loading import ModelSource, as_model
-from irkit.media.layout import image_layout
+from irkit.media.preprocessing import PerInput, Preprocessing, plan_preprocessing
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
 from irkit.surgery.boundaries import move_to_end
-from irkit.text import shape_text
 from irkit.verify.proof import Arrays, Verification, inputs_for, run_model, verify
 from irkit.verify.tolerances import EXACT
-
-Numbers = float | Sequence[float]
-PerInput = Numbers | Mapping[str, Numbers] | None
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """For one input, in Model Optimizer's order: reverse the channels, subtract the mean, divide by the scale."""
-
-    input: Tensor
-    axis: int
-    reverse: bool
-    mean: np.ndarray
-    scale: np.ndarray
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """One value, or one for each channel, in the input's rank."""
-        return values.reshape([-1 if axis == self.axis else 1 for axis in range(len(self.input.shape))])
-
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return ((np.flip(x, self.axis) if self.reverse else x) - self.spread(self.mean)) / self.spread(self.scale)
 
 
 def fold_preprocessing(
@@ -57,62 +33,9 @@ def fold_preprocessing(
     return fold(model, plan_preprocessing(model, mean_values, scale_values, reverse_input_channels))
 
 
-def plan_preprocessing(model: Model, means: PerInput, scales: PerInput, reverse: bool) -> list[Preprocessing]:
-    mean_of, scale_of = _by_input(model, means, "mean_values"), _by_input(model, scales, "scale_values")
-    steps = []
-    for tensor in model.inputs:
-        layout, rank = image_layout(tensor.shape), len(tensor.shape)
-        axis = rank + layout.channels if layout else min(1, rank - 1)
-        reverses = reverse and layout is not None and tensor.shape[axis] == 3
-        if reverses or tensor.ref in mean_of or tensor.ref in scale_of:
-            mean, scale = mean_of.get(tensor.ref, np.zeros(1)), scale_of.get(tensor.ref, np.ones(1))
-            steps.append(_checked(Preprocessing(tensor, axis, reverses, mean, scale)))
-    if reverse and not any(step.reverse for step in steps):
-        raise InputError("reverse_input_channels needs an input with three channels, and this model has none.")
+def fold(model: Model, steps: Sequence[Preprocessing]) -> Model:
     if not steps:
         raise InputError("Nothing to fold: give mean_values, scale_values or reverse_input_channels.")
-    return steps
-
-
-def unnamed_inputs(model: Model) -> list[Tensor]:
-    """The inputs that values without a name apply to."""
-    return [tensor for tensor in model.inputs if image_layout(tensor.shape)] or model.inputs
-
-
-def _by_input(model: Model, given: PerInput, label: str) -> dict[Ref, np.ndarray]:
-    if given is None:
-        return {}
-    names, inputs = Names(model), {tensor.ref: tensor.name for tensor in model.inputs}
-    named = given if isinstance(given, Mapping) else {tensor.name: given for tensor in unnamed_inputs(model)}
-    found = {}
-    for name, numbers in named.items():
-        if (ref := names.tensor(name)) not in inputs:
-            raise unknown_name("input", name, inputs.values())
-        try:
-            found[ref] = values = np.array(numbers, np.float64).reshape(-1)
-        except (TypeError, ValueError):
-            values = np.array([])
-        if not values.size or not np.isfinite(values).all():
-            raise InputError(f"{label} must be a number or a list of numbers, not {numbers!r}.")
-    return found
-
-
-def _checked(step: Preprocessing) -> Preprocessing:
-    name, shape = step.input.name, step.input.shape
-    for values in (step.mean, step.scale):
-        if len(values) != 1 and (not shape or len(values) != shape[step.axis]):
-            raise InputError(
-                f"{len(values)} values do not fit input {name!r}, which is {shape_text(shape)}. "
-                "Give one value, or one for each channel."
-            )
-    if not step.scale.all():
-        raise InputError("scale_values divides the input, so it cannot be 0.")
-    if step.input.dtype.kind != "f" and (step.mean.any() or (step.scale != 1).any()):
-        raise InputError(f"A mean or scale needs an input that holds fractions, and {name!r} is {step.input.dtype}.")
-    return step
-
-
-def fold(model: Model, steps: Sequence[Preprocessing]) -> Model:
     made = model.copy()
     builder, readers = LegacyBuilder(made) if made.is_legacy else Builder(made), consumers(made)
     for step in steps:

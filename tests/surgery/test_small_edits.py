@@ -122,7 +122,7 @@ def test_a_recorded_mean_is_still_subtracted_last():
     "options, message",
     [
         ({}, "Nothing to fold"),
-        ({"mean_values": [1, 2]}, "2 values do not fit"),
+        ({"mean_values": [1, 2]}, "has 2 values"),
         ({"scale_values": 0}, "cannot be 0"),
         ({"mean_values": "dark"}, "must be a number"),
         ({"mean_values": {"conv1": 1}}, "no input named"),

@@ -1,0 +1,94 @@
+"""An application's mean, scale and channel order: to apply to data, or to fold into a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from irkit.errors import InputError, unknown_name
+from irkit.ir.model import Model, Tensor
+from irkit.ir.names import inputs_by_name
+from irkit.media.layout import image_layout
+from irkit.text import shape_text
+
+Numbers = float | Sequence[float]
+PerInput = Numbers | Mapping[str, Numbers] | None
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """For one input, in Model Optimizer's order: reverse the channels, subtract the mean, divide by the scale."""
+
+    input: Tensor
+    axis: int
+    reverse: bool
+    mean: np.ndarray
+    scale: np.ndarray
+
+    def __post_init__(self) -> None:
+        name, shape, dtype = self.input.name, self.input.shape, self.input.dtype
+        for label, values in (("mean_values", self.mean), ("scale_values", self.scale)):
+            if len(values) != 1 and (not shape or len(values) != shape[self.axis]):
+                raise InputError(
+                    f"{label} has {len(values)} values, but input {name!r} is {shape_text(shape)}. "
+                    "Give one value, or one for each channel."
+                )
+        if not self.scale.all():
+            raise InputError("scale_values divides the input, so it cannot be 0.")
+        if dtype.kind != "f" and self._normalises:
+            raise InputError(f"A mean or scale needs an input that holds fractions, and {name!r} is {dtype}.")
+
+    @property
+    def _normalises(self) -> bool:
+        return bool(self.mean.any() or (self.scale != 1).any())
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """One value, or one for each channel, in the input's rank."""
+        return values.reshape([-1 if axis == self.axis else 1 for axis in range(len(self.input.shape))])
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        x = np.flip(x, self.axis) if self.reverse else x
+        if not self._normalises:
+            return x
+        return np.asarray((x - self.spread(self.mean).astype(np.float32)) / self.spread(self.scale).astype(np.float32))
+
+
+def plan_preprocessing(
+    model: Model, means: PerInput, scales: PerInput, reverse: bool, inputs: Sequence[Tensor] | None = None
+) -> list[Preprocessing]:
+    """For each input that changes. `inputs` are the model's, with their dynamic sizes filled in."""
+    inputs = inputs or model.inputs
+    mean_of, scale_of = _by_input(model, inputs, means, "mean_values"), _by_input(model, inputs, scales, "scale_values")
+    steps = []
+    for tensor in inputs:
+        layout, rank = image_layout(tensor.shape), len(tensor.shape)
+        axis = rank + layout.channels if layout else min(1, rank - 1)
+        reverses = reverse and layout is not None and tensor.shape[axis] == 3
+        if reverses or tensor.name in mean_of or tensor.name in scale_of:
+            mean, scale = mean_of.get(tensor.name, np.zeros(1)), scale_of.get(tensor.name, np.ones(1))
+            steps.append(Preprocessing(tensor, axis, reverses, mean, scale))
+    if reverse and not any(step.reverse for step in steps):
+        raise InputError("reverse_input_channels needs an input with three channels, and this model has none.")
+    return steps
+
+
+def unnamed_inputs(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Those that values without a name apply to."""
+    return [tensor for tensor in inputs if image_layout(tensor.shape)] or inputs
+
+
+def _by_input(model: Model, inputs: Sequence[Tensor], given: PerInput, label: str) -> dict[str, np.ndarray]:
+    if given is None:
+        return {}
+    known, found = inputs_by_name(model), {}
+    named = given if isinstance(given, Mapping) else {tensor.name: given for tensor in unnamed_inputs(inputs)}
+    for name, numbers in named.items():
+        if name not in known:
+            raise unknown_name("input", name, [tensor.name for tensor in inputs])
+        try:
+            found[known[name].name] = values = np.array(numbers, np.float64).reshape(-1)
+        except (TypeError, ValueError):
+            values = np.array([])
+        if not values.size or not np.isfinite(values).all():
+            raise InputError(f"{label} must be a number or a list of numbers, not {numbers!r}.")
+    return found
