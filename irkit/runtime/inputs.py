@@ -89,7 +89,7 @@ def _converted(array: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
         if not array.size or (np.can_cast(array.dtype, dtype) and dtype.itemsize > array.itemsize):
             return made
         if dtype.kind == array.dtype.kind == "f":
-            beyond, changed = array[np.isinf(made) & np.isfinite(array)].tolist(), array[:0]
+            beyond, changed = array[np.isinf(made) & np.isfinite(array)].tolist(), np.empty(0)
         else:
             extremes = [
                 array.min().item(),
