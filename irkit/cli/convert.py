@@ -9,6 +9,7 @@ from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.conversion.converting import Conversion, conversion
 from irkit.ir.model import Model
+from irkit.linter.changes import findings_on_changes
 from irkit.verify.proof import verify
 from irkit.verify.tolerances import tolerance
 
@@ -48,11 +49,12 @@ def command(
     to_onnx = editing.target.suffix.lower() == ".onnx"
     if to_onnx and (ir_version or release):
         raise click.UsageError("--ir_version and --release are for IR, and -o names an ONNX file.")
-    before, notes = reshaped(load_model(model_path, model_option, weights), input_shape)
+    loaded = load_model(model_path, model_option, weights)
+    before, notes = reshaped(loaded, input_shape)
     if to_onnx:
         editing.claim([editing.target])
         done = conversion(before, 11 if strips else None, None, precision, strips)
-        return _export(before, done, editing, notes + done.notes)
+        return _export(loaded, before, done, editing, notes + done.notes)
     editing.claim_model()
     if ir_version is None and release is None and precision is None and not strips:
         ir_version = 11
@@ -64,6 +66,7 @@ def command(
         tolerance=_tolerance(before, done),
         notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes, *done.notes],
         details={"ir_version": done.model.ir_version, "exact": done.exact},
+        loaded=loaded,
     )
 
 
@@ -71,7 +74,7 @@ def _tolerance(before: Model, done: Conversion) -> float:
     return tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
 
 
-def _export(before: Model, done: Conversion, editing: Editing, notes: list[str]) -> None:
+def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, notes: list[str]) -> None:
     from irkit.onnx.checking import save_onnx, verify_onnx
     from irkit.onnx.export import to_onnx
 
@@ -84,4 +87,6 @@ def _export(before: Model, done: Conversion, editing: Editing, notes: list[str])
     verification = editing.verification(
         before, lambda given, allowed: verify_onnx(before, proto, given, allowed), tolerance=_tolerance(before, done)
     )
-    editing.conclude(verification, write, notes, {"notes": notes, "exact": done.exact})
+    editing.conclude(
+        verification, write, notes, {"notes": notes, "exact": done.exact}, findings_on_changes(loaded, None)
+    )

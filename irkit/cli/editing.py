@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Model, Tensor
 from irkit.ir.writer import saved_paths
+from irkit.linter.changes import findings_on_changes
+from irkit.linter.findings import Finding
 from irkit.loading import load
 from irkit.text import printable, shape_text
 from irkit.verify.proof import Arrays, Verification, missing_weights
@@ -24,6 +26,7 @@ Check = Callable[[Arrays | None, float], Verification]
 """Takes the data given with -i, if any, and the tolerance."""
 ModelCheck = Callable[[Model, Arrays | None, float], Verification]
 """The same, after the edited model as it reads back from disk."""
+_FINDINGS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,19 @@ class Editing:
         write: Callable[[], Sequence[Path]],
         lines: Iterable[str] = (),
         details: Mapping[str, object] | None = None,
+        findings: Sequence[Finding] = (),
     ) -> None:
-        """Writes and reports: `lines` as text, or `details` as JSON. A mismatch writes nothing, and exits with 1."""
+        """Writes and reports: `lines` as text, or `details` as JSON. A mismatch writes nothing, and exits with 1.
+
+        `findings` are lint's, on the layers that the command changes.
+        """
         written = [str(path) for path in write()] if verification.ok else []
         if self.as_json:
             outcome = {"ok": verification.ok, "written": written, "verification": verification.to_dict()}
-            print_json({**outcome, **(details or {})})
+            print_json({**outcome, "findings": [each.to_dict() for each in findings], **(details or {})})
         else:
             last = f"Wrote {', '.join(written)}." if written else "Nothing was written."
-            for line in (*lines, str(verification), last):
+            for line in (*lines, *_finding_lines(findings), str(verification), last):
                 click.echo(printable(line))
         if not verification.ok:
             raise click.exceptions.Exit(EXIT_FINDINGS)
@@ -87,8 +94,12 @@ class Editing:
         tolerance: float = EXACT,
         details: Mapping[str, object] | None = None,
         fed: Model | None = None,
+        loaded: Model | None = None,
     ) -> None:
-        """Verifies `after`, and saves it as the .xml given with -o. The data of -i is for `fed`, else for `before`."""
+        """Verifies `after`, and saves it as the .xml given with -o. The data of -i is for `fed`, else for `before`.
+
+        `loaded` is the user's file, where `before` is an edit of it already.
+        """
 
         def check_as_saved(given: Arrays | None, allowed: float) -> Verification:
             with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as folder:
@@ -110,7 +121,15 @@ class Editing:
         ]
         summary = {"layers": len(after.layers), "inputs": _records(after.inputs), "outputs": _records(after.outputs)}
         verification = self.verification(fed or before, check_as_saved, tolerance=tolerance)
-        self.conclude(verification, write, lines, {**summary, "notes": notes, **(details or {})})
+        findings = findings_on_changes(loaded or before, [after])
+        self.conclude(verification, write, lines, {**summary, "notes": notes, **(details or {})}, findings)
+
+
+def _finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    for each in findings[:_FINDINGS_SHOWN]:
+        yield f"Lint {each.severity} [{each.rule}] on {each.layer!r}, which this command changes: {each.message}"
+    if len(findings) > _FINDINGS_SHOWN:
+        yield f"Lint has {len(findings) - _FINDINGS_SHOWN} more on the changed layers; --json lists them all."
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:

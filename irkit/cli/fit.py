@@ -17,6 +17,7 @@ from irkit.fitting.fitting import fit
 from irkit.fitting.plan import Plan
 from irkit.fitting.storage import load_plan, plan_document, plan_files
 from irkit.ir.graph import has_weights
+from irkit.linter.changes import findings_on_changes
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import tolerance
 
@@ -50,7 +51,8 @@ def command(
     folder = editing.target
     if folder.is_file() or folder.suffix.lower() in (".xml", ".json"):
         raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
-    model, notes = reshaped(load_model(model_path, model_option, weights), input_shape)
+    loaded = load_model(model_path, model_option, weights)
+    model, notes = reshaped(loaded, input_shape)
     plan = fit(model, device, release, strip_quantization=strips)
     paths = [*plan_files(plan, folder), *filter(None, [html_path])]
     editing.claim(paths)
@@ -73,7 +75,8 @@ def command(
     allowed = tolerance(model, rounds_weights=not plan.exact, strips=strips and is_quantized(model))
     verification = editing.verification(model, check, tolerance=allowed)
     lines = [*str(plan).splitlines(), *notes, *(_command_lines(plan, folder) if verification.ok else ())]
-    editing.conclude(verification, write, lines, {"plan": plan_document(plan)})
+    findings = findings_on_changes(loaded, [part.model for part in plan.parts])
+    editing.conclude(verification, write, lines, {"plan": plan_document(plan)}, findings)
 
 
 def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:

@@ -125,3 +125,24 @@ def test_a_verified_cut_does_not_import_numba(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "irkit", "cut", SAMPLE, "--output", "scores", "-o", "new.xml"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Verified by running" in done.stdout and "numba" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "is_changed"),
+    [
+        (["reshape", "--input_shape", "[1,3,64,96]", "-o", "new.xml"], True),
+        (["convert", "-o", "new.xml"], True),
+        (["convert", "-o", "new.onnx", "--no-verify"], True),
+        (["fit", "-d", "CPU", "--release", "2021.4", "-o", "plan"], True),
+        (["cut", "--output", "scores", "-o", "new.xml"], False),
+    ],
+)
+def test_an_edit_shows_lints_warnings_about_the_layers_that_it_changes(command, is_changed, cli, sample):
+    model = irkit.load(sample)
+    next(layer for layer in model.layers if layer.name == "pool1").attributes["kernel"] = "4,4"
+    model.save(sample)
+    [warning] = [each for each in irkit.lint(sample).findings if each.severity == "warning"]
+    assert (warning.message in cli(command[0], sample, *command[1:]).out) == is_changed
+    assert (
+        warning.to_dict() in cli(command[0], sample, *command[1:], "--force", "--json").json["findings"]
+    ) == is_changed
