@@ -45,7 +45,7 @@ def comparison_cell(found: Comparison) -> str:
 def comparison_page(model: Model, found: Comparison) -> str:
     view = _view(found, model, [_output_table(found), layer_table(found)])
     marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
-    legend = {"heat": "Error", "error": "Overflow", "warning": "Underflow"}
+    legend = {"heat": "Error", "error": "Overflow or rounded index", "warning": "Underflow"}
     cuts = [CutLine("Cut", each.outputs, each.message, cut_command(model, each.outputs)) for each in found.remedies]
     cuts = [cut for cut in cuts if cut.outputs]
     view = replace(view, advice=[each for each in view.advice if not each.command])
@@ -91,13 +91,19 @@ def _view(found: Comparison, model: Model | None, tables: Sequence[Table]) -> Vi
 
 
 def _remark(layer: LayerDifference) -> str:
-    remarks = {"overflow": layer.overflow, "underflow": layer.underflow, layer.kind: layer.kind != "tensor"}
+    remarks = {"overflow": layer.overflow, "underflow": layer.underflow, "rounded index": layer.rounds_index}
+    remarks[layer.kind] = layer.kind != "tensor"
     return ", ".join(remark for remark, applies in remarks.items() if applies)
 
 
 def _mark(layer: LayerDifference, rtol: float) -> Mark:
-    findings = [("error", "This layer overflows: it makes infinities or NaNs.")] * layer.overflow
-    findings += [("warning", "This layer underflows: its values or weights are too small for FP16.")] * layer.underflow
+    findings = []
+    if layer.overflow:
+        findings.append(("error", "This layer overflows: it makes infinities or NaNs."))
+    if layer.underflow:
+        findings.append(("warning", "This layer underflows: its values or weights are too small for FP16."))
+    if layer.rounds_index:
+        findings.append(("error", "This layer holds an index in a float, and FP16 rounds it to another."))
     hottest = max(rtol, 10 * _COOLEST_ERROR)
     heat = math.log(min(max(layer.error, _COOLEST_ERROR), hottest) / _COOLEST_ERROR, hottest / _COOLEST_ERROR)
     return Mark(findings, heat=0 if findings else heat**3, badge=scientific(layer.error))

@@ -12,10 +12,10 @@ from irkit.verify.differences import Difference, difference, largest_finite, who
 from irkit.verify.quantities import Quantity, find_quantities
 from irkit.verify.reading import GraphReading
 from irkit.verify.rows import Columns, Pairing, as_tables, detected_boxes, excuse_near_ties, pair_detections
-from irkit.verify.tolerances import EXACT, Tolerance
+from irkit.verify.tolerances import NOISY, Tolerance
 
 _MOST_ROWS = 10_000  # pairing takes the square of this
-_NOISE_MARGIN, _MOST_NOISE = 10, 0.01
+_NOISE_MARGIN = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +34,15 @@ class Judge:
 
     def differences(self, outputs: Sequence[Output]) -> list[Difference]:
         """One for each output. One that fails is judged again if the model's own FP32 noise is near the tolerance."""
-        found = self._differences(outputs)
+        found, most = self._differences(outputs), NOISY.get(self._tolerance.relative)
+        if most is None or self._inputs is None:
+            return found
         close = [
             output
             for output, each in zip(outputs, found, strict=True)
-            if not each.ok and each.kind != "labels" and (each.kind != "tensor" or each.error <= _MOST_NOISE)
+            if not each.ok and each.kind != "labels" and (each.kind != "tensor" or each.error <= most)
         ]
-        if not close or self._inputs is None or not EXACT <= self._tolerance.relative < _MOST_NOISE:
-            return found
-        allowed = min(_NOISE_MARGIN * self._noise(close), _MOST_NOISE)
+        allowed = min(_NOISE_MARGIN * self._allowing(most)._noise(close), most) if close else 0
         if allowed <= self._tolerance.relative:
             return found
         again = self._allowing(allowed)._differences(outputs)
@@ -57,7 +57,7 @@ class Judge:
 
         runs = rounded_otherwise(self._graph.model, [output.ref for output in outputs], self._inputs)
         moved = [Output(output.name, output.ref, *values) for output, *values in zip(outputs, *runs, strict=True)]
-        return max((each.error for each in self._allowing(_MOST_NOISE)._differences(moved) if each.ok), default=0.0)
+        return max((each.error for each in self._differences(moved) if each.ok), default=0.0)
 
     def _differences(self, outputs: Sequence[Output]) -> list[Difference]:
         """Outputs that share an order are paired as one table."""
@@ -75,7 +75,7 @@ class Judge:
 
     def _in_place(self, output: Output) -> Difference:
         name, expected, actual = output.name, output.expected, output.actual
-        found = [difference(name, self._graph.kind(output.ref, expected), expected, actual, self._tolerance)]
+        found = [difference(name, self._graph.kind(output.ref, expected, actual), expected, actual, self._tolerance)]
         if found[0].kind == "tensor" and 0 < found[0].error < math.inf:
             found += [
                 difference(name, "labels", each.of(expected), each.of(actual), self._tolerance)
@@ -116,7 +116,7 @@ class Judge:
     def _column_sizes(self, output: Output, axis: int) -> np.ndarray:
         """The size of the quantity in each column of an output's rows, or 0 for labels."""
         expected, actual = output.expected, output.actual
-        if self._graph.kind(output.ref, expected) == "labels":
+        if self._graph.kind(output.ref, expected, actual) == "labels":
             return np.zeros(math.prod(expected.shape[axis + 1 :]))
         known = expected if expected.size else actual
         sizes = np.full(known.shape, largest_finite(known) or 1.0)

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from irkit.analysis.traits import traits_of
+from irkit.analysis.dataflow import Dataflow, is_float
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape
-from irkit.ops.base import guarded
 from irkit.verify.differences import Kind, whole_numbers
 from irkit.verify.quantities import Join
 
@@ -25,11 +24,13 @@ class Ranking:
 
 class GraphReading:
     def __init__(self, model: Model) -> None:
-        self.model, self._order = model, running_order(model)
+        self.model, self.flow, self._order = model, Dataflow(model), running_order(model)
 
-    def kind(self, ref: Ref, values: np.ndarray) -> Kind:
+    def kind(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> Kind:
         """`labels` or `tensor`: how the values compare place by place."""
-        return "labels" if (values.dtype.kind != "f" or self._is_index(ref)) and whole_numbers(values) else "tensor"
+        if "f" not in (expected.dtype.kind, actual.dtype.kind):
+            return "labels"
+        return "labels" if self._holds_indices(ref) and whole_numbers(expected) and whole_numbers(actual) else "tensor"
 
     def holds_detections(self, ref: Ref) -> bool:
         return self.model.layer(self._original(ref).layer).kind == "detectionoutput"
@@ -39,7 +40,7 @@ class GraphReading:
         found, seen, pending = set(), {ref}, [ref]
         while pending:
             layer = self.model.layer(pending.pop().layer)
-            traits = traits_of(self.model, layer)
+            traits = self.flow.traits[layer.id]
             if traits.is_heavy or traits.reads_only_shapes:
                 continue
             if (axis := _joined_axis(layer)) is not None:
@@ -64,11 +65,11 @@ class GraphReading:
 
     def candidates(self, ref: Ref) -> list[Ref]:
         """What the labels or rows of a tensor were first chosen from."""
-        if not (self._is_index(ref) or ref in self._rankings):
+        if not (self._holds_indices(ref) or ref in self._rankings):
             return []
         above, chosen, found = ancestors(self.model, [ref]), set(), []
         for layer in (each for each in self._order if each.id in above):
-            traits = traits_of(self.model, layer)
+            traits = self.flow.traits[layer.id]
             chooses = traits.score_operand is not None or layer.id == self._original(ref).layer
             if chooses:
                 found += [source for source in traits.data_operands(layer)[:2] if source.layer not in chosen]
@@ -76,14 +77,12 @@ class GraphReading:
                 chosen.add(layer.id)
         return [source for source in found if self.model.layer(source.layer).inputs]
 
-    def _is_index(self, ref: Ref) -> bool:
-        ref = self._original(ref)
-        with guarded(layer := self.model.layer(ref.layer)):
-            return traits_of(self.model, layer).index_range(self.model, ref) != 0
+    def _holds_indices(self, ref: Ref) -> bool:
+        return ref in self.flow.float_indices or not is_float(self.model, ref)
 
     def _original(self, ref: Ref) -> Ref:
         """The tensor of which this one is only a rearranged or converted copy."""
-        while traits_of(self.model, layer := self.model.layer(ref.layer)).keeps_values and layer.inputs:
+        while self.flow.traits[ref.layer].keeps_values and (layer := self.model.layer(ref.layer)).inputs:
             ref = layer.sources[0]
         return ref
 
@@ -103,7 +102,7 @@ class GraphReading:
         found: dict[Ref, Ranking] = {}
         places: dict[int, int] = {}
         for place, layer in enumerate(self._order):
-            traits = traits_of(self.model, layer)
+            traits = self.flow.traits[layer.id]
             inherited = [found[port.source] for port in layer.inputs if port.source in found]
             if traits.score_operand is not None and layer.outputs and (count := _kept_rows(layer)) not in (0, 1):
                 places[layer.id] = place

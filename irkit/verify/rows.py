@@ -47,10 +47,16 @@ class Pairing:
             if len(free) and errors.min() <= limit:
                 self._pairs[place] = free[errors.argmin()]
                 free = np.delete(free, errors.argmin())
-        self._spare_expected = [place for place in range(len(expected)) if place not in self._pairs]
-        self._spare_actual = list(free)
-        self.lost, self.gained = list(self._spare_expected), list(self._spare_actual)
+        self._unpaired_expected = [place for place in range(len(expected)) if place not in self._pairs]
+        self._unpaired_actual = list(free)
+        self.lost, self.gained = list(self._unpaired_expected), list(self._unpaired_actual)
         """The places of the rows, expected and actual, that have no partner and no excuse."""
+
+    def spare(self, expected: np.ndarray, actual: np.ndarray) -> None:
+        """These rows, given as masks, need no partner. A pair of them adds nothing to the error."""
+        self.lost = [place for place in self.lost if not expected[place]]
+        self.gained = [place for place in self.gained if not actual[place]]
+        self._pairs = {mine: theirs for mine, theirs in self._pairs.items() if not (expected[mine] and actual[theirs])}
 
     def excuse(self, alternative: np.ndarray) -> None:
         """`alternative` is as right as the expected table. So a row that it too loses or gains is a near-tie."""
@@ -65,7 +71,10 @@ class Pairing:
         """The largest in each column. A row with no partner is set against the nearest that has none either."""
         expected, actual, columns = self._expected, self._actual, self._columns
         found = columns.errors(expected[list(self._pairs)], actual[list(self._pairs.values())]).max(axis=0, initial=0)
-        sides = (expected[self.lost], actual[self._spare_actual]), (actual[self.gained], expected[self._spare_expected])
+        sides = (
+            (expected[self.lost], actual[self._unpaired_actual]),
+            (actual[self.gained], expected[self._unpaired_expected]),
+        )
         for rows, others in sides:
             for row in rows:
                 errors = columns.errors(row, others)
@@ -97,8 +106,7 @@ def pair_detections(expected: np.ndarray, actual: np.ndarray, tolerance: Toleran
     least = min(_CONFIDENT, max(largest_finite(side[:, 2]) for side in sides))
     corners = [max(1.0, largest_finite(sides[0][:, 3:]))] * 4
     pairing = Pairing(sides[0], sides[1], Columns(np.array([0, 0, 1, *corners]), tolerance))
-    pairing.lost = [place for place in pairing.lost if not sides[0][place, 2] < least]
-    pairing.gained = [place for place in pairing.gained if not sides[1][place, 2] < least]  # a NaN is not faint
+    pairing.spare(*(side[:, 2] < least for side in sides))
     return pairing
 
 

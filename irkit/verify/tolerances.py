@@ -13,10 +13,14 @@ from irkit.ops.traits import Family
 
 EXACT = 1e-4
 """For an edit that changes only the order of FP32 arithmetic."""
+FAST_KERNELS = 1e-3
+"""For the same on the kernels, which round more than the NumPy definitions."""
 ROUNDED = 0.03
 """Sound networks move by up to 0.02 when they are rounded to FP16."""
 FLIPPED_LEVELS = 0.1
 """A sum in another order can flip a quantiser's level, and the flip spreads through the layers below."""
+NOISY = {EXACT: 0.01, FAST_KERNELS: 0.01, FLIPPED_LEVELS: 0.3}
+"""How far a default may stretch for a model that is measured to magnify its own rounding."""
 
 
 @dataclass(frozen=True)

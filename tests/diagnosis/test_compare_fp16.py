@@ -175,6 +175,19 @@ def test_labels_are_compared_as_labels():
     assert "25% of the labels" in found.verdict
 
 
+@pytest.mark.parametrize(("best", "is_rounded"), [(2047, False), (2050, False), (2049, True)])
+def test_an_index_that_is_held_in_a_float_is_named(best, is_rounded):
+    builder, x = start((1, 3000))
+    _, indices = builder.add_many("TopK", x, builder.const(1), axis=1, mode="max", sort="value", name="top")
+    held = builder.add("Convert", indices, destination_type="f32", name="held")
+    model = finish(builder, builder.add("FloorMod", held, builder.const(np.float32(80)), name="class"))
+
+    found = irkit.compare(model, np.eye(1, 3000, best))
+    assert found.ok != is_rounded
+    assert [layer.name for layer in found.layers if layer.rounds_index] == (["held"] if is_rounded else [])
+    assert ("'held' holds an index in a float" in found.verdict and "2048" in found.verdict) == is_rounded
+
+
 def test_a_legacy_model_is_reported_in_its_own_layers():
     model = irkit.load(SAMPLES / "segmenter.xml")
     x = np.random.default_rng(0).uniform(0, 255, model.inputs[0].shape)

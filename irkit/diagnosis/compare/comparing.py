@@ -27,9 +27,6 @@ from irkit.verify.differences import Difference
 from irkit.verify.judging import Judge
 from irkit.verify.tolerances import Tolerance
 
-_LEAST_RTOL = 0.001
-"""Above the tolerance of an exact edit, which is proven on the reference back end: the fast kernels round more."""
-
 
 def compare(
     model: ModelSource,
@@ -55,7 +52,7 @@ def compare(
     other = None if against is None else _opened(model, against)
     all_single = isinstance(other, Model) and options.precision == "fp32" and _stores_half(model) == _stores_half(other)
     if rtol is None:
-        rtol = max(_LEAST_RTOL, tolerances.tolerance(model, rounds_weights=not all_single))
+        rtol = max(tolerances.FAST_KERNELS, tolerances.tolerance(model, rounds_weights=not all_single))
     setting = _Setting(model, arrays, options, Tolerance(rtol, atol))
     if isinstance(other, Model):
         return _with_model(setting, other)
@@ -150,6 +147,7 @@ def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
         size=worst.size,
         overflow=any(gap.overflow for gap in own) or (worst.overflow and trace.inherited < np.inf),
         underflow=underflows_unseen or any(gap.underflow for gap in own),
+        rounds_index=any(gap.rounds_index for gap in own),
     )
 
 
@@ -167,14 +165,14 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings
         return found.amended(verdict=verdicts.half_pass(found.comparison.layers, found.differences))
 
     layers = {trace.step.layer.id: layer for trace, layer in zip(traces, found.comparison.layers, strict=True)}
-    out_of_range = [each for each, layer in layers.items() if layer.overflow or layer.underflow]
+    out_of_range = [each for each, layer in layers.items() if layer.exceeds_half]
     path = [watch.causes.get(each, each) for each in _path_of_error(traces, judged, setting.tolerance)]
     origin = layers[next((each for each in path if each in out_of_range), path[0])]
     trials = Trials(exact, half, setting.arrays, setting.tolerance)
     if origin.overflow or origin.underflow:
         tried = [trials.input_scale(origin.size), trials.cut_above(out_of_range)]
     else:
-        tried = [trials.cut_above(())]
+        tried = [trials.cut_above(out_of_range if origin.rounds_index else ())]
     remedies = list(filter(None, tried))
     verdict = verdicts.half_failure(found.differences, origin)
     if not remedies:

@@ -24,6 +24,12 @@ class LayerDifference:
     """The largest magnitude in the layer's output."""
     overflow: bool
     underflow: bool
+    rounds_index: bool
+    """Whether it holds an index in a float, beyond the whole numbers of FP16."""
+
+    @property
+    def exceeds_half(self) -> bool:
+        return self.overflow or self.underflow or self.rounds_index
 
 
 @dataclass(frozen=True)

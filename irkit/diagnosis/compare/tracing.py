@@ -103,8 +103,8 @@ class Tracer:
         if self._graph.holds_detections(ref):
             [found] = Judge(self._stepper.model, self._tolerance).differences([Output("", ref, expected, actual)])
         else:
-            found = difference("", self._graph.kind(ref, value), expected, actual, self._tolerance)
-        return with_cause(found, expected, actual)
+            found = difference("", self._graph.kind(ref, expected, actual), expected, actual, self._tolerance)
+        return with_cause(found, expected, actual, is_float_index=ref in self._graph.flow.float_indices)
 
     def _sides(self, value: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected value, then the actual one."""

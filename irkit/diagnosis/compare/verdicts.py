@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from irkit.diagnosis.compare.comparison import LayerDifference
 from irkit.diagnosis.compare.gaps import SMALLEST_NORMAL_HALF
-from irkit.ir.element_types import LARGEST_HALF
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF
 from irkit.verify.differences import Difference, worst
 
 _AMPLIFIES = 10
@@ -14,7 +14,7 @@ NO_REMEDY = "No input scale or cut that irkit tried mends it. A Myriad has only 
 
 def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[Difference]) -> str:
     verdict = f"FP16 agrees with FP32 on this input: {_worst(outputs)}."
-    if fault := next((layer for layer in layers if layer.overflow or layer.underflow), None):
+    if fault := next((layer for layer in layers if layer.exceeds_half), None):
         return f"{verdict} {half_cause(fault)} Another input may carry that to the outputs."
     return f"{verdict} If a device disagrees, look at its preprocessing, channel order and layout."
 
@@ -24,6 +24,11 @@ def half_failure(outputs: Sequence[Difference], origin: LayerDifference) -> str:
 
 
 def half_cause(layer: LayerDifference) -> str:
+    if layer.rounds_index:
+        return (
+            f"Layer {layer.name!r} holds an index in a float: its values reach {layer.size:.0f}, "
+            f"and FP16 counts exactly only to {EXACT_HALF_INTEGERS}."
+        )
     if layer.overflow:
         if layer.size > LARGEST_HALF:
             reason = f"its values reach {layer.size:.3g}, and FP16 ends at {LARGEST_HALF:.0f}"
