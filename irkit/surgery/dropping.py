@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from irkit.analysis.dataflow import Dataflow, is_float
 from irkit.errors import InputError, unknown_name
 from irkit.ir.element_types import find_element_type
-from irkit.ir.graph import redirect, running_order
+from irkit.ir.graph import descendants, redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.loading import ModelSource, as_model
 from irkit.surgery.boundaries import by_output_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
-from irkit.surgery.dependence import descendants, fed_by_inputs, reads_shape
 from irkit.text import shape_text
 from irkit.verify.proof import Arrays, Verification, verify_cut
 from irkit.verify.tolerances import EXACT
@@ -87,24 +87,18 @@ def _named(model: Model, names: CutNames, name: str) -> list[Layer]:
 
 def _feeders(model: Model, chosen: dict[int, Layer]) -> dict[Ref, list[Ref]]:
     """For each tensor of a dropped layer, the data that reaches it from layers that stay."""
-    by_value, by_shape = fed_by_inputs(model, stop_at=reads_shape), fed_by_inputs(model)
+    flow = Dataflow(model)
 
     def is_data(ref: Ref) -> bool:  # prior boxes are data; a computed target shape is not
-        return ref.layer in by_value or (ref.layer in by_shape and _is_float(model, ref))
+        return ref.layer in flow.from_inputs and (flow.is_data(ref) or is_float(model, ref))
 
     feeders: dict[Ref, list[Ref]] = {}
     for layer in running_order(model):
         if layer.id in chosen:
-            connected = [port.source for port in layer.inputs if port.source]
-            operands = [ref for ref in connected if is_data(ref)] or connected[:1]
+            operands = [ref for ref in layer.connected if is_data(ref)] or layer.connected[:1]
             found = list(dict.fromkeys(each for ref in operands for each in feeders.get(ref, [ref])))
             feeders.update(dict.fromkeys(layer.refs, found))
     return feeders
-
-
-def _is_float(model: Model, ref: Ref) -> bool:
-    kind = find_element_type(model.precision_of(ref))
-    return kind is not None and kind.dtype.kind == "f"
 
 
 def _joined(model: Model, ref: Ref, feeders: list[Ref], reader: Layer) -> Ref:
@@ -112,7 +106,7 @@ def _joined(model: Model, ref: Ref, feeders: list[Ref], reader: Layer) -> Ref:
 
     def form(tensor: Ref) -> str:
         kind = find_element_type(model.precision_of(tensor))
-        stored_only = model.is_legacy and _is_float(model, tensor)  # the old engine computes in one float type
+        stored_only = model.is_legacy and is_float(model, tensor)  # the old engine computes in one float type
         return f"{'float' if stored_only else kind.name if kind else '?'} {shape_text(model.port(tensor).shape)}"
 
     fitting = [each for each in feeders if form(each) == form(ref)]
