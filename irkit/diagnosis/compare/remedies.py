@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.analysis.cost import layer_flops
+from irkit.analysis.dataflow import Dataflow
 from irkit.ir.element_types import LARGEST_HALF
+from irkit.ir.graph import descendants
 from irkit.ir.model import Ref
 from irkit.runtime.stepper import Step, Stepper
 from irkit.verify.judging import Judge, Output
@@ -33,6 +35,7 @@ class Trials:
     def __init__(self, exact: Stepper, half: Stepper, arrays: Sequence[np.ndarray], tolerance: Tolerance) -> None:
         self._exact, self._half, self._arrays, self._tolerance = exact, half, list(arrays), tolerance
         self._model = exact.model
+        self._shape_layers = Dataflow(exact.model).shape_only
         self._expected = _run(exact, arrays)
 
     def input_scale(self, size: float) -> Remedy | None:
@@ -81,19 +84,10 @@ class Trials:
 
     def _host_layers(self, moved: set[int]) -> set[int]:
         """`moved`, all that follows, and the shape arithmetic that they read: a cut never goes through that."""
-        host = set(moved)
-        while True:
-            for step in self._exact.steps:
-                if any(source.layer in host for source in step.layer.sources):
-                    host.add(step.layer.id)
-            shapes = {
-                ref.layer
-                for ref, step in self._read_by(host).items()
-                if self._model.precision_of(ref).lower() in ("i32", "i64") and not step.layer.is_input
-            }
-            if not shapes:
-                return host
-            host |= shapes
+        host = descendants(self._model, moved)
+        while shapes := {ref.layer for ref in self._read_by(host)} & self._shape_layers:
+            host = descendants(self._model, host | shapes)
+        return host
 
     def _read_by(self, host: set[int]) -> dict[Ref, Step]:
         read = {source for step in self._exact.steps if step.layer.id in host for source in step.layer.sources}
