@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from irkit.analysis.facts import quantisation
 from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import all_layers
-from irkit.ir.model import Layer, Model, Ref, blame, find_element
+from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ops.base import Op
 from irkit.ops.definitions.casting import FakeQuantize
 from irkit.ops.traits import Family
@@ -21,9 +22,7 @@ _BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
 
 
 def is_quantized(model: Model) -> bool:
-    return bool(find_element(model.extras, "statistics")) or any(
-        traits_of(graph, layer).family is Family.QUANTIZER for graph, layer in all_layers(model)
-    )
+    return quantisation(model) is not None
 
 
 def strip_quantization(model: Model) -> Model:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irkit.analysis.traits import traits_of
+from irkit.analysis.facts import quantizers
 from irkit.errors import InputError
-from irkit.ir.graph import all_layers
 from irkit.ir.model import Model
-from irkit.ops.traits import Family
 
 EXACT = 1e-4
 """For an edit that changes only the order of FP32 arithmetic."""
@@ -37,6 +35,6 @@ class Tolerance:
 def tolerance(original: Model, *, rounds_weights: bool, strips: bool = False) -> float:
     if strips:
         return math.inf  # the difference is reported, and not judged
-    if any(traits_of(graph, layer).family is Family.QUANTIZER for graph, layer in all_layers(original)):
+    if quantizers(original):
         return FLIPPED_LEVELS
     return ROUNDED if rounds_weights else EXACT
