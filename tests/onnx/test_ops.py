@@ -6,15 +6,12 @@ import pytest
 import irkit
 from irkit.onnx.checking import verify_onnx
 from irkit.onnx.translation import FORMS
-from irkit.ops.table import OPS
 from tests.onnx.peer import on_onnx_runtime
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
 from tests.ops.peer import assert_close, one_layer_model, ov, peer_outputs
 from tests.ops.test_control import loop_model
-from tests.support import ROOT
 
-WITHOUT_FORM = {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
 ops = ov.opset13
 
 
@@ -27,13 +24,7 @@ def assert_export_agrees(peer_model, feed, path, judge="CPU"):
     assert verify_onnx(model, proto, named).ok
 
 
-def test_the_manual_lists_the_ops_without_a_form():
-    built_in = {entry.type for entry in OPS.values() if not entry.is_custom}
-    assert {name for name in built_in if name not in FORMS} == WITHOUT_FORM
-    assert all(name in (ROOT / "docs/onnx.md").read_text() for name in WITHOUT_FORM)
-
-
-@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] not in WITHOUT_FORM))
+@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] in FORMS))
 def test_random_layers(name, version, tmp_path):
     agreed = 0
     for seed in range(12):

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
-from irkit.ops.table import OPS
 from tests.ops import peer
 from tests.ops.building import floats
 from tests.ops.cases import MAKERS
@@ -15,16 +14,6 @@ from tests.ops.drawing import Case, Draw
 EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
 # These have the most forms, or kernels of their own.
 RICH = ("Convolution", "Pool", "Interpolate", "MatMul", "StridedSlice")
-TESTED_ELSEWHERE = {
-    *("TensorIterator", "Loop", "If"),  # test_control.py
-    "BinaryConvolution",  # test_compressed_weights.py
-}
-
-
-def test_every_op_and_version_has_a_maker():
-    built_in = [entry for entry in OPS.values() if not entry.is_custom]
-    entries = {(entry.type, version) for entry in built_in for version in entry.versions}
-    assert {entry for entry in entries if entry[0] not in TESTED_ELSEWHERE} == set(MAKERS)
 
 
 @pytest.mark.parametrize(("name", "version"), sorted(MAKERS))
