@@ -22,7 +22,7 @@ def shell_command(arguments: Iterable[object]) -> str:
 
 def counted(count: int, noun: str) -> str:
     """`1 layer`, `2 layers`."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def shape_text(shape: Iterable[int]) -> str:

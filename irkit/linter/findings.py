@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from irkit.text import counted
+
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
@@ -68,5 +70,5 @@ class Report:
 def tally(findings: Sequence[Finding]) -> str:
     """`2 errors, 1 note`."""
     counts = {severity: sum(finding.severity == severity for finding in findings) for severity in SEVERITIES}
-    parts = [f"{count:,} {severity}{'s' * (count != 1)}" for severity, count in counts.items() if count]
+    parts = [counted(count, severity) for severity, count in counts.items() if count]
     return ", ".join(parts) or "no findings"

@@ -10,7 +10,7 @@ from irkit.checker.report import DeviceReport
 from irkit.checker.verdicts import DeviceFinding
 from irkit.linter.findings import SEVERITIES, Finding, tally
 from irkit.reporting.findings_view import findings_text
-from irkit.text import printable, quantity, shape_text
+from irkit.text import counted, printable, quantity, shape_text
 
 _COLOURS = {"refused": "red", "unknown": "yellow", "supported": "green", "error": "red", "warning": "yellow"}
 _NAMES_PER_LINE, _HOST_TYPES_SHOWN, _DOUBTED_LAYERS_SHOWN = 4, 8, 8
@@ -105,7 +105,7 @@ def table_text(rows: Sequence[Sequence[str]]) -> str:
 
 def matrix_cell(report: DeviceReport) -> str:
     errors = sum(each.severity == "error" for each in report.findings)
-    count = f", {errors:,} error{'s' * (errors != 1)}" if errors else ""
+    count = f", {counted(errors, 'error')}" if errors else ""
     return f"{report.verdict} ({report.target.release}{count})"
 
 

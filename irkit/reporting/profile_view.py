@@ -15,7 +15,7 @@ from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.tables import Column, Row, Table, count, duration, figure, percent
 from irkit.reporting.terminal import view_text
 from irkit.reporting.view import Advice, View, titled
-from irkit.text import quantity
+from irkit.text import counted, quantity
 
 _SLOWEST_SHOWN = 20
 
@@ -145,7 +145,7 @@ def _view(profile: Profile, model: Model | None, layers: Table) -> View:
         f"Memory-bound layers take {waiting:.0%} of the time."
     )
     types = Table("Totals by type", _TYPE_COLUMNS, [asdict(total) for total in profile.types])
-    title = f"profile in {profile.precision.upper()} on {profile.threads} thread{'s' * (profile.threads != 1)}"
+    title = f"profile in {profile.precision.upper()} on {counted(profile.threads, 'thread')}"
     notes = [Advice(f"Note: {note}") for note in profile.notes]
     return View(titled(title, model), verdict, "plain", figures, [layers, types], notes)
 

@@ -39,7 +39,7 @@ class ArgMax(LegacyLayer):
             return _shrunk(data, self.axis, self.count)
         require(data, "Its input is a scalar.")
         _shrunk((math.prod(data[1:]),), 0, self.count)
-        return (data[0], 1 + self.gives_values, self.count, *[1] * (len(data) - 3))
+        return (data[0], 2 if self.gives_values else 1, self.count, *[1] * (len(data) - 3))
 
     def flops(self) -> int:
         return math.prod(self.inputs[0])

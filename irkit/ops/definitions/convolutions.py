@@ -33,7 +33,7 @@ class Filter(Op):
 
     def check(self, x: Fact, weights: Fact, input_axis: int) -> None:
         require_rank(x, "input", 3, 5)
-        require_rank(weights, "weights", x.rank + self.grouped)
+        require_rank(weights, "weights", x.rank + 1 if self.grouped else x.rank)
         shape = self.grouped_shape(weights.shape)
         channels = size_of((shape[0], shape[input_axis]))
         if not agree([channels], [x.shape[1]]) or 0 in shape:

@@ -26,7 +26,7 @@ class Einsum(Op):
         self.terms = inputs.split(",")
         if not arrow:
             once = sorted(label for label in set(inputs) if label.isalpha() and inputs.count(label) == 1)
-            self.output = "..." * ("..." in inputs) + "".join(once)
+            self.output = ("..." if "..." in inputs else "") + "".join(once)
         labels = self.output.replace("...", "")
         sound = all(map(_TERM.fullmatch, [*self.terms, self.output])) and len(set(labels) & set(inputs)) == len(labels)
         require(sound, f"Its equation {self.equation[:80]!r} is not valid.")

@@ -163,7 +163,7 @@ class Pad(Movement):
         """Where each place reads from, in any mode but constant."""
         if self.mode == "edge":
             return np.clip(places, 0, size - 1)
-        repeat = int(self.mode == "symmetric")
+        repeat = 1 if self.mode == "symmetric" else 0
         return np.where(places < 0, -places - repeat, np.where(places >= size, 2 * size - 2 + repeat - places, places))
 
 
