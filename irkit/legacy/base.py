@@ -34,8 +34,6 @@ class LegacyLayer(Traits):
     """How many of the last outputs a file may leave out."""
     takes_integers: ClassVar[bool] = False
     """Otherwise, `upgrade` gets every input as float32."""
-    weights_may_be_operands: ClassVar[bool] = False
-    """Whether IR v7 may give it its weights and biases as inputs, in place of blobs."""
     needs_only_ports: ClassVar[bool] = False
     """Whether the old engine runs the layer even if `infer` finds its attributes senseless."""
     infer: Callable[..., Shape | list[Shape]]

@@ -61,8 +61,6 @@ class Traits:
     """Whether release 2020.2 cannot create or run it, although it belongs to opset 1."""
     numeric_flags_in_2020: ClassVar[bool] = False
     """Whether the readers of 2020 parse its flags as numbers."""
-    unreliable_in_2021: ClassVar[bool] = False
-    """Whether release 2021.4 reads it, and computes some forms of it wrongly."""
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:

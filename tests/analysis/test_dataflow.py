@@ -75,6 +75,7 @@ def test_a_long_chain_needs_no_recursion():
         (lambda g, x: g.add("Add", best(g, x), 1), 4000),
         (lambda g, x: g.add("FloorMod", best(g, x), 80), OPEN),
         (lambda g, x: g.add("NonZero", x, output=Fact((1, -1), np.int64)), 4000),
+        (lambda g, x: g.add("Bucketize", x, g.const([0.0, 1.0])), 3),
     ],
 )
 def test_an_index_in_a_float_has_the_range_of_its_maker(make, places):

@@ -21,7 +21,6 @@ class Convolution(LegacyLayer):
 
     family = Family.CONVOLUTION
     is_heavy = True
-    weights_may_be_operands = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:

@@ -18,7 +18,6 @@ class FullyConnected(LegacyLayer):
 
     family = Family.MATRIX_PRODUCT
     is_heavy = True
-    weights_may_be_operands = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:

@@ -126,7 +126,8 @@ class Bucketize(Op):
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:
-        return size_of(model.layer(ref.layer).inputs[1].shape)
+        bounds = size_of(model.layer(ref.layer).inputs[1].shape)
+        return bounds + 1 if bounds >= 0 else -1
 
 
 @op("SearchSorted", 15)
@@ -150,4 +151,5 @@ class SearchSorted(Op):
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:
-        return model.layer(ref.layer).inputs[0].shape[-1]
+        length = model.layer(ref.layer).inputs[0].shape[-1]
+        return length + 1 if length >= 0 else -1
