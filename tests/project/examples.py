@@ -1,7 +1,9 @@
 """Runs the examples of one page in order, in the current folder: python -m tests.project.examples PAGE
 
 A ```python block must not raise. In a ```console block, each `$ command` must print the lines shown under it,
-apart from spacing, numbers and `...`, and must not fail unless they show an error. Other blocks are not run.
+apart from spacing and `...`, and must not fail unless they show an error. Other blocks are not run.
+Every figure must be right, except those that depend on the machine: a time may be anything, and a difference that
+comes of rounding must be of the same order.
 """
 
 import contextlib
@@ -14,7 +16,10 @@ from pathlib import Path
 
 from irkit.cli import main
 
-NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?"
+NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+TIME = rf"{NUMBER}(?= [mµn]?s\b)"
+DIFFERENCE = rf"(?<=difference is )({NUMBER})"
+FP32_NOISE = 1e-5
 
 
 def blocks(page):
@@ -35,8 +40,18 @@ def execute(command):
             return stop.code, output.getvalue()
 
 
-def masked(text):
-    return re.sub(r"\s+", "", re.sub(NUMBER, "#", text))
+def is_printed(piece, output):
+    piece, output = (re.sub(TIME, "#", " ".join(text.split())) for text in (piece, output))
+    parts = re.split(DIFFERENCE, piece)
+    words, differences = parts[::2], parts[1::2]
+    # Spacing is free, since a terminal wraps and pads. A figure at either end must not be part of a longer one.
+    pattern = f"({NUMBER})".join(re.escape(each).replace(r"\ ", " ?") for each in words)
+    matches = re.finditer(rf"(?!(?<=[\d.])\d){pattern}(?!(?<=\d)(?:[.,]|e[-+]?)?\d)", output)
+    return any(all(map(is_same_order, map(float, differences), map(float, each.groups()))) for each in matches)
+
+
+def is_same_order(first, second):
+    return max(first, second) <= 10 * min(first, second) + FP32_NOISE
 
 
 def check_command(command, shown):
@@ -45,7 +60,7 @@ def check_command(command, shown):
     may_report = command.startswith(("irkit", "check-model"))
     assert status in ((2,) if "Error:" in shown else (0, 1) if may_report else (0,)), story
     for piece in re.split(r"\n|\.\.\.|…", shown):
-        assert masked(piece) in masked(output), f"The page shows\n{piece}\nbut this happened:\n{story}"
+        assert is_printed(piece, output), f"The page shows\n{piece}\nbut this happened:\n{story}"
 
 
 def run_page(page):

@@ -10,7 +10,7 @@ import pytest
 import irkit
 from irkit import limits
 from irkit.cli import COMMANDS, main
-from tests.project.examples import blocks, check_command
+from tests.project.examples import blocks, check_command, is_printed
 from tests.support import ROOT, SAMPLES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,10 +32,32 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize(("command", "shown"), [("irkit info missing.xml", ""), ("irkit --version", "other words")])
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [("irkit info missing.xml", ""), ("irkit --version", "other words"), ("irkit --version", "version 99.0.0")],
+)
 def test_a_wrong_example_is_noticed(command, shown):
     with pytest.raises(AssertionError):
         check_command(command, shown)
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_right"),
+    [
+        ("12 parts,   99.7% on the device. It took 3.1 ms, and the largest difference is 0.0002.", True),
+        ("It took 450 ms", True),
+        ("the largest difference is 0.0005", True),
+        ("7 parts", False),
+        ("2 parts", False),
+        ("12 parts, 99.9%", False),
+        ("12 parts, 99", False),
+        ("the largest difference is 1e9", False),
+        ("the largest difference is 0.", False),
+    ],
+)
+def test_only_the_figures_that_depend_on_the_machine_are_free(shown, is_right):
+    output = "12 parts, 99.7% on the device.\nIt took 3.1 ms, and the largest difference is 0.0002."
+    assert is_printed(shown, output) == is_right
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
