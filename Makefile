@@ -3,8 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO = build/demo
+SEEDS ?= 0:2000
 
-.PHONY: demo test lint test-lowest test-install test-pythons fuzz clean
+.PHONY: demo test lint test-lowest test-install test-pythons agreement fuzz fuzz-graphs fuzz-files clean
 
 demo: $(VENV)/.product
 	@rm -rf $(DEMO)
@@ -40,7 +41,16 @@ test-install: $(VENV)/.dev
 test-pythons:
 	for version in 3.10 3.11 3.12 3.13; do $(MAKE) test PYTHON=python$$version VENV=.venv-$$version || exit; done
 
-fuzz: $(VENV)/.dev
+# More probes than the tests put to the Myriad compiler. It needs ORACLES.
+agreement: $(VENV)/.dev
+	$(BIN)/python -m tests.checker.agreement "$(ORACLES)/myriad" $(ARGS)
+
+fuzz: fuzz-graphs fuzz-files
+
+fuzz-graphs: $(VENV)/.dev
+	IRKIT_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/runtime/test_random_networks.py tests/fuzz/test_random_edits.py
+
+fuzz-files: $(VENV)/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.fuzz.campaign --minutes 15 $(ARGS)
 
 clean:

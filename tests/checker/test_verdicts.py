@@ -217,6 +217,6 @@ def test_the_recorded_verdicts_of_the_compiler():
 
 @needs_oracles
 def test_random_probes_against_the_real_compiler():
-    counts, misses = measure(ORACLES / "myriad", "2021.4", [modern_probe(seed) for seed in range(40)])
-    assert counts["probes"] > 35
+    counts, misses = measure(ORACLES / "myriad", "2021.4", [modern_probe(seed) for seed in range(200)])
+    assert counts["probes"] > 180
     assert counts["agrees"] >= 0.95 * counts["probes"], misses
