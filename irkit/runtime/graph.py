@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,16 +40,28 @@ class Graph:
     rounded: frozenset[Ref] = field(default=frozenset())
     """The tensors that are rounded to binary16 as they are made or fed. Empty in FP32."""
 
+    @cached_property
+    def places(self) -> dict[Ref, int]:
+        """For each tensor that a node makes, that node's position."""
+        return {ref: index for index, node in enumerate(self.nodes) for ref in node.outputs}
+
+    def part(self, given: Container[Ref], outputs: tuple[Ref, ...]) -> Graph:
+        """What makes `outputs`, from those of `given` that it reads. The time depends on the part, not the whole."""
+        found, pending = set[int](), list(outputs)
+        while pending:
+            ref = pending.pop()
+            if ref in self.places and ref not in given and self.places[ref] not in found:
+                found.add(self.places[ref])
+                pending += self.nodes[self.places[ref]].inputs
+        nodes = tuple(self.nodes[index] for index in sorted(found))
+        read = dict.fromkeys([*(ref for node in nodes for ref in node.inputs), *outputs])
+        constants = {ref: self.constants[ref] for ref in read if ref in self.constants and ref not in given}
+        return Graph(nodes, constants, tuple(ref for ref in read if ref in given), outputs, self.rounded)
+
     def between(self, inputs: Iterable[Ref], outputs: Iterable[Ref]) -> Graph:
-        """The part that makes `outputs` when `inputs` are given."""
-        inputs, outputs = tuple(inputs), tuple(outputs)
-        needed, given, kept = set(outputs), set(inputs), []
-        for node in reversed(self.nodes):
-            if any(ref in needed and ref not in given for ref in node.outputs):
-                kept.append(node)
-                needed.update(node.inputs)
-        constants = {ref: self.constants[ref] for ref in needed - given if ref in self.constants}
-        return Graph(tuple(reversed(kept)), constants, inputs, outputs, self.rounded)
+        """As `part`, with exactly these inputs."""
+        inputs = tuple(inputs)
+        return replace(self.part(set(inputs), tuple(outputs)), inputs=inputs)
 
 
 def settle(value: np.ndarray, ref: Ref, rounded: Collection[Ref]) -> np.ndarray:

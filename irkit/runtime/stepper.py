@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from irkit.ir.graph import running_order
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.interpreter import Interpreter, Values
 from irkit.runtime.backend import Options
-from irkit.runtime.graph import Graph, Node
+from irkit.runtime.graph import Graph
 from irkit.runtime.preparation import open_backend, prepare
 
 
@@ -55,33 +55,11 @@ class Stepper:
             yield step, results
 
     def _steps(self) -> Iterator[Step]:
-        graph = self.graph
-        place = {ref: index for index, node in enumerate(graph.nodes) for ref in node.outputs}
-        known = set(graph.inputs)
+        known = set(self.graph.inputs)
+        computed = known | self.graph.places.keys()
         for layer in running_order(self.model):
-            made = tuple(ref for ref in layer.refs if self.tensors.get(ref) in place or self.tensors.get(ref) in known)
-            if not made:
-                continue
-            outputs = tuple(self.tensors[ref] for ref in made)
-            nodes = _nodes_between(graph, place, known, outputs)
-            read = dict.fromkeys([*(ref for node in nodes for ref in node.inputs), *outputs])
-            inputs = tuple(ref for ref in read if ref in known)
-            constants = {ref: graph.constants[ref] for ref in read if ref in graph.constants}
-            rounded = graph.rounded.intersection(read).difference(() if layer.is_input else inputs)
-            rounded |= graph.rounded.intersection(ref for node in nodes for ref in node.outputs)
-            yield Step(layer, Graph(nodes, constants, inputs, outputs, rounded), made)
-            known.update(outputs)
-
-
-def _nodes_between(
-    graph: Graph, place: Mapping[Ref, int], known: Collection[Ref], outputs: Sequence[Ref]
-) -> tuple[Node, ...]:
-    """As `Graph.between`, in time that depends on the part and not on the graph."""
-    found: set[int] = set()
-    pending = list(outputs)
-    while pending:
-        ref = pending.pop()
-        if ref in place and ref not in known and place[ref] not in found:
-            found.add(place[ref])
-            pending += graph.nodes[place[ref]].inputs
-    return tuple(graph.nodes[index] for index in sorted(found))
+            if made := tuple(ref for ref in layer.refs if self.tensors.get(ref) in computed):
+                part = self.graph.part(known, tuple(self.tensors[ref] for ref in made))
+                own = [*part.constants, *part.places, *(part.inputs if layer.is_input else ())]
+                yield Step(layer, replace(part, rounded=self.graph.rounded.intersection(own)), made)
+                known.update(part.outputs)
