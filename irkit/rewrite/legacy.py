@@ -8,6 +8,7 @@ import numpy as np
 from irkit.ir.model import Layer, Ref
 from irkit.legacy.base import LegacyLayer
 from irkit.legacy.builder import LegacyBuilder
+from irkit.legacy.layers import activations, elementwise, ranking, reshaping
 from irkit.legacy.table import effective_kind
 from irkit.ops.shape_checks import replaced
 from irkit.registry import Registry
@@ -34,8 +35,8 @@ def reshape_by_attribute(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *target:
 
 
 @equivalent("ReLU6")
-def _relu6(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    return g.add("Clamp", x, min=0, max=legacy.layer.attributes.number("n", 6))
+def _relu6(g: LegacyBuilder, legacy: activations.ReLU6, x: Ref) -> Ref:
+    return g.add("Clamp", x, min=0, max=legacy.high)
 
 
 @equivalent("Abs")
@@ -70,21 +71,19 @@ def _soft_plus(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
 
 
 @equivalent("HardSigmoid")
-def _hard_sigmoid(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    read = legacy.layer.attributes.number
-    return g.add("Clamp", g.power(x, scale=read("alpha", 0.2), shift=read("beta", 0.5)), min=0, max=1)
+def _hard_sigmoid(g: LegacyBuilder, legacy: activations.HardSigmoid, x: Ref) -> Ref:
+    return g.add("Clamp", g.power(x, scale=legacy.alpha, shift=legacy.beta), min=0, max=1)
 
 
 @equivalent("Selu")
-def _selu(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    read = legacy.layer.attributes.number
-    return g.power(g.add("ELU", x, alpha=read("alpha", 1.67326)), scale=read("gamma", 1.0507))
+def _selu(g: LegacyBuilder, legacy: activations.Selu, x: Ref) -> Ref:
+    return g.power(g.add("ELU", x, alpha=legacy.alpha), scale=legacy.gamma)
 
 
 @equivalent("ScaleShift")
-def _scale_shift(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *weights: Ref) -> Ref:
+def _scale_shift(g: LegacyBuilder, legacy: activations.ScaleShift, x: Ref, *weights: Ref) -> Ref:
     """Despite `broadcast`, a blob may hold a value for each channel, and the engine then uses them all."""
-    only_if(legacy.layer.attributes.integer("broadcast", 0) and not weights)
+    only_if(legacy.shared and not weights)
     only_if(all(np.unique(legacy.values(name)).size == 1 for name in legacy.layer.blobs))
     scale, shift = (
         float(legacy.values(name)[0]) if name in legacy.layer.blobs else absent
@@ -94,17 +93,14 @@ def _scale_shift(g: LegacyBuilder, legacy: LegacyLayer, x: Ref, *weights: Ref) -
 
 
 @equivalent("Eltwise")
-def _eltwise_in_pairs(g: LegacyBuilder, legacy: LegacyLayer, *inputs: Ref) -> Ref:
-    only_if(len(inputs) > 2 and not legacy.layer.attributes.numbers("coeff", ()) and len(set(legacy.inputs)) == 1)
-    operation = legacy.layer.attributes.text("operation", "sum")
-    return reduce(lambda a, b: g.add("Eltwise", a, b, operation=operation), inputs)
+def _eltwise_in_pairs(g: LegacyBuilder, legacy: elementwise.Eltwise, *inputs: Ref) -> Ref:
+    only_if(len(inputs) > 2 and set(legacy.coefficients) == {1} and len(set(legacy.inputs)) == 1)
+    return reduce(lambda a, b: g.add("Eltwise", a, b, operation=legacy.operation), inputs)
 
 
 @equivalent("ArgMax")
-def _arg_max(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    attributes, shape = legacy.layer.attributes, legacy.inputs[0]
-    axis, count = attributes.integer("axis", None), attributes.integer("top_k")
-    gives_values = attributes.flag("out_max_val", False)
+def _arg_max(g: LegacyBuilder, legacy: ranking.ArgMax, x: Ref) -> Ref:
+    shape, axis, count, gives_values = legacy.inputs[0], legacy.axis, legacy.count, legacy.gives_values
     if axis is None:
         only_if(not gives_values)
         x, axis = g.reshape(x, (shape[0], math.prod(shape[1:]))), 1
@@ -121,9 +117,9 @@ def _arg_max(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
 
 
 @equivalent("ShuffleChannels")
-def _shuffle_channels(g: LegacyBuilder, legacy: LegacyLayer, x: Ref) -> Ref:
-    shape, groups = legacy.inputs[0], legacy.layer.attributes.integer("group", 1)
-    axis = legacy.layer.attributes.integer("axis", 1) % len(shape)
+def _shuffle_channels(g: LegacyBuilder, legacy: reshaping.ShuffleChannels, x: Ref) -> Ref:
+    shape, groups = legacy.inputs[0], legacy.groups
+    axis = legacy.axis % len(shape)
     outer, width, inner = math.prod(shape[:axis]), shape[axis] // groups, math.prod(shape[axis + 1 :])
     split = g.reshape(x, (outer, groups, width, inner))
     return g.reshape(g.add("Permute", split, shape=(outer, width, groups, inner), order=(0, 2, 1, 3)), shape)

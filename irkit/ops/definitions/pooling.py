@@ -112,7 +112,7 @@ class AvgPool(Pool):
         super().parse(attributes)
         self.exclude_pad = attributes.flag("exclude-pad", attributes.flag("exclude_pad", False))
 
-    def divisors(self, geometry: Geometry) -> list[np.ndarray]:
+    def divisors(self, geometry: Geometry, *, inside_only: bool = False) -> list[np.ndarray]:
         """For each axis, the taps that count at each output place. The product over the axes divides the sum.
 
         The overhang that rounding up adds counts only where there are pads and they count, as in OpenVINO.
@@ -123,7 +123,7 @@ class AvgPool(Pool):
         for axis, (size, taps, stride, gap, begin, end, count) in enumerate(zip(*geometry, strict=True)):
             if not (counts_overhang or window.auto_pad.startswith("same")):
                 end = window.pads_end[axis]
-            low, high = (0, size) if self.exclude_pad else (-begin, size + end)
+            low, high = (0, size) if self.exclude_pad or inside_only else (-begin, size + end)
             starts = np.arange(count) * stride - begin
             first, stop = (np.clip(-((starts - edge) // gap), 0, taps) for edge in (low, high))
             found.append(np.maximum(stop - first, 1))

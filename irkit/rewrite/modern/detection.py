@@ -3,6 +3,8 @@
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.detection_output import DetectionOutput
+from irkit.ops.definitions.priors import PriorBox
+from irkit.ops.definitions.sampling import ROIAlign
 from irkit.ops.traits import Family
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older
@@ -23,8 +25,8 @@ def threshold_at_zero(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, 
 
 
 @older("PriorBox")
-def prior_box_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
-    only_if(op.layer.attributes.flag("min_max_aspect_ratios_order", True), "it has min_max_aspect_ratios_order=false")
+def prior_box_1(g: Patch, op: PriorBox, *inputs: Ref) -> list[Ref]:
+    only_if(op.squares_first, "it has min_max_aspect_ratios_order=false")
     return g.restate(op, 1, inputs, without=["min_max_aspect_ratios_order"])
 
 
@@ -34,10 +36,10 @@ def proposal_1(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
 
 
 @older("ROIAlign")
-def roi_align_3(g: Patch, op: Op, features: Ref, boxes: Ref, images: Ref) -> list[Ref]:
-    mode = op.layer.attributes.text("aligned_mode", "asymmetric").lower()
+def roi_align_3(g: Patch, op: ROIAlign, features: Ref, boxes: Ref, images: Ref) -> list[Ref]:
+    mode = op.aligned_mode
     only_if(op.version == 9)
-    only_if(op.layer.attributes.text("mode").lower() == "avg", "old engines take its maximum in another way")
+    only_if(op.mode == "avg", "old engines take its maximum in another way")
     only_if(mode == "asymmetric", f"it has aligned_mode={mode}, and the older version widens boxes under one pixel")
     return g.restate(op, 3, [features, boxes, images], without=["aligned_mode"])
 

@@ -5,6 +5,8 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.elementwise import Elementwise
+from irkit.ops.definitions.reductions import Reduction
+from irkit.ops.definitions.unary import IsInf
 from irkit.rewrite.modern.activations import magnitude, signum
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent
@@ -53,9 +55,8 @@ def logical_xor(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
 
 
 @equivalent("ReduceLogicalOr")
-def any_true(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
-    keeps = op.layer.attributes.flag("keep_dims", False)
-    return _not(g, g.add("ReduceLogicalAnd", _not(g, x), axes, keep_dims=keeps))
+def any_true(g: Patch, op: Reduction, x: Ref, axes: Ref) -> Ref:
+    return _not(g, g.add("ReduceLogicalAnd", _not(g, x), axes, keep_dims=op.keep_dims))
 
 
 @equivalent(*_LOGICAL)
@@ -76,8 +77,8 @@ def is_finite(g: Patch, op: Op, x: Ref) -> Ref:
 
 
 @equivalent("IsInf")
-def is_inf(g: Patch, op: Op, x: Ref) -> Ref:
-    positive, negative = (op.layer.attributes.flag(name, True) for name in ("detect_positive", "detect_negative"))
+def is_inf(g: Patch, op: IsInf, x: Ref) -> Ref:
+    positive, negative = op.detect_positive, op.detect_negative
     only_if(positive or negative, "it detects nothing")
     return g.add("Equal", g.add("Abs", x) if positive and negative else x, np.inf if positive else -np.inf)
 

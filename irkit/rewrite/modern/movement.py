@@ -9,8 +9,9 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.base import Fact, Op
 from irkit.ops.builder import unused_masks
+from irkit.ops.definitions.blocks import ShuffleChannels
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
-from irkit.ops.definitions.movement import Pad
+from irkit.ops.definitions.movement import Concat, Pad
 from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
 from irkit.ops.definitions.slicing import Slice
 from irkit.ops.definitions.sorting import TopK
@@ -155,11 +156,11 @@ def pad_by_joining(g: Patch, op: Pad, x: Ref, begin: Ref, end: Ref, fill: Ref | 
 
 
 @equivalent("Concat")
-def concat_of_matrices(g: Patch, op: Op, *inputs: Ref) -> Ref:
+def concat_of_matrices(g: Patch, op: Concat, *inputs: Ref) -> Ref:
     """Myriad lets layers write straight into a Concat's result, and cannot for some layouts. A matrix always does."""
     shape = g.output(op).shape
     only_if(g.output(op).is_static and len(shape) > 2 and 0 not in shape)
-    rows = math.prod(shape[: op.layer.attributes.integer("axis")])
+    rows = math.prod(shape[: op.axis])
     matrices = [g.reshape(each, (rows, math.prod(g.static_shape(each)) // rows)) for each in inputs]
     return g.reshape(g.concat(matrices, 1), shape)
 
@@ -233,8 +234,7 @@ def shape_of_1(g: Patch, op: Op, x: Ref) -> Ref:
 
 
 @equivalent("ShuffleChannels")
-def shuffle_channels(g: Patch, op: Op, x: Ref) -> Ref:
-    shape, groups = g.static_shape(x), op.layer.attributes.integer("group", 1)
-    axis = op.layer.attributes.integer("axis", 1) % len(shape)
+def shuffle_channels(g: Patch, op: ShuffleChannels, x: Ref) -> Ref:
+    shape, groups, axis = g.static_shape(x), op.group, op.axis % g.rank(x)
     split = g.reshape(x, (math.prod(shape[:axis]), groups, shape[axis] // groups, math.prod(shape[axis + 1 :])))
     return g.reshape(g.transpose(split, (0, 2, 1, 3)), shape)

@@ -7,6 +7,7 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.normalization import MVN, BatchNormInference, GroupNormalization, NormalizeL2
+from irkit.ops.definitions.reductions import Reduction
 from irkit.rewrite.modern.activations import magnitude
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older
@@ -92,12 +93,11 @@ def batch_normalization(g: Patch, op: BatchNormInference, *inputs: Ref) -> Ref:
 
 
 @equivalent("ReduceL1", "ReduceL2")
-def norm(g: Patch, op: Op, x: Ref, axes: Ref) -> Ref:
-    keeps = op.layer.attributes.flag("keep_dims", False)
+def norm(g: Patch, op: Reduction, x: Ref, axes: Ref) -> Ref:
     if op.type == "ReduceL1":
-        return g.add("ReduceSum", magnitude(g, x), axes, keep_dims=keeps)
+        return g.add("ReduceSum", magnitude(g, x), axes, keep_dims=op.keep_dims)
     only_if(g.is_float(x), "it takes the root of integers")
-    return g.add("Sqrt", g.add("ReduceSum", g.add("Multiply", x, x), axes, keep_dims=keeps))
+    return g.add("Sqrt", g.add("ReduceSum", g.add("Multiply", x, x), axes, keep_dims=op.keep_dims))
 
 
 @equivalent("ReduceProd")

@@ -11,8 +11,7 @@ from irkit.ops.definitions.convolutions import ConvolutionBackpropData, Filter
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.definitions.pooling import AdaptivePool, AvgPool, Pool
 from irkit.ops.shape_checks import per_channel
-from irkit.ops.windows import Geometry
-from irkit.rewrite.patch import Patch, only_if
+from irkit.rewrite.patch import Inapplicable, Patch, only_if
 from irkit.rewrite.table import equivalent, older
 
 _LATER_POOL_ATTRIBUTES = ("dilations", "index_element_type", "axis")
@@ -40,27 +39,16 @@ def pool_with_settled_pads(g: Patch, op: Pool, x: Ref) -> list[Ref] | Ref:
     only_if(min(geometry.pads_end) >= 0, "it drops a whole window")
     if op.type == "MaxPool" and op.version > 8:
         return g.restate(op, 8, [x], rounding_type="floor", auto_pad="explicit", **pads)
-    only_if(isinstance(op, AvgPool) and set(geometry.dilations) == {1})
+    if not isinstance(op, AvgPool) or set(geometry.dilations) != {1}:
+        raise Inapplicable
     settled = {"rounding_type": "floor", "auto_pad": "explicit", "exclude-pad": True, **pads}
     mean = g.restate(op, 1, [x], outputs=1, without=_LATER_POOL_ATTRIBUTES, **settled)[0]
-    factor = _inside_counts(geometry) / _divisors(op, geometry)
+    factor = _outer(op.divisors(geometry, inside_only=True)) / _outer(op.divisors(geometry))
     return mean if (factor == 1).all() else g.add("Multiply", mean, factor)
 
 
 def _outer(per_axis: list[np.ndarray]) -> np.ndarray:
     return reduce(np.multiply.outer, per_axis)[None, None]
-
-
-def _divisors(op: Pool, geometry: Geometry) -> np.ndarray:
-    return _outer(op.divisors(geometry)) if isinstance(op, AvgPool) else np.ones(())
-
-
-def _inside_counts(geometry: Geometry) -> np.ndarray:
-    counts = []
-    for size, taps, stride, _, begin, _, places in zip(*geometry, strict=True):
-        starts = np.arange(places) * stride - begin
-        counts.append(np.clip(starts + taps, 0, size) - np.clip(starts, 0, size))
-    return _outer(counts)
 
 
 @equivalent("MaxPool", "AvgPool")
@@ -76,7 +64,7 @@ def pool_by_taps(g: Patch, op: Pool, x: Ref) -> Ref:
     for axis, (_, taps, stride, gap, _, _, places) in enumerate(zip(*geometry, strict=True), 2):
         parts = [g.slice(x, axis, tap * gap, tap * gap + (places - 1) * stride + 1, stride) for tap in range(taps)]
         x = reduce(lambda a, b: g.add("Add" if averages else "Maximum", a, b), parts)
-    return g.add("Multiply", x, 1 / _divisors(op, geometry)) if averages else x
+    return g.add("Multiply", x, 1 / _outer(op.divisors(geometry))) if isinstance(op, AvgPool) else x
 
 
 @equivalent("AdaptiveAvgPool", "AdaptiveMaxPool")

@@ -5,6 +5,7 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
 from irkit.ops.definitions.einsum import Einsum
+from irkit.ops.definitions.movement import Concat
 from irkit.ops.definitions.normalization import NormalizeL2
 from irkit.rewrite.modern.normalization import normalize_l2
 from irkit.rewrite.modern.products import einsum
@@ -13,8 +14,8 @@ from irkit.rewrite.table import workaround
 
 
 @workaround("Concat")
-def leading_constant(g: Patch, op: Op, *parts: Ref) -> Ref:
-    only_if(g.loses_first_part(parts, op.layer.attributes.integer("axis")))
+def leading_constant(g: Patch, op: Concat, *parts: Ref) -> Ref:
+    only_if(g.loses_first_part(parts, op.axis))
     return g.concat(parts, 1)
 
 
