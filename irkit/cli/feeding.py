@@ -149,17 +149,17 @@ def _by_input(
 def _feed_image(fed: Fed, path: Path, free: list[Tensor]) -> None:
     from irkit.media.images import image_tensor, read_image  # Pillow is slow to import
 
-    picture = read_image(path)
-    image = picture.rgb
+    loaded = read_image(path)
+    image = loaded.rgb
     for tensor in free:
         if layout := image_layout(tensor.shape):
-            array = image_tensor(picture, tensor.shape, layout)
+            array = image_tensor(loaded, tensor.shape, layout)
             size = array.shape[layout.width], array.shape[layout.height]
             steps = [f"{path} ({image.width}x{image.height})"]
             steps += [f"resized to {size[0]}x{size[1]}"] if size != image.size else []
             steps += [
                 "BGR" if array.shape[layout.channels] == 3 else "grey",
-                picture.range_text,
+                loaded.range_text,
                 layout.name(array.ndim),
             ]
             steps += [f"repeated {len(array)} times"] if array.ndim == 4 and len(array) > 1 else []

@@ -30,7 +30,7 @@ def has_image_suffix(path: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LoadedImage:
     rgb: Image.Image
     """With 8 bits, to feed or to draw on."""
     plane: np.ndarray | None = None
@@ -44,14 +44,14 @@ class Picture:
         return "16-bit values scaled to 0 to 255" if self.was_16_bit else "0 to 255"
 
 
-def read_image(path: Path) -> Picture:
+def read_image(path: Path) -> LoadedImage:
     """Upright. Alpha is dropped, as OpenCV drops it."""
     Image.MAX_IMAGE_PIXELS = None  # IMAGE_PIXELS takes its place, since the user can raise that
     try:
         with warnings.catch_warnings(), Image.open(path, formats=list(dict.fromkeys(_FORMATS.values()))) as image:
             warnings.simplefilter("ignore")  # about damaged metadata
             limits.IMAGE_PIXELS.enforce(image.width * image.height, str(path))
-            return _as_picture(image)
+            return _loaded(image)
     except (IrkitError, MemoryError):
         raise
     except UnidentifiedImageError:
@@ -64,18 +64,18 @@ def read_image(path: Path) -> Picture:
         raise FileError(f"Cannot read {path}: {reason}.") from None
 
 
-def _as_picture(file: ImageFile.ImageFile) -> Picture:
+def _loaded(file: ImageFile.ImageFile) -> LoadedImage:
     was_16_bit, is_unsigned = _has_16_bits(file), getattr(file, "tag_v2", {}).get(_SAMPLE_FORMAT, (1,)) == (1,)
     image = ImageOps.exif_transpose(file) or file
     if not image.mode.startswith(("I", "F")):
-        return Picture(image.convert("RGB"), was_16_bit=was_16_bit)
+        return LoadedImage(image.convert("RGB"), was_16_bit=was_16_bit)
     values = np.asarray(image)
     if was_16_bit:  # grey, which `convert` would clip to white
-        return Picture(_grey_image(values / 257), was_16_bit=True)
+        return LoadedImage(_grey_image(values / 257), was_16_bit=True)
     if image.mode == "I" and is_unsigned:  # Pillow knows only signed integers
         values = values.view(np.uint32)
     shown = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-    return Picture(_grey_image((shown - shown.min()) * 255 / (np.ptp(shown) or 1)), plane=values)
+    return LoadedImage(_grey_image((shown - shown.min()) * 255 / (np.ptp(shown) or 1)), plane=values)
 
 
 def _has_16_bits(file: ImageFile.ImageFile) -> bool:
@@ -94,20 +94,20 @@ def write_image(path: Path, image: Image.Image) -> None:
     write_file(path, lambda file: image.save(file, _FORMATS[path.suffix.lower()]))
 
 
-def image_tensor(picture: Picture, shape: Shape, layout: ImageLayout) -> np.ndarray:
+def image_tensor(loaded: LoadedImage, shape: Shape, layout: ImageLayout) -> np.ndarray:
     """BGR or grey, resized to `shape`. A dynamic size keeps the image's, and a batch repeats it."""
-    image = picture.rgb
+    image = loaded.rgb
     channels, height, width = (shape[axis] for axis in (layout.channels, layout.height, layout.width))
     height, width = (image.height if height < 0 else height), (image.width if width < 0 else width)
     batch = [abs(size) for size in shape[:-3]]
     if 0 in (*batch, height, width):
         raise InputError(f"An image cannot fill the empty shape {shape_text(shape)}.")
     limits.TENSOR_BYTES.enforce(4 * math.prod((*batch, max(channels, 3), height, width)), "The resized image")
-    if picture.plane is None:
+    if loaded.plane is None:
         resized = image.resize((width, height), Image.Resampling.BILINEAR)
         pixels = np.asarray(resized.convert("L"))[..., None] if channels == 1 else np.asarray(resized)[..., ::-1]
     else:
-        plane = picture.plane
+        plane = loaded.plane
         if plane.shape != (height, width):
             plane = np.asarray(
                 Image.fromarray(plane.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR)
@@ -115,5 +115,5 @@ def image_tensor(picture: Picture, shape: Shape, layout: ImageLayout) -> np.ndar
         pixels = np.dstack([plane] * (1 if channels == 1 else 3))
     if not layout.channels_last:
         pixels = pixels.transpose(2, 0, 1)
-    dtype = np.float32 if picture.plane is None else pixels.dtype
+    dtype = np.float32 if loaded.plane is None else pixels.dtype
     return np.broadcast_to(pixels, (*batch, *pixels.shape)).astype(dtype, order="C")

@@ -9,9 +9,9 @@ from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
+from irkit.reporting.sheet import Advice, Sheet, cut_command, titled
 from irkit.reporting.tables import Column, Table, count, figure, scientific
-from irkit.reporting.terminal import view_text
-from irkit.reporting.view import Advice, View, cut_command, titled
+from irkit.reporting.terminal import sheet_text
 
 _WORST_SHOWN = 8
 _COOLEST_ERROR = 1e-4  # below the rounding of one FP16 value
@@ -35,22 +35,22 @@ _OUTPUT_COLUMNS = (
 
 def comparison_text(found: Comparison, model: Model | None = None, every_layer: bool = False) -> str:
     layers = layer_table(found) if every_layer else _worst_table(found)
-    return view_text(_view(found, model, [layers, _output_table(found)]))
+    return sheet_text(_sheet(found, model, [layers, _output_table(found)]))
 
 
 def comparison_cell(found: Comparison) -> str:
-    return notebook_html(_view(found, None, [_worst_table(found), _output_table(found)]))
+    return notebook_html(_sheet(found, None, [_worst_table(found), _output_table(found)]))
 
 
 def comparison_page(model: Model, found: Comparison) -> str:
-    view = _view(found, model, [_output_table(found), layer_table(found)])
+    sheet = _sheet(found, model, [_output_table(found), layer_table(found)])
     marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
     legend = {"heat": "Error", "error": "Overflow or rounded index", "warning": "Underflow"}
     cuts = [CutLine("Cut", each.outputs, each.message, cut_command(model, each.outputs)) for each in found.remedies]
     cuts = [cut for cut in cuts if cut.outputs]
-    view = replace(view, advice=[each for each in view.advice if not each.command])
+    sheet = replace(sheet, advice=[each for each in sheet.advice if not each.command])
     focus = found.first_overflow or found.first_underflow or max(found.layers, key=lambda each: each.own_error).name
-    return page_html(view, Diagram(model, marks, legend, cuts, focus=focus), [_error_chart(found)])
+    return page_html(sheet, Diagram(model, marks, legend, cuts, focus=focus), [_error_chart(found)])
 
 
 def layer_table(found: Comparison) -> Table:
@@ -75,7 +75,7 @@ def _output_table(found: Comparison) -> Table:
     return Table("Outputs", _OUTPUT_COLUMNS, rows)
 
 
-def _view(found: Comparison, model: Model | None, tables: Sequence[Table]) -> View:
+def _sheet(found: Comparison, model: Model | None, tables: Sequence[Table]) -> Sheet:
     figures = [
         ("Layers compared", count(len(found.layers))),
         ("Tolerance", f"{found.rtol:g}" + (f" + {found.atol:g} absolute" if found.atol else "")),
@@ -87,7 +87,7 @@ def _view(found: Comparison, model: Model | None, tables: Sequence[Table]) -> Vi
         for each in found.remedies
     ]
     advice += [Advice(f"Note: {note}") for note in found.notes]
-    return View(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
+    return Sheet(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
 
 
 def _remark(layer: LayerDifference) -> str:

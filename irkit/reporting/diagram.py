@@ -8,7 +8,7 @@ from irkit.ir.graph import ancestors, sortable_layers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.reporting.layout import BOX_HEIGHT, BOX_WIDTH, ROW_PITCH, lay_out
-from irkit.reporting.view import cut_command
+from irkit.reporting.sheet import cut_command
 from irkit.text import printable, shape_text
 
 _LONGEST_ATTRIBUTE = 400

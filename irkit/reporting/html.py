@@ -1,4 +1,4 @@
-"""Renders a view as a notebook cell, or as one page that needs nothing else."""
+"""Renders a sheet as a notebook cell, or as one page that needs nothing else."""
 
 import math
 import sys
@@ -14,28 +14,28 @@ from markupsafe import Markup
 from irkit import __version__
 from irkit.reporting.charts import Axis, Chart
 from irkit.reporting.diagram import Diagram, diagram_data
+from irkit.reporting.sheet import Sheet
 from irkit.reporting.tables import Column, Row, Table
-from irkit.reporting.view import View
 from irkit.text import printable
 
 _SCRIPTS = ("dom.js", "graph.js", "camera.js", "details.js", "tables.js", "charts.js", "main.js")
 _NOTEBOOK_ROWS = 15
 
 
-def notebook_html(view: View) -> str:
+def notebook_html(sheet: Sheet) -> str:
     """Static markup, since a notebook that is not trusted runs no script."""
-    return _templates().get_template("notebook.html.j2").render(view=view, most_rows=_NOTEBOOK_ROWS)
+    return _templates().get_template("notebook.html.j2").render(sheet=sheet, most_rows=_NOTEBOOK_ROWS)
 
 
-def page_html(view: View, diagram: Diagram, charts: Sequence[Chart] = ()) -> str:
+def page_html(sheet: Sheet, diagram: Diagram, charts: Sequence[Chart] = ()) -> str:
     data = {
         "graph": diagram_data(diagram),
-        "tables": [_table_data(table) for table in view.tables if table.rows],
+        "tables": [_table_data(table) for table in sheet.tables if table.rows],
         "charts": [_chart_data(chart) for chart in charts],
     }
     template = _templates().get_template("page.html.j2")
     return template.render(
-        view=view,
+        sheet=sheet,
         diagram=diagram,
         data=data,
         style=_asset("page.css"),

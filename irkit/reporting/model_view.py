@@ -5,9 +5,9 @@ from collections import Counter
 from irkit.analysis.cost import layer_flops, parameter_count
 from irkit.ir.model import Model, Tensor
 from irkit.reporting.html import notebook_html
+from irkit.reporting.sheet import Sheet
 from irkit.reporting.tables import Column, Table, count
-from irkit.reporting.terminal import view_text
-from irkit.reporting.view import View
+from irkit.reporting.terminal import sheet_text
 from irkit.text import quantity, shape_text
 
 _LAYER_COLUMNS = (
@@ -19,11 +19,11 @@ _LAYER_COLUMNS = (
 
 
 def model_text(model: Model) -> str:
-    return view_text(_view(model))
+    return sheet_text(_sheet(model))
 
 
 def model_cell(model: Model) -> str:
-    return notebook_html(_view(model))
+    return notebook_html(_sheet(model))
 
 
 def model_figures(model: Model) -> list[tuple[str, str]]:
@@ -51,7 +51,7 @@ def layer_table(model: Model) -> Table:
     return Table("Layers", _LAYER_COLUMNS, rows, layer_key="name")
 
 
-def _view(model: Model) -> View:
+def _sheet(model: Model) -> Sheet:
     def described(role: str, port: Tensor) -> tuple[str, str]:
         return role, f"{port.name} {shape_text(port.shape)} {port.dtype}"
 
@@ -62,4 +62,4 @@ def _view(model: Model) -> View:
     types = Counter(layer.type for layer in model.layers).most_common()
     rows = [{"type": kind, "layers": layers} for kind, layers in types]
     table = Table("Layer types", (Column("type", "Type"), Column("layers", "Layers", count)), rows)
-    return View(f"Model {model.name}", figures=[*ports, *model_figures(model)], tables=[table])
+    return Sheet(f"Model {model.name}", figures=[*ports, *model_figures(model)], tables=[table])

@@ -8,8 +8,8 @@ from irkit.ir.model import Model, Tensor
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
+from irkit.reporting.sheet import Advice, Sheet, titled
 from irkit.reporting.tables import Column, Table, count
-from irkit.reporting.view import Advice, View, titled
 from irkit.text import shape_text
 
 _PART_COLUMNS = (
@@ -29,7 +29,7 @@ _LEGEND = {"device": "Device", "host": "Host", "error": "Blocker", "warning": "R
 
 
 def plan_cell(plan: Plan) -> str:
-    return notebook_html(_view(plan, None))
+    return notebook_html(_sheet(plan, None))
 
 
 def plan_page(model: Model, plan: Plan) -> str:
@@ -48,15 +48,15 @@ def plan_page(model: Model, plan: Plan) -> str:
     ]
     changes = sorted(plan.changes, key=lambda change: not change.refused)
     diagram = Diagram(model, marks, _LEGEND, ends, focus=changes[0].layer if changes else None)
-    view = _view(plan, model)
-    return page_html(replace(view, figures=model_figures(model), tables=[*view.tables, layer_table(model)]), diagram)
+    sheet = _sheet(plan, model)
+    return page_html(replace(sheet, figures=model_figures(model), tables=[*sheet.tables, layer_table(model)]), diagram)
 
 
 def _place(device: str) -> str:
     return "the host" if device == HOST else device.upper()
 
 
-def _view(plan: Plan, model: Model | None) -> View:
+def _sheet(plan: Plan, model: Model | None) -> Sheet:
     def listed(ports: list[Tensor]) -> list[str]:
         return [f"{port.name} {shape_text(port.shape)}" for port in ports]
 
@@ -75,4 +75,4 @@ def _view(plan: Plan, model: Model | None) -> View:
         Table("Changes", _CHANGE_COLUMNS, [asdict(change) for change in plan.changes], layer_key="layer"),
     ]
     title = titled(f"fitted to {plan.device.upper()} on {release_title(plan.release)}", model)
-    return View(title, str(plan).splitlines()[0], "good", tables=tables, advice=[Advice(note) for note in plan.notes])
+    return Sheet(title, str(plan).splitlines()[0], "good", tables=tables, advice=[Advice(note) for note in plan.notes])

@@ -12,9 +12,9 @@ from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
+from irkit.reporting.sheet import Advice, Sheet, titled
 from irkit.reporting.tables import Column, Row, Table, count, duration, figure, percent
-from irkit.reporting.terminal import view_text
-from irkit.reporting.view import Advice, View, titled
+from irkit.reporting.terminal import sheet_text
 from irkit.text import counted, quantity
 
 _SLOWEST_SHOWN = 20
@@ -72,13 +72,13 @@ def profile_text(
     """Lists the first `most` of `layers`, which by default are the slowest. 0 lists all."""
     layers = chosen_layers(profile, "seconds", None) if layers is None else layers
     shown = layers[: most or None]
-    view = _view(profile, model, Table(f"Layers ({len(shown)} of {len(profile.layers)})", _COLUMNS, _rows(shown)))
-    return view_text(view if shown else replace(view, advice=[*view.advice, Advice("No layer matches.")]))
+    sheet = _sheet(profile, model, Table(f"Layers ({len(shown)} of {len(profile.layers)})", _COLUMNS, _rows(shown)))
+    return sheet_text(sheet if shown else replace(sheet, advice=[*sheet.advice, Advice("No layer matches.")]))
 
 
 def profile_cell(profile: Profile) -> str:
     slowest = Table("Layers, the slowest first", _COLUMNS, _rows(chosen_layers(profile, "seconds", None)))
-    return notebook_html(_view(profile, None, slowest))
+    return notebook_html(_sheet(profile, None, slowest))
 
 
 def profile_csv(profile: Profile) -> str:
@@ -95,7 +95,7 @@ def profile_page(model: Model, profile: Profile) -> str:
         for layer in profile.layers
     }
     diagram = Diagram(model, marks, {"heat": "Time"}, focus=slowest.name if slowest else None)
-    return page_html(_view(profile, model, layers), diagram, [_roofline(profile)])
+    return page_html(_sheet(profile, model, layers), diagram, [_roofline(profile)])
 
 
 def profile_trace(profile: Profile) -> str:
@@ -129,7 +129,7 @@ def _fusion(layer: LayerProfile) -> str | None:
     return layer.fused_into and f"inside {layer.fused_into}"
 
 
-def _view(profile: Profile, model: Model | None, layers: Table) -> View:
+def _sheet(profile: Profile, model: Model | None, layers: Table) -> Sheet:
     figures = [
         ("One run", duration(profile.run_seconds)),
         ("Sum of layers", duration(profile.seconds)),
@@ -147,7 +147,7 @@ def _view(profile: Profile, model: Model | None, layers: Table) -> View:
     types = Table("Totals by type", _TYPE_COLUMNS, [asdict(total) for total in profile.types])
     title = f"profile in {profile.precision.upper()} on {counted(profile.threads, 'thread')}"
     notes = [Advice(f"Note: {note}") for note in profile.notes]
-    return View(titled(title, model), verdict, "plain", figures, [layers, types], notes)
+    return Sheet(titled(title, model), verdict, "plain", figures, [layers, types], notes)
 
 
 def _roofline(profile: Profile) -> Chart:

@@ -13,8 +13,8 @@ from irkit.reporting.check_view import PASS_CAVEAT, report_text
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
+from irkit.reporting.sheet import Advice, Sheet, Tone, titled
 from irkit.reporting.tables import Column, Table, count, percent
-from irkit.reporting.view import Advice, Tone, View, titled
 from irkit.text import quantity, shape_text
 
 _TONES: dict[str, Tone] = {"supported": "good", "unknown": "warning", "refused": "error"}
@@ -43,10 +43,10 @@ def plain_report_text(report: DeviceReport) -> str:
 def report_cell(report: Report) -> str:
     if not isinstance(report, DeviceReport):
         tone: Tone = "good" if report.ok else "error"
-        return notebook_html(View("Lint", tally(report.findings), tone, tables=[_finding_table(report.findings)]))
-    view = _view(report)
+        return notebook_html(Sheet("Lint", tally(report.findings), tone, tables=[_finding_table(report.findings)]))
+    sheet = _sheet(report)
     cuts = [Advice(f"{line.label}. {line.text}", line.command) for line in _cut_lines(report.cuts)]
-    return notebook_html(replace(view, advice=[*cuts, *view.advice]))
+    return notebook_html(replace(sheet, advice=[*cuts, *sheet.advice]))
 
 
 def report_page(report: DeviceReport) -> str:
@@ -58,11 +58,11 @@ def report_page(report: DeviceReport) -> str:
     if report.cuts:
         legend |= {"device": "Device", "host": "Host"}
     diagram = Diagram(report.model, marks, legend, _cut_lines(report.cuts), True, focus=next(iter(marks), None))
-    view = _view(report)
-    return page_html(replace(view, tables=[*view.tables, layer_table(report.model)]), diagram)
+    sheet = _sheet(report)
+    return page_html(replace(sheet, tables=[*sheet.tables, layer_table(report.model)]), diagram)
 
 
-def _view(report: DeviceReport) -> View:
+def _sheet(report: DeviceReport) -> Sheet:
     verdict = f"{report.verdict.capitalize()}: {tally(report.findings)}." + f" {PASS_CAVEAT}" * report.ok
     whole_file = [each for each in report.findings if each.layer is None and each.severity == "error"]
     advice = [Advice(_full_text(finding)) for finding in whole_file]
@@ -70,7 +70,7 @@ def _view(report: DeviceReport) -> View:
         advice.append(Advice("To keep every output, let irkit fit the model to the device:", report.fit_command))
     tables = [_finding_table(report.findings), _cut_table(report.cuts)]
     title = titled(f"check for {report.target}", report.model)
-    return View(title, verdict, _TONES[report.verdict], model_figures(report.model), tables, advice)
+    return Sheet(title, verdict, _TONES[report.verdict], model_figures(report.model), tables, advice)
 
 
 def _gravest_first(findings: Sequence[Finding]) -> list[Finding]:

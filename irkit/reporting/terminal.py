@@ -1,21 +1,21 @@
-"""Renders a view as plain lines. Nothing is wrapped or cut, so a name or a command can be copied whole."""
+"""Renders a sheet as plain lines. Nothing is wrapped or cut, so a name or a command can be copied whole."""
 
 from rich.cells import cell_len
 
+from irkit.reporting.sheet import Sheet
 from irkit.reporting.tables import Table
-from irkit.reporting.view import View
 from irkit.text import printable
 
 _WIDEST_PADDING = 48  # one long name should not push every row off the screen
 
 
-def view_text(view: View) -> str:
+def sheet_text(sheet: Sheet) -> str:
     """The verdict and the advice come last, where the eye lands."""
-    width = max((len(label) for label, _ in view.figures), default=0)
-    heading = [view.title, *(f"  {label:<{width}}  {value}" for label, value in view.figures)]
-    blocks = [_lines(heading), *(table_text(table) for table in view.tables if table.rows)]
-    ending = [view.verdict] if view.verdict else []
-    for advice in view.advice:
+    width = max((len(label) for label, _ in sheet.figures), default=0)
+    heading = [sheet.title, *(f"  {label:<{width}}  {value}" for label, value in sheet.figures)]
+    blocks = [_lines(heading), *(table_text(table) for table in sheet.tables if table.rows)]
+    ending = [sheet.verdict] if sheet.verdict else []
+    for advice in sheet.advice:
         ending += [advice.text, f"  {advice.command}"] if advice.command else [advice.text]
     return "\n\n".join([*blocks, _lines(ending)] if ending else blocks)
 

@@ -11,8 +11,8 @@ from irkit.ir.model import Model, Ref, Shape
 from irkit.ops.shape_checks import agree
 from irkit.verify.differences import worst
 from irkit.verify.proof import Arrays, Verification, compare_outputs, inputs_for, run_model
-from irkit.verify.reading import GraphReading
 from irkit.verify.rows import detected_boxes
+from irkit.verify.structure import Structure
 from irkit.verify.tolerances import EXACT
 
 
@@ -69,7 +69,7 @@ def _shares(before: Model, ref: Ref, whole: np.ndarray, items: Sequence[np.ndarr
     """Each item's part of a batch's output. One that has not grown, such as a sum over the batch, has no parts."""
     if len(items) == 1:
         return [whole]
-    if GraphReading(before).holds_detections(ref):
+    if Structure(before).holds_detections(ref):
         has_room = whole.size == items[0].size * len(items)
         return [_boxes_of(whole, index, item.shape) for index, item in enumerate(items)] if has_room else None
     grown = [axis for axis, (old, new) in enumerate(zip(items[0].shape, whole.shape, strict=False)) if old != new]

@@ -10,8 +10,8 @@ import numpy as np
 from irkit.ir.model import Layer, Model, Ref
 from irkit.verify.differences import Difference, difference, largest_finite, whole_numbers, worst
 from irkit.verify.quantities import Quantity, find_quantities
-from irkit.verify.reading import GraphReading
 from irkit.verify.rows import Columns, Pairing, as_tables, detected_boxes, excuse_near_ties, pair_detections
+from irkit.verify.structure import Structure
 from irkit.verify.tolerances import NOISY, Tolerance
 
 _MOST_ROWS = 10_000  # pairing takes the square of this
@@ -30,7 +30,7 @@ class Output:
 class Judge:
     def __init__(self, model: Model, tolerance: Tolerance, inputs: object = None) -> None:
         """`model` is the one that gave the expected values, on `inputs`. Without those, nothing is excused."""
-        self._graph, self._tolerance, self._inputs = GraphReading(model), tolerance, inputs
+        self._structure, self._tolerance, self._inputs = Structure(model), tolerance, inputs
 
     def differences(self, outputs: Sequence[Output]) -> list[Difference]:
         """One for each output. One that fails is judged again if the model's own FP32 noise is near the tolerance."""
@@ -49,13 +49,13 @@ class Judge:
         return [new if output in close else old for output, old, new in zip(outputs, found, again, strict=True)]
 
     def _allowing(self, relative: float) -> "Judge":
-        return Judge(self._graph.model, replace(self._tolerance, relative=relative), self._inputs)
+        return Judge(self._structure.model, replace(self._tolerance, relative=relative), self._inputs)
 
     def _noise(self, outputs: Sequence[Output]) -> float:
         """How far rounding alone moves these outputs. A sigmoid of large sums, for one, magnifies it."""
         from irkit.verify.shaking import rounded_otherwise
 
-        runs = rounded_otherwise(self._graph.model, [output.ref for output in outputs], self._inputs)
+        runs = rounded_otherwise(self._structure.model, [output.ref for output in outputs], self._inputs)
         moved = [Output(output.name, output.ref, *values) for output, *values in zip(outputs, *runs, strict=True)]
         return max((each.error for each in self._differences(moved) if each.ok), default=0.0)
 
@@ -64,9 +64,9 @@ class Judge:
         found: dict[Output, Difference] = {}
         groups: defaultdict[tuple[Layer, tuple[int, ...]], list[Output]] = defaultdict(list)
         for output in outputs:
-            if self._graph.holds_detections(output.ref) and output.expected.shape == output.actual.shape:
+            if self._structure.holds_detections(output.ref) and output.expected.shape == output.actual.shape:
                 found[output] = self._as_detections(output)
-            elif order := self._graph.row_axis(output.ref, output.expected.shape):
+            elif order := self._structure.row_axis(output.ref, output.expected.shape):
                 layer, axis = order
                 groups[layer, output.expected.shape[: axis + 1]].append(output)
         for (_, leading), group in groups.items():
@@ -75,7 +75,9 @@ class Judge:
 
     def _in_place(self, output: Output) -> Difference:
         name, expected, actual = output.name, output.expected, output.actual
-        found = [difference(name, self._graph.kind(output.ref, expected, actual), expected, actual, self._tolerance)]
+        found = [
+            difference(name, self._structure.kind(output.ref, expected, actual), expected, actual, self._tolerance)
+        ]
         if found[0].kind == "tensor" and 0 < found[0].error < math.inf:
             found += [
                 difference(name, "labels", each.of(expected), each.of(actual), self._tolerance)
@@ -86,7 +88,7 @@ class Judge:
         return worst(found)
 
     def _quantities(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> list[Quantity]:
-        return find_quantities(expected, actual, self._graph.joins(ref))
+        return find_quantities(expected, actual, self._structure.joins(ref))
 
     def _as_detections(self, output: Output) -> Difference:
         pairing = pair_detections(output.expected, output.actual, self._tolerance)
@@ -116,7 +118,7 @@ class Judge:
     def _column_sizes(self, output: Output, axis: int) -> np.ndarray:
         """The size of the quantity in each column of an output's rows, or 0 for labels."""
         expected, actual = output.expected, output.actual
-        if self._graph.kind(output.ref, expected, actual) == "labels":
+        if self._structure.kind(output.ref, expected, actual) == "labels":
             return np.zeros(math.prod(expected.shape[axis + 1 :]))
         known = expected if expected.size else actual
         sizes = np.full(known.shape, largest_finite(known) or 1.0)
@@ -132,7 +134,7 @@ class Judge:
 
         if self._inputs is not None and 0 < self._tolerance.relative < 1:
             refs = [output.ref for output in outputs]
-            yield from ranked_otherwise(self._graph.model, refs, self._inputs, self._tolerance.relative)
+            yield from ranked_otherwise(self._structure.model, refs, self._inputs, self._tolerance.relative)
 
 
 def _around(tensor: np.ndarray, axis: int) -> tuple[tuple[int, ...], ...]:

@@ -14,7 +14,7 @@ from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.verify.differences import Difference, worst
 from irkit.verify.judging import Judge, Output
-from irkit.verify.reading import GraphReading
+from irkit.verify.structure import Structure
 from irkit.verify.tolerances import EXACT, Tolerance
 
 Arrays = Mapping[str, np.ndarray]
@@ -79,7 +79,7 @@ def verify(
 
 def _scores_in_both(before: Model, after: Model) -> list[str]:
     """Random input may give one label everywhere, or no box at all, so what they are chosen from is compared too."""
-    graph, names = GraphReading(before), Names(after)
+    graph, names = Structure(before), Names(after)
     scores = {ref: before.tensor_name(ref) for output in before.outputs for ref in graph.candidates(output.ref)}
     return [
         name

@@ -7,8 +7,8 @@ import math
 import os
 
 import numpy as np
-
 from irkit.surgery.dependence import fed_by_inputs
+
 from tests.runtime.networks import Net
 
 MOST_VALUES = 60_000

@@ -18,7 +18,7 @@ from irkit.ops.interpreter import Values
 from irkit.runtime.stepper import Step, Stepper
 from irkit.verify.differences import Difference, difference
 from irkit.verify.judging import Judge, Output
-from irkit.verify.reading import GraphReading
+from irkit.verify.structure import Structure
 from irkit.verify.tolerances import Tolerance
 
 
@@ -52,7 +52,7 @@ class Tracer:
         """Errors are relative to the size of the expected side."""
         self._stepper, self._counterpart, self._judged, self._tolerance = stepper, counterpart, judged, tolerance
         self._counterpart_is_expected = counterpart_is_expected
-        self._graph = GraphReading(stepper.model)
+        self._structure = Structure(stepper.model)
         self.outputs: dict[Ref, Output] = {}
         """After a run: both values of each judged tensor that has a counterpart."""
 
@@ -100,11 +100,11 @@ class Tracer:
 
     def _gap(self, ref: Ref, value: np.ndarray, other: np.ndarray) -> Gap:
         expected, actual = self._sides(value, other)
-        if self._graph.holds_detections(ref):
+        if self._structure.holds_detections(ref):
             [found] = Judge(self._stepper.model, self._tolerance).differences([Output("", ref, expected, actual)])
         else:
-            found = difference("", self._graph.kind(ref, expected, actual), expected, actual, self._tolerance)
-        return with_cause(found, expected, actual, is_float_index=ref in self._graph.flow.float_indices)
+            found = difference("", self._structure.kind(ref, expected, actual), expected, actual, self._tolerance)
+        return with_cause(found, expected, actual, is_float_index=ref in self._structure.flow.float_indices)
 
     def _sides(self, value: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected value, then the actual one."""

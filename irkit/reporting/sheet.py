@@ -20,7 +20,7 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class View:
+class Sheet:
     title: str
     verdict: str = ""
     tone: Tone = "plain"

@@ -14,7 +14,7 @@ from irkit.verify.quantities import Join
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RowOrder:
     """The TopK or suppression that gave a tensor's rows their order."""
 
     layer: Layer
@@ -22,9 +22,9 @@ class Ranking:
     """How many rows there are, or -1 if that is not known."""
 
 
-class GraphReading:
+class Structure:
     def __init__(self, model: Model) -> None:
-        self.model, self.flow, self._order = model, Dataflow(model), running_order(model)
+        self.model, self.flow, self._layers = model, Dataflow(model), running_order(model)
 
     def kind(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> Kind:
         """`labels` or `tensor`: how the values compare place by place."""
@@ -51,24 +51,24 @@ class GraphReading:
 
     def row_axis(self, ref: Ref, shape: Shape) -> tuple[Layer, int] | None:
         """For rows in score order: the layer that ordered them, and their axis in a value of this shape."""
-        if (ranking := self._rankings.get(ref)) is None:
+        if (order := self._row_orders.get(ref)) is None:
             return None
-        if ranking.count in shape:
-            return ranking.layer, shape.index(ranking.count)
+        if order.count in shape:
+            return order.layer, shape.index(order.count)
         declared = self.model.port(ref).shape
-        if len(declared) != len(shape) or (ranking.count > 0 and -1 not in declared):
+        if len(declared) != len(shape) or (order.count > 0 and -1 not in declared):
             return None
-        is_batched = len(declared) > 1 and declared[0] == ranking.layer.inputs[0].shape[0] and declared[0] != -1
+        is_batched = len(declared) > 1 and declared[0] == order.layer.inputs[0].shape[0] and declared[0] != -1
         is_batched |= len(declared) > 2 and declared[:2] == (-1, -1)
         axes = [axis for axis in range(1 if is_batched else 0, len(shape)) if declared[axis] != 1]
-        return (ranking.layer, next((axis for axis in axes if declared[axis] == -1), axes[0])) if axes else None
+        return (order.layer, next((axis for axis in axes if declared[axis] == -1), axes[0])) if axes else None
 
     def candidates(self, ref: Ref) -> list[Ref]:
         """What the labels or rows of a tensor were first chosen from."""
-        if not (self._holds_indices(ref) or ref in self._rankings):
+        if not (self._holds_indices(ref) or ref in self._row_orders):
             return []
         above, chosen, found = ancestors(self.model, [ref]), set(), []
-        for layer in (each for each in self._order if each.id in above):
+        for layer in (each for each in self._layers if each.id in above):
             traits = self.flow.traits[layer.id]
             chooses = traits.score_operand is not None or layer.id == self._original(ref).layer
             if chooses:
@@ -98,22 +98,22 @@ class GraphReading:
         return tuple(widths)
 
     @cached_property
-    def _rankings(self) -> dict[Ref, Ranking]:
-        found: dict[Ref, Ranking] = {}
+    def _row_orders(self) -> dict[Ref, RowOrder]:
+        found: dict[Ref, RowOrder] = {}
         places: dict[int, int] = {}
-        for place, layer in enumerate(self._order):
+        for place, layer in enumerate(self._layers):
             traits = self.flow.traits[layer.id]
             inherited = [found[port.source] for port in layer.inputs if port.source in found]
             if traits.score_operand is not None and layer.outputs and (count := _kept_rows(layer)) not in (0, 1):
                 places[layer.id] = place
-                found.update(dict.fromkeys(layer.refs, Ranking(layer, count)))
+                found.update(dict.fromkeys(layer.refs, RowOrder(layer, count)))
             elif inherited and not traits.reads_only_shapes:
                 latest = max(inherited, key=lambda each: places[each.layer.id])
                 for ref, port in zip(layer.refs, layer.outputs, strict=True):
                     if latest.count < 0 or any(size < 0 or size % latest.count == 0 for size in port.shape):
                         found[ref] = latest
                     elif traits.moves_values:  # such as the first few rows
-                        found[ref] = Ranking(latest.layer, -1)
+                        found[ref] = RowOrder(latest.layer, -1)
         return found
 
 
