@@ -147,12 +147,14 @@ class _Indices:
             self.companions.update(dict.fromkeys(operands, OPEN))
         for ref in layer.refs:
             is_integer = _has_index_type(flow.model, ref)
-            keeps_range = traits.selects_values or (traits.combines_indices and is_integer)
+            # In a float, even the quotient of a large index has more digits than FP16 holds.
+            in_floats = on_indices and is_float(flow.model, ref)
+            keeps_range = traits.selects_values or in_floats or (traits.combines_indices and is_integer)
             passed = data if keeps_range else self.copies.get((flow, ref), [])
             inherited = [self.ranges[each] for each in passed if each in self.ranges]
             if places := _own_range(flow, ref) or max(inherited, default=0):
                 self.ranges[flow, ref] = places
-            elif is_integer or (on_indices and is_float(flow.model, ref)):
+            elif is_integer:
                 self.ranges[flow, ref] = OPEN
 
     def all_ranges(self) -> dict[Tensor, int]:

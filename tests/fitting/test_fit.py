@@ -137,6 +137,14 @@ def test_a_profile_made_from_myriads_keeps_its_guard_and_deployment(how, tmp_pat
     assert "'MYRIAD'" in (tmp_path / "again/snippet.py").read_text()
 
 
+def test_arithmetic_on_a_large_float_index_stays_on_the_host_to_its_end():
+    g = Graph((1, 8000))
+    index = g.cast(g.add_many("TopK", g.x, g.const(1), axis=1, mode="max", sort="value")[1], np.float32)
+    row = g.add("Floor", g.add("Divide", index, 80.0))
+    plan = fitted(g.ending(g.add("MatMul", g.add("Add", row, g.const([[0.0]])), g.const([[1.0]]))))
+    assert plan.compile(precision="fp16", backend="reference")(np.eye(1, 8000, 7999))[0].item() == 7999 // 80
+
+
 def test_a_device_that_computes_in_fp32_keeps_float_indices():
     g = Graph((1, 5000))
     index = g.add_many("TopK", g.x, g.const(1), axis=1, mode="max", sort="value")[1]
