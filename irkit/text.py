@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -16,6 +15,8 @@ def printable(text: str) -> str:
 
 def shell_command(arguments: Iterable[object]) -> str:
     """A command line to paste."""
+    import subprocess  # slow to import, and most commands print no command line
+
     words = [str(each) for each in arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 

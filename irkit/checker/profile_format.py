@@ -27,7 +27,7 @@ from irkit.checker.device import (
 )
 from irkit.checker.subjects import LAYER_FACTS, TENSOR_FACTS
 from irkit.errors import FileError, InputError, IrkitError, unknown_name
-from irkit.ir.xml_text import decode_text
+from irkit.ir.decoding import decode_text
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -12,9 +12,9 @@ from irkit import limits
 from irkit.errors import FileError, InputError, IrkitError
 from irkit.fitting.deployment import blob_commands, part_file, snippet
 from irkit.fitting.plan import Change, Edge, Part, Plan
+from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import has_weights
-from irkit.ir.xml_text import decode_text
 from irkit.loading import load
 
 FORMAT_VERSION = 1

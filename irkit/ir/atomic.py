@@ -6,7 +6,6 @@ torn, and one more rename mends it.
 """
 
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -75,7 +74,7 @@ def _staged(target: Path, write: Writer) -> Iterator[Path]:
     if target.is_dir():
         raise FileError(f"Cannot write {target}: it is a folder.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    staged = target.with_name(f".irkit-{secrets.token_hex(6)}.tmp")
+    staged = target.with_name(f".irkit-{os.urandom(6).hex()}.tmp")
     try:
         with staged.open("xb") as file:
             write(file)

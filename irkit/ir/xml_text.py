@@ -1,6 +1,5 @@
 """From a file's bytes to an XML tree, as tolerantly as the vendor's readers and with no entity expansion."""
 
-import codecs
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from lxml import etree
 
 from irkit import limits
 from irkit.errors import FileError
+from irkit.ir.decoding import decode_text
 from irkit.ir.recognise import recognise_foreign, recognise_placeholder
 
 _SNIFFED_BYTES = 4096
@@ -57,23 +57,6 @@ def _tidied(text: str, path: Path) -> str:
     end = text.find(">", text.rfind("<")) + 1 or len(text)
     root = "\n" * text.count("\n", 0, start.start()) + text[start.start() : end]
     return re.sub(r"&(?!#?\w{1,12};)", "&amp;", root)
-
-
-def decode_text(content: bytes) -> str:
-    """Text in whatever encoding an editor saved it."""
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return content.decode("utf-32", "replace")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    if b"\0" in content[:2]:
-        return content.decode("utf-16-be" if content[0] == 0 else "utf-16-le", "replace")
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""", content[:200])
-    for encoding in ("utf-8-sig", declared[1].decode() if declared else "cp1252", "cp1252"):
-        try:
-            return content.decode(encoding)
-        except (ValueError, LookupError):
-            continue
-    return content.decode("latin-1")
 
 
 def _without_comments(text: str) -> str:

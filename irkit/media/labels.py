@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from irkit.errors import FileError
-from irkit.ir.xml_text import decode_text
+from irkit.ir.decoding import decode_text
 
 Labels = Mapping[int, str]
 _LARGEST_FILE = 16 << 20
