@@ -53,10 +53,7 @@ class TensorFacts:
 
     @property
     def dynamic(self) -> bool:
-        layer = self._survey.model.layer(self._ref.layer)
-        # IR v10 states an input's open dimensions in the attribute alone, and writes 1 in the port.
-        declared = layer.attributes.get("shape", "") if layer.is_input else ""
-        return -1 in self.shape or any(mark in declared for mark in ("-1", "?", ".."))
+        return -1 in self.shape or self._survey.model.layer(self._ref.layer).has_any_rank
 
     @property
     def varies(self) -> bool:
