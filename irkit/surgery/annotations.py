@@ -4,17 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from irkit.ir.model import Element, Layer, Model, find_element
-
-_REFERENCE = "reference-layer-name"
-
-
-def preprocessed_input(model: Model) -> str | None:
-    """The input that <pre-process> applies to. The old engine's default is the first 4-D input by name."""
-    block = find_element(model.extras, "pre-process")
-    if block is None:
-        return None
-    images = [tensor.name for tensor in model.inputs if len(tensor.shape) == 4]
-    return block.attributes.get(_REFERENCE) or min(images, default=None)
+from irkit.legacy.preprocess import REFERENCE
 
 
 def attach_preprocessing(model: Model, input_name: str | None) -> None:
@@ -24,7 +14,7 @@ def attach_preprocessing(model: Model, input_name: str | None) -> None:
         return
     if input_name is not None and any(tensor.name == input_name for tensor in model.inputs):
         attributes = block.attributes.copy()
-        attributes[_REFERENCE] = input_name
+        attributes[REFERENCE] = input_name
         model.extras = tuple(replace(each, attributes=attributes) if each is block else each for each in model.extras)
     else:
         model.extras = tuple(each for each in model.extras if each is not block)

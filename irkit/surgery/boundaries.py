@@ -10,14 +10,9 @@ from irkit.ir.graph import ancestors, redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.names import Names
 from irkit.legacy.builder import LegacyBuilder
+from irkit.legacy.preprocess import preprocessed_input
 from irkit.ops.builder import Builder
-from irkit.surgery.annotations import (
-    attach_preprocessing,
-    preprocessed_input,
-    prune_statistics,
-    rename_layer,
-    share_statistics,
-)
+from irkit.surgery.annotations import attach_preprocessing, prune_statistics, rename_layer, share_statistics
 
 
 def by_name(model: Model, tensors: Iterable[Ref]) -> dict[str, Ref]:

@@ -6,12 +6,13 @@ import numpy as np
 
 from irkit.errors import InputError, UnsupportedError
 from irkit.ir.graph import consumers
-from irkit.ir.model import Model, Ref, find_element
+from irkit.ir.model import Model, Ref
 from irkit.legacy.builder import LegacyBuilder
+from irkit.legacy.preprocess import channel_means, preprocessed_input
 from irkit.loading import ModelSource, as_model
 from irkit.media.preprocessing import PerInput, Preprocessing, plan_preprocessing
 from irkit.ops.builder import Builder
-from irkit.surgery.annotations import attach_preprocessing, preprocessed_input
+from irkit.surgery.annotations import attach_preprocessing
 from irkit.surgery.boundaries import move_to_end
 from irkit.verify.proof import Arrays, Verification, inputs_for, run_model, verify
 from irkit.verify.tolerances import EXACT
@@ -76,12 +77,11 @@ def _add_legacy(builder: LegacyBuilder, step: Preprocessing) -> Ref:
 
 def _take_old_mean(model: Model, step: Preprocessing) -> np.ndarray:
     """The engine subtracts the mean of <pre-process> before any layer, but it must now come after the new ones."""
-    block = find_element(model.extras, "pre-process")
-    if block is None or preprocessed_input(model) != step.input.name:
+    if preprocessed_input(model) != step.input.name:
         return np.zeros(1)
-    channels = sorted(block.find_all("channel"), key=lambda channel: channel.attributes.integer("id", 0))
-    means = [channel.find("mean") for channel in channels]
-    if step.axis != 1 or len(means) not in (0, step.input.shape[1]) or any(mean and mean.blob for mean in means):
+    means = channel_means(model)
+    is_plain = not any(means) or all(mean and not mean.blob for mean in means)
+    if step.axis != 1 or len(means) not in (0, step.input.shape[1]) or not is_plain:
         raise UnsupportedError(
             f"The <pre-process> of {step.input.name!r} is not one mean for each channel, and no layer can come "
             "before it. Run `irkit convert` first, which turns it into layers."

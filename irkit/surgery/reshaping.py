@@ -12,8 +12,9 @@ from irkit.analysis.dataflow import Dataflow
 from irkit.analysis.traits import traits_of
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
 from irkit.ir.graph import all_layers, consumers, has_weights, require_sound_structure, running_order
-from irkit.ir.model import Layer, Model, Ref, Shape, find_element
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ir.names import Names
+from irkit.legacy.preprocess import channel_means, preprocessed_input
 from irkit.legacy.shapes import infer_layer
 from irkit.legacy.table import find_legacy, make_legacy
 from irkit.loading import ModelSource, as_model
@@ -24,7 +25,6 @@ from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
 from irkit.ops.table import find_op, make_op
 from irkit.ops.traits import Family
-from irkit.surgery.annotations import preprocessed_input
 from irkit.surgery.repairs import find_repair
 from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
@@ -102,8 +102,7 @@ def _with_written_ports(model: Model, written: Model) -> Model:
 
 
 def _require_fitting_mean(model: Model, wanted: dict[Ref, Shape]) -> None:
-    block = find_element(model.extras, "pre-process")
-    means = [channel.find("mean") for channel in block.children] if block else []
+    means = channel_means(model)
     for tensor in model.inputs:
         kept = slice(1, None) if any(mean and mean.blob for mean in means) else slice(1, 2)
         fits = wanted.get(tensor.ref, tensor.shape)[kept] == tensor.shape[kept]

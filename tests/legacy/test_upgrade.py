@@ -130,6 +130,13 @@ def test_a_contradiction_is_refused_by_name(layer, error, words, tmp_path):
     assert caught.value.layer == "layer"
 
 
+def test_a_cut_keeps_the_means_of_an_input_that_is_no_image(tmp_path):
+    model = loaded(OneLayer("Abs", [(1, 1, 3)]), tmp_path)
+    channel = Element("channel", Attributes(id="0"), (Element("mean", Attributes(value="5")),))
+    model.extras = (Element("pre-process", children=(channel,)),)
+    assert irkit.run(irkit.cut(model, "layer"), [[[1, 2, 3]]], backend="reference")[0].tolist() == [[[4, 3, 2]]]
+
+
 def test_means_must_cover_every_channel(tmp_path):
     model = loaded(OneLayer("ReLU", [MAP]), tmp_path)
     channel = Element("channel", Attributes(id="0"), (Element("mean", Attributes(value="1")),))
