@@ -13,6 +13,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
 def shell_command(arguments: Iterable[object]) -> str:
     """A command line to paste."""
     import subprocess  # slow to import, and most commands print no command line

@@ -13,6 +13,7 @@ from irkit.cli.common import (
     Command,
     force_option,
     json_option,
+    print_error,
     print_json,
     refuse_overwrite,
 )
@@ -130,7 +131,7 @@ def _show_matrix(
     else:
         click.echo(_matrix_text(rows, targets, reports))
     for error in unread.values():
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        print_error(str(error))
     if unread:
         return EXIT_BAD_INPUT
     return 0 if all(report.ok for report in reports) else EXIT_FINDINGS

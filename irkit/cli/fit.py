@@ -82,7 +82,7 @@ def command(
 def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:
     for place in range(len(plan.parts)):
         if commands := blob_commands(plan, place, folder):
-            yield f"To make a .blob of part {place + 1}{', either of' * (len(commands) > 1)}:"
+            yield f"To make a .blob of part {place + 1}{', either of' if len(commands) > 1 else ''}:"
             yield from (f"  {each}" for each in commands.values())
             if takes_bytes(plan, place):
                 yield "  U8 feeds pixels as 0 to 255. If the model expects them scaled, run `irkit preprocess` first."

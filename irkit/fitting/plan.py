@@ -17,7 +17,7 @@ from irkit.ir.names import names_of, positions
 from irkit.ops.builder import Builder
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
-from irkit.text import printable, shape_text
+from irkit.text import counted, printable, shape_text
 
 HOST = "host"
 _LISTED = 3
@@ -31,6 +31,10 @@ class Part:
     plugin: str | None = None
     """The name under which OpenVINO loads the part, if that is not the device's."""
     compiles_to_blob: bool = False
+
+    @property
+    def place(self) -> str:
+        return "the host" if self.device == HOST else self.device.upper()
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class Plan:
         lines = [f"{self._headline()}."]
         for number, part in enumerate(self.parts, 1):
             edges = f"{_listed(part.model.inputs)} -> {_listed(part.model.outputs)}"
-            lines.append(f"  Part {number} on {'the host' if part.device == HOST else part.device.upper()}: {edges}")
+            lines.append(f"  Part {number} on {part.place}: {edges}")
         groups: dict[tuple[str, str], list[Change]] = {}
         for change in self.changes:
             groups.setdefault((change.action, change.detail), []).append(change)
@@ -127,10 +131,9 @@ class Plan:
         return f"<Plan: {self._headline()}>"
 
     def _headline(self) -> str:
-        count = f"{len(self.parts)} part{'s' * (len(self.parts) != 1)}"
         share = min(self.device_share, 0.999) if self.device_share < 1 else 1
         target = f"{self.device.upper()} on {release_title(self.release)}"
-        return f"{count} for {target}, {share:.1%} of the FLOPs on the device"
+        return f"{counted(len(self.parts), 'part')} for {target}, {share:.1%} of the FLOPs on the device"
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from irkit.text import counted
 
@@ -25,6 +25,9 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+AnyFinding = TypeVar("AnyFinding", bound=Finding)
 
 
 @dataclass
@@ -65,6 +68,10 @@ class Report:
             for each in self.findings
         ]
         return "\n".join([*lines, tally(self.findings)])
+
+
+def gravest_first(findings: Iterable[AnyFinding]) -> list[AnyFinding]:
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 def tally(findings: Sequence[Finding]) -> str:

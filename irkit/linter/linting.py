@@ -10,7 +10,7 @@ from irkit.ir.graph import all_layers, ancestors
 from irkit.ir.model import Layer, Model, Ref, find_element
 from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import effective_kind, find_legacy
-from irkit.linter.findings import SEVERITIES, Finding, Report
+from irkit.linter.findings import Finding, Report, gravest_first
 from irkit.linter.legacy_shapes import legacy_findings
 from irkit.linter.modern_shapes import modern_findings
 from irkit.linter.rules import finding
@@ -40,7 +40,7 @@ def lint(model: ModelSource) -> Report:
     for found in [*_overruled(written, set(standing)), *standing] if written else standing:
         is_harmless = found.severity == "error" and found.layer in harmless and found.rule in _ONLY_IF_USED
         findings.append(replace(found, severity="warning") if is_harmless else found)
-    return Report(sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+    return Report(gravest_first(findings))
 
 
 def _overruled(written: Model, standing: set[Finding]) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """Device reports in a terminal. Nothing is wrapped, so a command or a vendor's message can be copied whole."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import click
@@ -8,9 +7,9 @@ import click
 from irkit.checker.cuts import Cut
 from irkit.checker.report import DeviceReport
 from irkit.checker.verdicts import DeviceFinding
-from irkit.linter.findings import SEVERITIES, Finding, tally
-from irkit.reporting.findings_view import findings_text
-from irkit.text import counted, printable, quantity, shape_text
+from irkit.linter.findings import Finding, tally
+from irkit.reporting.findings_view import by_cause, findings_text
+from irkit.text import counted, one_line, quantity, shape_text
 
 _COLOURS = {"refused": "red", "unknown": "yellow", "supported": "green", "error": "red", "warning": "yellow"}
 _NAMES_PER_LINE, _HOST_TYPES_SHOWN, _DOUBTED_LAYERS_SHOWN = 4, 8, 8
@@ -21,10 +20,10 @@ def report_text(report: DeviceReport) -> str:
     """Print it with `click.echo`, which drops the colours in a pipe."""
     judged = [each for each in report.findings if isinstance(each, DeviceFinding)]
     others = [each for each in report.findings if not isinstance(each, DeviceFinding)]
-    heading = f"{_line(str(report.model.path or report.model.name))} (IR v{report.model.ir_version}) for "
+    heading = f"{one_line(str(report.model.path or report.model.name))} (IR v{report.model.ir_version}) for "
     sections = [
-        heading + f"{_line(str(report.target))}: {_coloured(report.verdict)} ({tally(report.findings)})",
-        *(_cause_text(group) for group in _by_cause(judged)),
+        heading + f"{one_line(str(report.target))}: {_coloured(report.verdict)} ({tally(report.findings)})",
+        *(_cause_text(group) for group in by_cause(judged, lambda each: (each.rule, each.message))),
         findings_text(others),
         *(_cut_text(number, cut) for number, cut in enumerate(report.cuts, 1)),
     ]
@@ -32,42 +31,31 @@ def report_text(report: DeviceReport) -> str:
         sections.append("A cut removes layers. It does not cure an error of the file as a whole.")
     if report.fit_command:
         offer = "To keep every output, let irkit convert the model, rewrite layers and move the rest to the host:"
-        sections.append(f"{offer}\n  {_line(report.fit_command)}")
+        sections.append(f"{offer}\n  {one_line(report.fit_command)}")
     if report.ok:
         sections.append(PASS_CAVEAT if report.verdict == "supported" else "No blocker is known. " + PASS_CAVEAT)
     return "\n\n".join(filter(None, sections))
-
-
-def _line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def _coloured(word: str) -> str:
     return click.style(word, fg=_COLOURS.get(word), bold=True)
 
 
-def _by_cause(findings: Sequence[DeviceFinding]) -> list[list[DeviceFinding]]:
-    causes: defaultdict[tuple[str, str], list[DeviceFinding]] = defaultdict(list)
-    for finding in sorted(findings, key=lambda each: SEVERITIES.index(each.severity)):
-        causes[finding.rule, finding.message].append(finding)
-    return list(causes.values())
-
-
 def _cause_text(group: list[DeviceFinding]) -> str:
     first = group[0]
-    lines = [f"{_coloured(first.severity)} [{_line(first.rule)}] {_line(first.message)}", *_layer_lines(group)]
+    lines = [f"{_coloured(first.severity)} [{one_line(first.rule)}] {one_line(first.message)}", *_layer_lines(group)]
     if first.vendor_message:
-        lines.append(f"  The vendor's message: {_line(first.vendor_message)}")
+        lines.append(f"  The vendor's message: {one_line(first.vendor_message)}")
     if first.evidence:
-        lines.append(f"  Evidence: {_line('; '.join(first.evidence))}")
+        lines.append(f"  Evidence: {one_line('; '.join(first.evidence))}")
     if first.next_step:
-        lines.append(f"  Next: {_line(first.next_step)}")
+        lines.append(f"  Next: {one_line(first.next_step)}")
     return "\n".join(lines)
 
 
 def _layer_lines(group: Sequence[Finding]) -> list[str]:
     """Every blocker is named, since each must be mended."""
-    names = [click.style(_line(each.layer), bold=True) for each in group if each.layer is not None]
+    names = [click.style(one_line(each.layer), bold=True) for each in group if each.layer is not None]
     label = "  Layer: " if len(names) == 1 else f"  {len(names):,} layers: "
     if group[0].severity != "error" and len(names) > _DOUBTED_LAYERS_SHOWN:
         names[_DOUBTED_LAYERS_SHOWN - 1 :] = ["... (--json lists them all)"]
@@ -76,8 +64,8 @@ def _layer_lines(group: Sequence[Finding]) -> list[str]:
 
 
 def _cut_text(number: int, cut: Cut) -> str:
-    outputs = (f"{_line(name)} {shape_text(shape)}" for name, shape in zip(cut.outputs, cut.shapes, strict=True))
-    left = [f"{count:,} {_line(name)}" for name, count in cut.host_types.items()]
+    outputs = (f"{one_line(name)} {shape_text(shape)}" for name, shape in zip(cut.outputs, cut.shapes, strict=True))
+    left = [f"{count:,} {one_line(name)}" for name, count in cut.host_types.items()]
     if len(left) > _HOST_TYPES_SHOWN:
         left[_HOST_TYPES_SHOWN:] = [f"{sum(list(cut.host_types.values())[_HOST_TYPES_SHOWN:]):,} others"]
     # Rounding must not make a cut that leaves work for the host look as if it left none.
@@ -91,13 +79,13 @@ def _cut_text(number: int, cut: Cut) -> str:
         f"  Left for the host: {', '.join(left) or 'nothing'}.",
     ]
     if cut.remaining:
-        lines.append(f"  Not a cure. Still refused above the cut: {_line(', '.join(cut.remaining))}")
-    return "\n".join([*lines, f"  {_line(cut.command)}"])
+        lines.append(f"  Not a cure. Still refused above the cut: {one_line(', '.join(cut.remaining))}")
+    return "\n".join([*lines, f"  {one_line(cut.command)}"])
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
     """Columns under a heading row."""
-    cells = [[_line(cell) for cell in row] for row in rows]
+    cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     return "\n".join([click.style(lines[0], bold=True), *lines[1:]])
@@ -111,12 +99,11 @@ def matrix_cell(report: DeviceReport) -> str:
 
 def blocker_lines(report: DeviceReport) -> list[str]:
     """One line for each cause of a refusal, to go under a matrix."""
-    causes: defaultdict[str, list[str | None]] = defaultdict(list)
-    for finding in report.findings:
-        if finding.severity == "error":
-            causes[finding.message].append(finding.layer)
     lines = []
-    for message, layers in causes.items():
-        more = f" and {len(layers) - 1:,} more" if len(layers) > 1 else ""
-        lines.append(_line(f"  {message}" if layers[0] is None else f"  {layers[0]}{more}: {message}"))
+    errors = (each for each in report.findings if each.severity == "error")
+    for first, *others in by_cause(errors, lambda each: each.message):
+        more = f" and {len(others):,} more" if others else ""
+        lines.append(
+            one_line(f"  {first.message}" if first.layer is None else f"  {first.layer}{more}: {first.message}")
+        )
     return lines

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 
 from irkit.checker.device import release_title
-from irkit.fitting.plan import HOST, Plan
+from irkit.fitting.plan import Plan
 from irkit.ir.model import Model, Tensor
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
@@ -43,17 +43,13 @@ def plan_page(model: Model, plan: Plan) -> str:
         else:
             mark.findings.append(("warning", f"Rewritten. {change.detail}"))
     ends = [
-        CutLine(f"Part {number}", [port.name for port in part.model.outputs], f"ends here, on {_place(part.device)}.")
+        CutLine(f"Part {number}", [port.name for port in part.model.outputs], f"ends here, on {part.place}.")
         for number, part in enumerate(plan.parts[:-1], 1)
     ]
     changes = sorted(plan.changes, key=lambda change: not change.refused)
     diagram = Diagram(model, marks, _LEGEND, ends, focus=changes[0].layer if changes else None)
     sheet = _sheet(plan, model)
     return page_html(replace(sheet, figures=model_figures(model), tables=[*sheet.tables, layer_table(model)]), diagram)
-
-
-def _place(device: str) -> str:
-    return "the host" if device == HOST else device.upper()
 
 
 def _sheet(plan: Plan, model: Model | None) -> Sheet:
@@ -63,7 +59,7 @@ def _sheet(plan: Plan, model: Model | None) -> Sheet:
     parts = [
         {
             "number": number,
-            "device": _place(part.device),
+            "device": part.place,
             "layers": len(part.model.layers),
             "inputs": listed(part.model.inputs),
             "outputs": listed(part.model.outputs),

@@ -8,7 +8,7 @@ import click
 
 from irkit.checker.cuts import Cut
 from irkit.checker.report import DeviceReport
-from irkit.linter.findings import SEVERITIES, Finding, Report, tally
+from irkit.linter.findings import Finding, Report, gravest_first, tally
 from irkit.reporting.check_view import PASS_CAVEAT, report_text
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
@@ -51,7 +51,7 @@ def report_cell(report: Report) -> str:
 
 def report_page(report: DeviceReport) -> str:
     marks: defaultdict[str, Mark] = defaultdict(Mark)
-    for finding in _gravest_first(report.findings):
+    for finding in gravest_first(report.findings):
         if finding.layer is not None:
             marks[finding.layer].findings.append((finding.severity, _full_text(finding)))
     legend = {"error": "Blocker", "warning": "Warning"}
@@ -63,7 +63,7 @@ def report_page(report: DeviceReport) -> str:
 
 
 def _sheet(report: DeviceReport) -> Sheet:
-    verdict = f"{report.verdict.capitalize()}: {tally(report.findings)}." + f" {PASS_CAVEAT}" * report.ok
+    verdict = f"{report.verdict.capitalize()}: {tally(report.findings)}." + (f" {PASS_CAVEAT}" if report.ok else "")
     whole_file = [each for each in report.findings if each.layer is None and each.severity == "error"]
     advice = [Advice(_full_text(finding)) for finding in whole_file]
     if report.fit_command:
@@ -73,17 +73,13 @@ def _sheet(report: DeviceReport) -> Sheet:
     return Sheet(title, verdict, _TONES[report.verdict], model_figures(report.model), tables, advice)
 
 
-def _gravest_first(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
-
-
 def _full_text(finding: Finding) -> str:
     vendor = finding.vendor_message and f"The vendor's message: {finding.vendor_message}"
     return "\n".join(filter(None, [finding.message, vendor, finding.next_step and f"Next: {finding.next_step}"]))
 
 
 def _finding_table(findings: Sequence[Finding]) -> Table:
-    rows = [finding.to_dict() for finding in _gravest_first(findings)]
+    rows = [finding.to_dict() for finding in gravest_first(findings)]
     return Table("Findings", _FINDING_COLUMNS, rows, layer_key="layer")
 
 
@@ -106,7 +102,7 @@ def _cut_lines(cuts: Sequence[Cut]) -> list[CutLine]:
             f"Cut {number}",
             cut.outputs,
             f"{cut.title}: {quantity(cut.transfer_bytes, 'B')} to transfer."
-            + " It is not a cure: blockers remain above it." * bool(cut.remaining),
+            + (" It is not a cure: blockers remain above it." if cut.remaining else ""),
             cut.command,
         )
         for number, cut in enumerate(cuts, 1)

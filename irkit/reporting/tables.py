@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from irkit.text import printable
+from irkit.text import one_line
 
 Row = Mapping[str, Any]
 # Where the decimal mark is a comma, a spreadsheet also starts a new cell at a semicolon.
@@ -26,7 +26,7 @@ class Column:
         value = row[self.key]
         if value is None:
             return ""
-        return self.number(value) if self.number else printable(_joined(value)).replace("\n", "\\n")
+        return self.number(value) if self.number else one_line(_joined(value))
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _csv_line(values: Iterable[object]) -> str:
 def _csv_cell(value: object) -> object:
     if value is None or isinstance(value, (int, float)):
         return value
-    return _FORMULA_START.sub(r"\1'", printable(_joined(value)).replace("\n", "\\n"))
+    return _FORMULA_START.sub(r"\1'", one_line(_joined(value)))
 
 
 def count(value: int) -> str:

@@ -4,7 +4,7 @@ from rich.cells import cell_len
 
 from irkit.reporting.sheet import Sheet
 from irkit.reporting.tables import Table
-from irkit.text import printable
+from irkit.text import one_line
 
 _WIDEST_PADDING = 48  # one long name should not push every row off the screen
 
@@ -35,4 +35,4 @@ def table_text(table: Table) -> str:
 
 
 def _lines(lines: list[str]) -> str:
-    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
+    return "\n".join(map(one_line, lines))
