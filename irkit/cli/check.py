@@ -16,6 +16,7 @@ from irkit.cli.common import (
     print_error,
     print_json,
     refuse_overwrite,
+    weights_option,
 )
 from irkit.cli.reports import html_option, write_report
 from irkit.errors import InputError, IrkitError
@@ -31,7 +32,7 @@ Row = list[DeviceReport] | IrkitError
 @click.command("check", cls=Command)
 @click.argument("paths", metavar="MODEL...", type=PATH, nargs=-1)
 @click.option("-m", "--model", "more_paths", type=PATH, multiple=True, help="A model, in place of MODEL.")
-@click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")
+@weights_option
 @click.option(
     "-d",
     "--device",

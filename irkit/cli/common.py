@@ -8,8 +8,9 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -18,7 +19,7 @@ from irkit.ir.model import Model
 from irkit.loading import load
 from irkit.text import printable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 EXIT_FINDINGS, EXIT_BAD_INPUT = 1, 2
 _EXIT_INTERRUPTED, _EXIT_CLOSED_PIPE = 130, 141  # as a shell reports those signals
@@ -80,24 +81,50 @@ def spellings(name: str) -> list[str]:
     return [f"--{name}", f"--{name.replace('_', '-')}"]
 
 
-def model_arguments(function: Function) -> Function:
-    """Adds MODEL, -m and -w. Pass the three values to `load_model`."""
-    function = click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")(function)
-    function = click.option("-m", "--model", "model_option", type=PATH, help="The model, in place of MODEL.")(function)
-    return click.argument("model_path", metavar="MODEL", type=PATH, required=False)(function)
+@dataclass(frozen=True)
+class ModelFiles:
+    """The values of MODEL, -m and -w."""
+
+    argument: Path | None
+    option: Path | None
+    weights: Path | None
+
+    @property
+    def path(self) -> Path:
+        path = self.argument or self.option
+        if path is None or (self.argument and self.option):
+            raise click.UsageError("Name one model, as MODEL or with -m.")
+        return path
+
+    def load(self) -> Model:
+        return load(self.path, self.weights)
 
 
-def model_path_of(model_path: Path | None, model_option: Path | None) -> Path:
-    path = model_path or model_option
-    if path is None or (model_path and model_option):
-        raise click.UsageError("Name one model, as MODEL or with -m.")
-    return path
+def gathered(name: str, into: Callable[..., object], **parameters: Decorator) -> Decorator:
+    """Adds click's `parameters` to a command, which gets their values as one argument: `name`, made by `into`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def command(**values: Any) -> Any:
+            made = into(**{key: values.pop(key) for key in parameters})
+            return function(**values, **{name: made})
+
+        decorated: Callable[..., Any] = command
+        for parameter in reversed(parameters.values()):
+            decorated = parameter(decorated)
+        return decorated
+
+    return decorate
 
 
-def load_model(model_path: Path | None, model_option: Path | None, weights: Path | None) -> Model:
-    return load(model_path_of(model_path, model_option), weights)
-
-
+weights_option = click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")
+model_arguments = gathered(
+    "source",
+    ModelFiles,
+    argument=click.argument("argument", metavar="MODEL", type=PATH, required=False),
+    option=click.option("-m", "--model", "option", type=PATH, help="The model, in place of MODEL."),
+    weights=weights_option,
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 threads_option = click.option("--threads", type=click.IntRange(min=1), help="By default, all that the process may use.")
 backend_option = click.option(

@@ -1,5 +1,6 @@
 """`irkit compare`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ from irkit.cli.common import (
     EXIT_FINDINGS,
     PATH,
     Command,
+    ModelFiles,
     backend_option,
     force_option,
     json_option,
-    load_model,
     model_arguments,
     print_json,
     refuse_overwrite,
@@ -39,9 +40,7 @@ from irkit.text import printable
 @force_option
 @json_option
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
+    source: ModelFiles,
     other: Path | None,
     against: Path | None,
     feeding: Feeding,
@@ -67,11 +66,11 @@ def command(
     from irkit.diagnosis.compare.comparing import compare
     from irkit.reporting.comparison_view import comparison_page, comparison_text, layer_table
 
-    if model_option and model_path and not other:
-        model_path, other = None, model_path
+    if source.option and source.argument and not other:
+        source, other = replace(source, argument=None), source.argument
     if other and against:
         raise click.UsageError("Name one thing to compare with, as OTHER or with --against.")
-    model = load_model(model_path, model_option, weights)
+    model = source.load()
     refuse_overwrite(filter(None, (csv_path, html_path)), force)
     fed = feeding.feed(model)
     found = compare(model, fed.arrays, against=other or against, **options)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments, spellings
+from irkit.cli.common import Command, ModelFiles, model_arguments, spellings
 from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.conversion.converting import Conversion, conversion
@@ -25,9 +25,7 @@ from irkit.verify.tolerances import tolerance
 @input_shape_option
 @editing_options("The .xml or .onnx to write.")
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
+    source: ModelFiles,
     ir_version: int | None,
     release: str | None,
     precision: str | None,
@@ -49,7 +47,7 @@ def command(
     to_onnx = editing.target.suffix.lower() == ".onnx"
     if to_onnx and (ir_version or release):
         raise click.UsageError("--ir_version and --release are for IR, and -o names an ONNX file.")
-    loaded = load_model(model_path, model_option, weights)
+    loaded = source.load()
     before, notes = reshaped(loaded, input_shape)
     if to_onnx:
         editing.claim([editing.target])

@@ -1,10 +1,8 @@
 """`irkit cut`."""
 
-from pathlib import Path
-
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.surgery.cutting import CutNames, cut, cut_notes
 from irkit.verify.proof import verify_cut
@@ -15,14 +13,7 @@ from irkit.verify.proof import verify_cut
 @click.option("--output", "outputs", multiple=True, metavar="NAMES", help="The layers or tensors to end at.")
 @click.option("--input", "inputs", multiple=True, metavar="NAMES", help="The layers or tensors to start at.")
 @editing_options()
-def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
-    outputs: tuple[str, ...],
-    inputs: tuple[str, ...],
-    editing: Editing,
-) -> None:
+def command(source: ModelFiles, outputs: tuple[str, ...], inputs: tuple[str, ...], editing: Editing) -> None:
     """Cut a model to new outputs, new inputs, or both.
 
     Names are as in Model Optimizer: `--output conv` ends after that layer, and `--input conv` starts before it.
@@ -35,7 +26,7 @@ def command(
     """
     if not outputs and not inputs:
         raise click.UsageError("Name where to cut, with --output, --input or both.")
-    before = load_model(model_path, model_option, weights)
+    before = source.load()
     names = CutNames(before)
     ends, starts = ([name for text in texts for name in names.split(text)] for texts in (outputs, inputs))
     after = cut(before, ends, starts)

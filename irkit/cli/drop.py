@@ -1,10 +1,10 @@
 """`irkit drop`."""
 
-from pathlib import Path
+from dataclasses import replace
 
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.ir.names import Names
 from irkit.surgery.dropping import drop_layers, verify_drop
@@ -17,13 +17,7 @@ from irkit.surgery.dropping import drop_layers, verify_drop
 @click.option("--type", "types", multiple=True, metavar="TYPES", help="Drop every layer of these types.")
 @editing_options()
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
-    patterns: tuple[str, ...],
-    layers: tuple[str, ...],
-    types: tuple[str, ...],
-    editing: Editing,
+    source: ModelFiles, patterns: tuple[str, ...], layers: tuple[str, ...], types: tuple[str, ...], editing: Editing
 ) -> None:
     """Remove layers, given by name, glob or type.
 
@@ -34,9 +28,9 @@ def command(
       irkit drop model.xml argmax -o scores.xml
       irkit drop model.xml 'dropout*' --type SoftMax -o logits.xml
     """
-    if model_option and model_path:  # with -m, every positional word is a layer
-        patterns, model_path = (model_path.as_posix(), *patterns), None
-    before = load_model(model_path, model_option, weights)
+    if source.option and source.argument:  # with -m, every positional word is a layer
+        patterns, source = (source.argument.as_posix(), *patterns), replace(source, argument=None)
+    before = source.load()
     names = Names(before)
     dropped = drop_layers(before, [name for text in patterns + layers for name in names.split(text)], _listed(types))
     editing.claim_model()

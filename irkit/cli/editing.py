@@ -1,15 +1,22 @@
 """What every command that writes a model shares: refuse to overwrite, verify, and only then write."""
 
-import functools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 
-from irkit.cli.common import EXIT_FINDINGS, PATH, force_option, json_option, print_json, refuse_overwrite
+from irkit.cli.common import (
+    EXIT_FINDINGS,
+    PATH,
+    Decorator,
+    force_option,
+    gathered,
+    json_option,
+    print_json,
+    refuse_overwrite,
+)
 from irkit.cli.feeding import Feeding, data_options
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError
 from irkit.ir.graph import has_weights
@@ -35,7 +42,7 @@ class Editing:
 
     target: Path
     force: bool
-    verifies: bool
+    no_verify: bool
     rtol: float | None
     as_json: bool
     feeding: Feeding
@@ -50,7 +57,7 @@ class Editing:
     def verification(self, before: Model, check: Check, *, tolerance: float = EXACT) -> Verification:
         if skipped := missing_weights(before):
             return skipped
-        if not self.verifies:
+        if self.no_verify:
             return Verification.skipped("--no-verify was given.")
         given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None
         try:
@@ -140,26 +147,18 @@ def _records(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
     return [{"name": tensor.name, "shape": list(tensor.shape), "dtype": str(tensor.dtype)} for tensor in tensors]
 
 
-def editing_options(target_help: str = "The .xml to write.") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def editing_options(target_help: str = "The .xml to write.") -> Decorator:
     """Adds -o, --force, --no-verify, --rtol, -i, --seed and --json. The command gets them as one `editing`."""
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @click.option("-o", "target", type=PATH, required=True, help=target_help)
-        @force_option
-        @click.option("--no-verify", "--no_verify", is_flag=True, help="Write without running before and after.")
-        @click.option(
-            "--rtol",
-            type=click.FloatRange(min=0),
-            help="The difference that verification allows, as a share of the size of the values.",
-        )
-        @data_options
-        @json_option
-        @functools.wraps(function)
-        def command(
-            target: Path, force: bool, no_verify: bool, rtol: float | None, as_json: bool, feeding: Feeding, **rest: Any
-        ) -> Any:
-            return function(editing=Editing(target, force, not no_verify, rtol, as_json, feeding), **rest)
-
-        return command
-
-    return decorate
+    rtol_help = "The difference that verification allows, as a share of the size of the values."
+    return gathered(
+        "editing",
+        Editing,
+        target=click.option("-o", "target", type=PATH, required=True, help=target_help),
+        force=force_option,
+        no_verify=click.option(
+            "--no-verify", "--no_verify", is_flag=True, help="Write without running before and after."
+        ),
+        rtol=click.option("--rtol", type=click.FloatRange(min=0), help=rtol_help),
+        feeding=data_options,
+        as_json=json_option,
+    )

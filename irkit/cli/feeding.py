@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
 
-from irkit.cli.common import spellings
+from irkit.cli.common import gathered, spellings
 from irkit.cli.per_input import parse_shapes, parse_values
 from irkit.errors import FileError, InputError, unknown_name
 from irkit.ir.model import Model, Tensor
@@ -193,9 +192,8 @@ _DATA_OPTIONS = {
     "seed": click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random input."),
 }
 _PREPROCESSING_OPTIONS = {
-    "input_shape": click.option(*spellings("input_shape"), metavar="[N,C,H,W]", help="Sizes for a dynamic input."),
     "reverse_input_channels": click.option(
-        *spellings("reverse_input_channels"), is_flag=True, help="Feed RGB, not BGR. This comes first."
+        *spellings("reverse_input_channels"), is_flag=True, help="Swap BGR and RGB. This comes first."
     ),
     "mean_values": click.option(
         *spellings("mean_values"), metavar="[A,B,C]", help="Subtract one value, or one for each channel."
@@ -204,24 +202,10 @@ _PREPROCESSING_OPTIONS = {
         *spellings("scale_values"), metavar="[A,B,C]", help="Then divide by one value, or one for each channel."
     ),
 }
-
-
-def _gathered(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def with_feeding(*args: Any, **kwargs: Any) -> Any:
-        feeding = Feeding(**{name: kwargs.pop(name) for name in options})
-        return function(*args, feeding=feeding, **kwargs)
-
-    for option in reversed(options.values()):
-        option(with_feeding)
-    return with_feeding
-
-
-def feeding_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds -i, --seed, --input_shape and the preprocessing flags. The command gets them as `feeding`."""
-    return _gathered(function, _DATA_OPTIONS | _PREPROCESSING_OPTIONS)
-
-
-def data_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds only -i and --seed, for commands that give the other flags a meaning of their own."""
-    return _gathered(function, _DATA_OPTIONS)
+_INPUT_SHAPE_OPTION = click.option(*spellings("input_shape"), metavar="[N,C,H,W]", help="Sizes for a dynamic input.")
+data_options = gathered("feeding", Feeding, **_DATA_OPTIONS)
+"""Only -i and --seed, for commands that give the other flags a meaning of their own."""
+preprocessing_options = gathered("flags", Feeding, **_PREPROCESSING_OPTIONS)
+feeding_options = gathered(
+    "feeding", Feeding, **_DATA_OPTIONS, input_shape=_INPUT_SHAPE_OPTION, **_PREPROCESSING_OPTIONS
+)

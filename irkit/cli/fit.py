@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.reports import html_option, write_report
@@ -31,9 +31,7 @@ from irkit.verify.tolerances import tolerance
 @editing_options("The folder for the parts, plan.json and snippet.py.")
 @html_option
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
+    source: ModelFiles,
     device: str,
     release: str | None,
     strips: bool,
@@ -51,7 +49,7 @@ def command(
     folder = editing.target
     if folder.is_file() or folder.suffix.lower() in (".xml", ".json"):
         raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
-    loaded = load_model(model_path, model_option, weights)
+    loaded = source.load()
     model, notes = reshaped(loaded, input_shape)
     plan = fit(model, device, release, strip_quantization=strips)
     paths = [*plan_files(plan, folder), *filter(None, [html_path])]

@@ -2,13 +2,12 @@
 
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
 from irkit.analysis.summary import summary
-from irkit.cli.common import Command, json_option, load_model, model_arguments, print_json
+from irkit.cli.common import Command, ModelFiles, json_option, model_arguments, print_json
 from irkit.text import printable, quantity, shape_text
 
 _APPLIED_BY = {
@@ -21,14 +20,14 @@ _APPLIED_BY = {
 @click.command("info", cls=Command)
 @model_arguments
 @json_option
-def command(model_path: Path | None, model_option: Path | None, weights: Path | None, as_json: bool) -> None:
+def command(source: ModelFiles, as_json: bool) -> None:
     """Summarise a model: version, inputs, outputs, layers, cost and preprocessing. Only the .xml is needed.
 
     \b
     Example:
       irkit info model.xml
     """
-    facts = summary(load_model(model_path, model_option, weights))
+    facts = summary(source.load())
     if as_json:
         return print_json(facts)
     for heading, lines in _sections(facts):

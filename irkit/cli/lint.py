@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, json_option, print_error, print_json
+from irkit.cli.common import (
+    EXIT_BAD_INPUT,
+    EXIT_FINDINGS,
+    PATH,
+    Command,
+    json_option,
+    print_error,
+    print_json,
+    weights_option,
+)
 from irkit.errors import IrkitError
 from irkit.linter.findings import Report, tally
 from irkit.linter.linting import lint
@@ -17,7 +26,7 @@ from irkit.text import printable
 @click.command("lint", cls=Command)
 @click.argument("paths", metavar="MODEL...", type=PATH, nargs=-1)
 @click.option("-m", "--model", "more_paths", type=PATH, multiple=True, help="A model, in place of MODEL.")
-@click.option("-w", "--weights", type=PATH, help="The .bin, if it is not beside the .xml.")
+@weights_option
 @json_option
 @click.pass_context
 def command(

@@ -8,9 +8,9 @@ import click
 from irkit.cli.common import (
     PATH,
     Command,
+    ModelFiles,
     force_option,
     json_option,
-    load_model,
     model_arguments,
     print_json,
     refuse_overwrite,
@@ -41,9 +41,7 @@ _SORT_KEYS = ("time", "flops", "bytes", "intensity", "gflops", "name", "type", "
 @force_option
 @json_option
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
+    source: ModelFiles,
     feeding: Feeding,
     sort: str,
     pattern: str | None,
@@ -68,7 +66,7 @@ def command(
     from irkit.diagnosis.profile.profiling import profile
     from irkit.reporting import profile_view
 
-    model = load_model(model_path, model_option, weights)
+    model = source.load()
     refuse_overwrite(filter(None, (csv_path, trace_path, html_path)), force)
     found = profile(model, feeding.feed(model).arrays, **options)
     if as_json:

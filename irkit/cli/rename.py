@@ -1,10 +1,8 @@
 """`irkit rename`."""
 
-from pathlib import Path
-
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments
+from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.ir.model import Model
 from irkit.ir.names import Names
@@ -16,16 +14,14 @@ from irkit.verify.proof import Arrays, Verification, run_model, verify
 @model_arguments
 @click.option("--output", "pairs", multiple=True, required=True, metavar="OLD=NEW", help="Repeat it for each output.")
 @editing_options()
-def command(
-    model_path: Path | None, model_option: Path | None, weights: Path | None, pairs: tuple[str, ...], editing: Editing
-) -> None:
+def command(source: ModelFiles, pairs: tuple[str, ...], editing: Editing) -> None:
     """Give outputs other names.
 
     \b
     Example:
       irkit rename model.xml --output argmax=labels -o named.xml
     """
-    before = load_model(model_path, model_option, weights)
+    before = source.load()
     names = dict(_split(pair, Names(before)) for pair in pairs)
     after, renamed = rename_outputs(before, names), new_names(before, names)
 

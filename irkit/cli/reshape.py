@@ -1,11 +1,10 @@
 """`irkit reshape`."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 import click
 
-from irkit.cli.common import Command, load_model, model_arguments, spellings
+from irkit.cli.common import Command, ModelFiles, model_arguments, spellings
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.per_input import parse_shapes
 from irkit.surgery.batching import verify_reshape
@@ -20,13 +19,7 @@ from irkit.verify import tolerances
 @click.option("-b", "--batch", type=click.IntRange(min=1), help="A new first axis for every input.")
 @editing_options()
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
-    input_shape: str | None,
-    input_name: str | None,
-    batch: int | None,
-    editing: Editing,
+    source: ModelFiles, input_shape: str | None, input_name: str | None, batch: int | None, editing: Editing
 ) -> None:
     """Give a model another batch or input size.
 
@@ -39,7 +32,7 @@ def command(
     """
     if (input_shape is None) == (batch is None):
         raise click.UsageError("Give either --input_shape or --batch.")
-    before = load_model(model_path, model_option, weights)
+    before = source.load()
     shapes = with_batch(before, batch) if batch else parse_shapes(f"{input_name or ''}{input_shape}", before)
     repairs: list[Repair] = []
     after = reshape(before, shapes, on_repair=repairs.append)

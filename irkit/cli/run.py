@@ -9,11 +9,11 @@ from irkit.cli.common import (
     EXIT_BAD_INPUT,
     PATH,
     Command,
+    ModelFiles,
     backend_option,
     force_option,
     json_option,
     model_arguments,
-    model_path_of,
     print_json,
     refuse_overwrite,
     threads_option,
@@ -43,9 +43,7 @@ from irkit.cli.feeding import Feeding, feeding_options
 @click.option("--tune", is_flag=True, help="Time the methods for each convolution, and remember the winners.")
 @json_option
 def command(
-    model_path: Path | None,
-    model_option: Path | None,
-    weights: Path | None,
+    source: ModelFiles,
     feeding: Feeding,
     target: Path | None,
     suffix: str | None,
@@ -75,8 +73,7 @@ def command(
     from irkit.media.labels import read_labels
     from irkit.media.presenter import Style, check_result_path
 
-    path = model_path_of(model_path, model_option)
-    runnable = open_runnable(path, weights, outputs, tune)
+    runnable = open_runnable(source.path, source.weights, outputs, tune)
     model, labels = runnable.model, read_labels(labels_path) if labels_path else {}
     style = Style(labels, top, threshold, opacity, rgb=feeding.reverse_input_channels)
     folder = Folder.among(feeding, model)
@@ -92,7 +89,7 @@ def command(
     network = runnable.compile(**options)
     runner = Runner(network, style, force, quiet=as_json)
     runner.say(f"Note: {note}" for note in network.notes)
-    document: dict[str, Any] = {"model": str(path), "notes": list(network.notes)}
+    document: dict[str, Any] = {"model": str(source.path), "notes": list(network.notes)}
     failed = 0
     if folder:
         entries = document["results"] = runner.run_folder(folder, feeding, model, target, suffix)
