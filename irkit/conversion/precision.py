@@ -51,7 +51,7 @@ def _refuse_overflow(culprits: list[tuple[str, np.ndarray]]) -> None:
         listed = ", ".join(f"{name} reaches {_largest_finite(values):.4g}" for name, values in culprits)
         raise UnsupportedError(
             f"These weights overflow FP16, whose largest value is {LARGEST_HALF:.0f}: {listed}. "
-            "Keep the model in FP32, or cut these layers off with `irkit cut`."
+            "Cut these layers off with `irkit cut`, and run them on the host."
         )
 
 
