@@ -29,10 +29,6 @@ def with_precision(model: Model, kind: ElementType) -> Model:
     return made
 
 
-def _type_of(model: Model, ref: Ref) -> ElementType | None:
-    return find_element_type(model.precision_of(ref))
-
-
 def _largest_finite(values: np.ndarray) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
@@ -80,7 +76,7 @@ def _described(model: Model, constant: Layer) -> str:
 
 def _compressible(model: Model) -> Iterator[Layer]:
     for layer in model.layers:
-        if layer.is_constant and _type_of(model, Ref(layer.id)) == F32:
+        if layer.is_constant and find_element_type(model.precision_of(Ref(layer.id))) == F32:
             values = model.constant(layer)
             vanishes = values.any() and not _to_half(values).any()  # as an epsilon would
             is_mask = values.size == 1 and _largest_finite(values) > _STANDS_FOR_INFINITY

@@ -77,12 +77,8 @@ class Traits:
         ]
 
 
-class SelectsValues(Traits):
-    selects_values = True
-
-
-class MovesValues(SelectsValues):
-    moves_values = True
+class MovesValues(Traits):
+    selects_values = moves_values = True
 
 
 class KeepsValues(MovesValues):
