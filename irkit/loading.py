@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from irkit.errors import IrkitError
 from irkit.ir.element_types import element_type_of, find_element_type
-from irkit.ir.graph import all_layers, graphs, sortable_layers
+from irkit.ir.graph import all_layers, descendants, graphs
 from irkit.ir.model import Layer, Model
 from irkit.ir.reader import PathLike, read
 from irkit.ops.base import Fact
@@ -75,14 +75,12 @@ def _spare_bytes(graph: Model, layer: Layer) -> int:
 
 def _infer_again(graph: Model, sources: set[int]) -> None:
     """Rewrites the ports of some Parameters or Consts, and all ports below. What no rule can tell is left open."""
-    stale: dict[int, Layer] = {}
-    for layer in sortable_layers(graph):
-        if layer.id in sources or any(port.source and port.source.layer in stale for port in layer.inputs):
-            stale[layer.id] = layer
-            for port in layer.outputs:
-                port.shape = layer.stated_shape if layer.id in sources else (-1,) * len(port.shape)
+    stale = [graph.layer(each) for each in descendants(graph, sources)]
+    for layer in stale:
+        for port in layer.outputs:
+            port.shape = layer.stated_shape if layer.id in sources else (-1,) * len(port.shape)
     facts = infer_model(graph, on_error=lambda layer, error: None) if stale else {}
-    for layer in stale.values():
+    for layer in stale:
         tensors = [port.source for port in layer.inputs] + layer.refs
         for port, ref in zip(layer.inputs + layer.outputs, tensors, strict=True):
             if ref in facts:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import find_element_type
-from irkit.ir.graph import all_layers
+from irkit.ir.graph import all_elements, all_layers
 from irkit.ir.model import Element, Layer, Model, find_element
 from irkit.ops.traits import Family
 from irkit.text import counted
@@ -27,12 +27,8 @@ class Preprocessing:
 
 def _elements(model: Model, *tags: str) -> Iterator[Element]:
     """The metadata elements with one of these tags, at any depth."""
-    pending = [extra for extra in model.extras if extra.tag in ("meta_data", "rt_info")]
-    while pending:
-        element = pending.pop()
-        pending.extend(element.children)
-        if element.tag in tags:
-            yield element
+    metadata = (extra for extra in model.extras if extra.tag in ("meta_data", "rt_info"))
+    return (element for element in all_elements(metadata) if element.tag in tags)
 
 
 def _value(element: Element) -> str:

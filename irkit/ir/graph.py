@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from irkit.errors import ModelError
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Element, Layer, Model, Ref
 from irkit.ir.weights import Blob
 
 if TYPE_CHECKING:
@@ -29,13 +29,11 @@ def sortable_layers(model: Model) -> list[Layer]:
     """Running order, as near to file order as it can be. Layers on or after a cycle are left out."""
     layers = model.layers
     position = {layer.id: index for index, layer in enumerate(layers)}
-    waiting = [0] * len(layers)
+    waiting = [len(layer.connected) for layer in layers]
     followers: list[list[int]] = [[] for _ in layers]
     for index, layer in enumerate(layers):
-        for port in layer.inputs:
-            if port.source is not None:
-                waiting[index] += 1
-                followers[position[port.source.layer]].append(index)
+        for ref in layer.connected:
+            followers[position[ref.layer]].append(index)
     ready = [index for index, count in enumerate(waiting) if not count]
     ordered = []
     while ready:
@@ -115,12 +113,15 @@ def all_blobs(model: Model) -> Iterator[Blob]:
     """Every blob of every layer, and the mean images."""
     for _, layer in all_layers(model):
         yield from layer.blobs.values()
-    pending = list(model.extras)
+    yield from (element.blob for element in all_elements(model.extras) if element.blob)
+
+
+def all_elements(roots: Iterable[Element]) -> Iterator[Element]:
+    """The elements and their children, at any depth."""
+    pending = list(roots)
     while pending:
-        element = pending.pop()
+        yield (element := pending.pop())
         pending.extend(element.children)
-        if element.blob is not None:
-            yield element.blob
 
 
 def has_weights(model: Model) -> bool:

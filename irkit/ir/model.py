@@ -255,8 +255,7 @@ class Model:
     @property
     def results(self) -> list[tuple[Layer, Ref]]:
         """Each Result that is fed, with its tensor, in the order of the outputs."""
-        results = [layer for layer in self.layers if layer.is_result]
-        return [(layer, port.source) for layer in results for port in layer.inputs if port.source]
+        return [(layer, ref) for layer in self.layers if layer.is_result for ref in layer.connected]
 
     def _output_name(self, result: Layer, ref: Ref) -> str:
         """The tensor's name, unless the Result has picked others from among its names."""

@@ -15,6 +15,7 @@ from irkit.errors import ModelError, WeightsError
 from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
 from irkit.ir.recognise import recognise_placeholder
 
+SUPPLY_THE_WEIGHTS = "Put it beside the .xml, or name it with -w (weights= in Python)."
 # Not a WeakSet: this can be listed while other threads add to it, with no lock for a fork to inherit.
 _LIVE_FILES: weakref.WeakValueDictionary[int, WeightsFile] = weakref.WeakValueDictionary()
 
@@ -57,7 +58,7 @@ class WeightsFile:
         if identity is None:
             raise WeightsError(
                 f"The weights file {self.path} is missing; the model needs {self.bytes_needed:,} bytes from it. "
-                "Put it beside the .xml, or name it with -w (weights= in Python)."
+                + SUPPLY_THE_WEIGHTS
             )
         if self._identity not in (None, identity):
             raise WeightsError(f"{self.path} has changed since the model was loaded. Load the model again.")

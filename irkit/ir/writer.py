@@ -13,7 +13,7 @@ from irkit.ir.attributes import names_text
 from irkit.ir.graph import all_blobs, all_layers, has_weights
 from irkit.ir.model import Element, Layer, Model, Port, blame
 from irkit.ir.reader import as_path, sibling
-from irkit.ir.weights import Blob, keep_loaded_models_valid
+from irkit.ir.weights import SUPPLY_THE_WEIGHTS, Blob, keep_loaded_models_valid
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -72,7 +72,7 @@ class _Layout:
         if not self.has_weights and model.weights and has_new_blobs:
             raise WeightsError(
                 f"This edit adds constants, so it needs the weights file {model.weights.path}, which is missing. "
-                "Put it beside the .xml, or name it with -w (weights= in Python)."
+                + SUPPLY_THE_WEIGHTS
             )
 
     def place(self, blob: Blob) -> dict[str, str]:

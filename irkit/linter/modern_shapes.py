@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from irkit.errors import IrkitError, ModelError
 from irkit.ir.element_types import find_element_type
-from irkit.ir.graph import sortable_layers
+from irkit.ir.graph import descendants
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.shapes import edge_text
 from irkit.linter.findings import Finding, Severity
@@ -19,7 +19,8 @@ from irkit.text import shape_text
 def modern_findings(graph: Model) -> Iterator[Finding]:
     errors: dict[Layer, IrkitError] = {}
     facts = infer_model(graph, on_error=errors.__setitem__)
-    unranked = _of_unknown_rank(graph)
+    # The port of a tensor whose rank is dynamic looks like a scalar's.
+    unranked = descendants(graph, (layer.id for layer in graph.layers if layer.has_any_rank))
     for layer in graph.layers:
         if layer.is_constant:
             yield from _constant_findings(graph, layer)
@@ -34,15 +35,6 @@ def modern_findings(graph: Model) -> Iterator[Finding]:
                 yield finding("unchecked-layer", "note", layer, cause_of(error))
         else:
             yield from _port_findings(graph, layer, facts)
-
-
-def _of_unknown_rank(graph: Model) -> set[int]:
-    """The layers at or below a tensor whose rank is dynamic. Its port looks like a scalar's."""
-    unranked: set[int] = set()
-    for layer in sortable_layers(graph):
-        if layer.has_any_rank or any(port.source and port.source.layer in unranked for port in layer.inputs):
-            unranked.add(layer.id)
-    return unranked
 
 
 def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:

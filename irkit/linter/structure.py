@@ -20,7 +20,9 @@ def edge_findings(graph: Model, fed_from_outside: Collection[tuple[str, str]] = 
             if port.source is None and (str(layer.id), str(port.id)) not in fed_from_outside:
                 yield finding("unconnected-port", "error", layer, f"No edge leads to its input port {port.id}.")
     for cycle in _cycles(graph):
-        names = [repr(layer.name) for layer in cycle[:_NAMES_SHOWN]] + ["..."] * (len(cycle) > _NAMES_SHOWN)
+        names = [repr(layer.name) for layer in cycle]
+        if len(names) > _NAMES_SHOWN:
+            names[_NAMES_SHOWN:] = ["..."]
         yield finding("cycle", "error", cycle[0], f"It feeds itself: {' > '.join([*names, names[0]])}.")
 
 
@@ -33,7 +35,7 @@ def _cycles(graph: Model) -> Iterator[list[Layer]]:
         while layer.id in stuck and layer.id not in seen:
             seen.add(layer.id)
             path.append(layer)
-            layer = graph.layer(next(p.source.layer for p in layer.inputs if p.source and p.source.layer in stuck))
+            layer = graph.layer(next(ref.layer for ref in layer.connected if ref.layer in stuck))
         if layer in path:
             yield [layer, *reversed(path[path.index(layer) + 1 :])]
 
@@ -43,7 +45,7 @@ def interface_findings(model: Model, dropped: list[Layer]) -> Iterator[Finding]:
     if not model.outputs:
         reason = "every output port feeds a layer" if model.is_legacy else "no Result layer is fed"
         yield finding("no-output", "error", None, f"The model has no output: {reason}.")
-    read = {port.source.layer for layer in model.layers for port in layer.inputs if port.source}
+    read = {ref.layer for layer in model.layers for ref in layer.connected}
     for layer in model.layers:
         if layer.is_input and layer.id not in read:
             yield finding("unused-input", "note", layer, "Nothing reads this input, but it must still be fed.")

@@ -65,9 +65,8 @@ def _reshape(site: Site) -> str | None:
 
 
 def _same_but_for_ones(target: Shape, written: Shape) -> bool:
-    return len(target) == len(written) and [size for size in target if size > 1] == [
-        size for size in written if size > 1
-    ]
+    first, second = ([size for size in shape if size > 1] for shape in (target, written))
+    return len(target) == len(written) and first == second
 
 
 def _pooling(site: Site) -> str | None:

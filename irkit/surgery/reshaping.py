@@ -11,9 +11,10 @@ import numpy as np
 from irkit.analysis.dataflow import Dataflow
 from irkit.analysis.traits import traits_of
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
-from irkit.ir.graph import all_layers, consumers, has_weights, require_sound_structure, running_order
+from irkit.ir.graph import all_layers, consumers, descendants, has_weights, require_sound_structure, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ir.names import Names
+from irkit.ir.weights import SUPPLY_THE_WEIGHTS
 from irkit.legacy.preprocess import channel_means, preprocessed_input
 from irkit.legacy.shapes import infer_layer
 from irkit.legacy.table import find_legacy, make_legacy
@@ -152,33 +153,28 @@ class _Walk:
         """The layers below an input whose shape changes."""
 
     def run(self, wanted: Mapping[Ref, Shape]) -> Model:
+        changed = (ref.layer for ref, shape in wanted.items() if shape != self.old.port(ref).shape)
+        self.affected = descendants(self.old, changed)
         for tensor in self.old.inputs:
-            self._set_input(self.model.layer(tensor.ref.layer), wanted.get(tensor.ref, tensor.shape))
+            shape = wanted.get(tensor.ref, tensor.shape)
+            self.progress.changes.record(tensor.shape, shape)
+            self.model.layer(tensor.ref.layer).state_shape(shape)
         resizes_last = sorted(self.model.layers, key=self._is_resize)  # after the maps they meet
         for layer in running_order(Model(self.model.ir_version, layers=resizes_last)):
-            if layer.is_constant:
+            if layer.is_constant or layer.is_input:
                 self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs})
-            elif not layer.is_input:
+            else:
                 self._visit(layer)
         self._remove_replaced_constants()
         return self.model
 
-    def _set_input(self, layer: Layer, shape: Shape) -> None:
-        if shape != layer.outputs[0].shape:
-            self.affected.add(layer.id)
-        self.progress.changes.record(layer.outputs[0].shape, shape)
-        layer.state_shape(shape)
-        self.facts[Ref(layer.id)] = declared_fact(self.model, Ref(layer.id))
-
     def _visit(self, layer: Layer) -> None:
-        if any(ref.layer in self.affected for ref in layer.sources):
-            self.affected.add(layer.id)
         try:
             with guarded(layer):
                 self._repair(layer)
                 outputs = self._outputs(layer)
-                for port in layer.inputs:
-                    port.shape = self.facts[port.source].shape if port.source else port.shape
+                for port, ref in zip(layer.inputs, layer.sources, strict=True):
+                    port.shape = self.facts[ref].shape
                 self._set_outputs(layer, outputs)
                 self._check(layer)
         except ModelError as error:
@@ -244,7 +240,7 @@ class _Walk:
         if self.model.weights and not has_weights(self.old):
             raise WeightsError(
                 f"Its new shape depends on a constant in {self.model.weights.path}, which is missing. "
-                "Put it beside the .xml, or name it with -w (weights= in Python)."
+                + SUPPLY_THE_WEIGHTS
             )
         if self.model.is_legacy:
             raise UnsupportedError("Only its ports give its shape, so irkit cannot tell what that becomes.")
@@ -259,9 +255,8 @@ class _Walk:
         if layer.id not in self.affected:
             return
         for port, old in zip(layer.outputs, self.old.layer(layer.id).outputs, strict=True):
-            if min(port.shape, default=1) < (1 if self.model.is_legacy else -1) or 0 in set(port.shape) - set(
-                old.shape
-            ):
+            is_emptied = 0 in port.shape and 0 not in old.shape
+            if is_emptied or min(port.shape, default=1) < (1 if self.model.is_legacy else -1):
                 raise ModelError(f"Its output would be {list(port.shape)}.")
         if self.model.is_legacy and find_legacy(layer):
             legacy = make_legacy(self.model, layer)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
+from irkit.analysis.traits import traits_of
 from irkit.ir.attributes import attribute_text
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.shapes import infer_layer
@@ -61,9 +62,9 @@ class Site:
 
     def followers(self) -> Iterator[Layer]:
         """The next few layers in the old model, as long as each is the only reader of the last."""
-        ref = Ref(self.layer.id)
+        ref, old = Ref(self.layer.id), self.progress.old
         for _ in range(_LOOK_AHEAD):
-            readers = {each for each, _ in self.progress.readers[ref] if each.kind != "shapeof"}
+            readers = {each for each, _ in self.progress.readers[ref] if not traits_of(old, each).reads_only_shapes}
             if len(readers) != 1:
                 return
             yield (reader := readers.pop())
