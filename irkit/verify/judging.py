@@ -2,15 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.verify.differences import Difference, difference, largest_finite, whole_numbers, worst
 from irkit.verify.quantities import Quantity, find_quantities
-from irkit.verify.rows import Columns, Pairing, as_tables, detected_boxes, excuse_near_ties, pair_detections
+from irkit.verify.rows import (
+    Columns,
+    Pairing,
+    RowLayout,
+    detected_boxes,
+    excuse_near_ties,
+    pair_detections,
+    side_by_side,
+)
 from irkit.verify.structure import Structure
 from irkit.verify.tolerances import NOISY, Tolerance
 
@@ -62,23 +70,23 @@ class Judge:
     def _differences(self, outputs: Sequence[Output]) -> list[Difference]:
         """Outputs that share an order are paired as one table."""
         found: dict[Output, Difference] = {}
-        groups: defaultdict[tuple[Layer, tuple[int, ...]], list[Output]] = defaultdict(list)
+        groups: defaultdict[tuple[Layer, Shape], dict[Output, RowLayout]] = defaultdict(dict)
         for output in outputs:
             if self._structure.holds_detections(output.ref) and output.expected.shape == output.actual.shape:
                 found[output] = self._as_detections(output)
-            elif order := self._structure.row_axis(output.ref, output.expected.shape):
-                layer, axis = order
-                groups[layer, output.expected.shape[: axis + 1]].append(output)
-        for (_, leading), group in groups.items():
-            found.update(self._as_rows(group, len(leading) - 1))
+            elif order := self._structure.row_layout(output.ref, output.expected.shape):
+                layer, layout = order
+                if layout.without_rows(output.expected.shape) == layout.without_rows(output.actual.shape):
+                    groups[layer, layout.tables(output.expected).shape[:2]][output] = layout
+        for group in groups.values():
+            found.update(self._as_rows(group))
         return [found.get(output) or self._in_place(output) for output in outputs]
 
     def _in_place(self, output: Output) -> Difference:
         name, expected, actual = output.name, output.expected, output.actual
-        found = [
-            difference(name, self._structure.kind(output.ref, expected, actual), expected, actual, self._tolerance)
-        ]
-        if found[0].kind == "tensor" and 0 < found[0].error < math.inf:
+        kind = self._structure.kind(output.ref, expected, actual)
+        found = [difference(name, kind, expected, actual, self._tolerance)]
+        if kind == "tensor" and 0 < found[0].error < math.inf:
             found += [
                 difference(name, "labels", each.of(expected), each.of(actual), self._tolerance)
                 if each.is_labels
@@ -96,38 +104,36 @@ class Judge:
         error, size = float(pairing.errors().max()), largest_finite(output.expected)
         return Difference(output.name, "detections", error, self._tolerance.relative, size)
 
-    def _as_rows(self, group: Sequence[Output], axis: int) -> Iterator[tuple[Output, Difference]]:
+    def _as_rows(self, group: Mapping[Output, RowLayout]) -> Iterator[tuple[Output, Difference]]:
         """Nothing for rows of one number: sorted scores stay in place, and of bare indices the order is the result."""
-        expected = as_tables([output.expected for output in group], axis)
-        actual = as_tables([output.actual for output in group], axis)
+        expected = side_by_side(group.values(), (output.expected for output in group))
+        actual = side_by_side(group.values(), (output.actual for output in group))
         if expected is None or actual is None or expected.shape[2] < 2 or expected.shape[1] > _MOST_ROWS:
             return
-        if any(_around(output.expected, axis) != _around(output.actual, axis) for output in group):
-            return
-        sizes = [self._column_sizes(output, axis) for output in group]
+        sizes = [self._column_sizes(output, layout) for output, layout in group.items()]
         columns = Columns(np.concatenate(sizes), self._tolerance)
         changed = [item for item in range(len(expected)) if not np.array_equal(expected[item], actual[item])]
         pairings = [Pairing(expected[item], actual[item], columns) for item in changed]
-        tables = (as_tables(alternative, axis) for alternative in self._alternatives(group))
+        tables = (side_by_side(group.values(), each) for each in self._alternatives(list(group)))
         excuse_near_ties(pairings, (list(each[changed]) for each in tables if each is not None))
         errors = np.max([np.zeros(len(columns.sizes)), *(pairing.errors() for pairing in pairings)], axis=0)
         for output, own in zip(group, np.split(errors, np.cumsum([len(each) for each in sizes])), strict=False):
             error, size = float(own.max(initial=0)), largest_finite(output.expected)
             yield output, Difference(output.name, "rows", error, self._tolerance.relative, size)
 
-    def _column_sizes(self, output: Output, axis: int) -> np.ndarray:
+    def _column_sizes(self, output: Output, layout: RowLayout) -> np.ndarray:
         """The size of the quantity in each column of an output's rows, or 0 for labels."""
         expected, actual = output.expected, output.actual
-        if self._structure.kind(output.ref, expected, actual) == "labels":
-            return np.zeros(math.prod(expected.shape[axis + 1 :]))
+        width = layout.tables(expected).shape[2]
+        is_class = width == 1 and whole_numbers(expected) and whole_numbers(actual)
+        if is_class or self._structure.kind(output.ref, expected, actual) == "labels":
+            return np.zeros(width)
         known = expected if expected.size else actual
         sizes = np.full(known.shape, largest_finite(known) or 1.0)
         for quantity in self._quantities(output.ref, known, actual if actual.shape == known.shape else known):
             size = 0 if quantity.is_labels else quantity.size
             sizes.reshape(quantity.view)[:, quantity.places] = np.minimum(quantity.of(sizes), size)
-        if known.ndim == axis + 1 and whole_numbers(known) and whole_numbers(actual):  # classes, in an output of floats
-            sizes[...] = 0
-        return np.ravel(sizes.max(axis=tuple(range(axis + 1)), initial=0))
+        return np.asarray(layout.tables(sizes).max(axis=(0, 1), initial=0))
 
     def _alternatives(self, outputs: Sequence[Output]) -> Iterator[list[np.ndarray]]:
         from irkit.verify.shaking import ranked_otherwise  # an edit that verifies nothing needs no runtime
@@ -135,8 +141,3 @@ class Judge:
         if self._inputs is not None and 0 < self._tolerance.relative < 1:
             refs = [output.ref for output in outputs]
             yield from ranked_otherwise(self._structure.model, refs, self._inputs, self._tolerance.relative)
-
-
-def _around(tensor: np.ndarray, axis: int) -> tuple[tuple[int, ...], ...]:
-    """A shape, but for the number of rows."""
-    return tensor.shape[:axis], tensor.shape[axis + 1 :]

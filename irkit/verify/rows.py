@@ -6,10 +6,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from irkit.ir.model import Shape
 from irkit.verify.differences import distances, largest_finite
 from irkit.verify.tolerances import Tolerance
 
 _CONFIDENT = 0.1
+
+
+@dataclass(frozen=True)
+class RowLayout:
+    """Where a tensor has its rows. The first `batch_axes` count items, and all that remain are columns."""
+
+    batch_axes: int
+    axis: int
+
+    def tables(self, tensor: np.ndarray) -> np.ndarray:
+        """Three axes: items, rows and columns."""
+        moved, rows = np.moveaxis(tensor, self.axis, self.batch_axes), self.batch_axes
+        return moved.reshape(math.prod(moved.shape[:rows]), moved.shape[rows], math.prod(moved.shape[rows + 1 :]))
+
+    def without_rows(self, shape: Shape) -> Shape:
+        return (*shape[: self.axis], -1, *shape[self.axis + 1 :]) if self.axis < len(shape) else shape
+
+
+def side_by_side(layouts: Iterable[RowLayout], tensors: Iterable[np.ndarray]) -> np.ndarray | None:
+    """Tensors that share their rows, as one table for each item. None if their numbers of rows differ."""
+    parts = list(map(RowLayout.tables, layouts, tensors))
+    return np.concatenate(parts, axis=2, dtype=np.float64) if len({part.shape[:2] for part in parts}) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -88,16 +111,6 @@ def excuse_near_ties(pairings: Sequence[Pairing], alternatives: Iterable[Sequenc
     while any(each.lost or each.gained for each in pairings) and (tables := next(remaining, None)) is not None:
         for pairing, table in zip(pairings, tables, strict=False):
             pairing.excuse(table)
-
-
-def as_tables(tensors: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
-    """Tensors that share their rows, side by side: a table for each batch item. None if they share no rows."""
-    leading = {tensor.shape[: axis + 1] for tensor in tensors}
-    if len(leading) != 1 or len(shape := leading.pop()) <= axis:
-        return None
-    items, rows = math.prod(shape[:axis]), shape[axis]
-    parts = [tensor.reshape(items, rows, math.prod(tensor.shape[axis + 1 :])) for tensor in tensors]
-    return np.concatenate(parts, axis=2, dtype=np.float64)
 
 
 def pair_detections(expected: np.ndarray, actual: np.ndarray, tolerance: Tolerance) -> Pairing:

@@ -11,6 +11,7 @@ from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.verify.differences import Kind, whole_numbers
 from irkit.verify.quantities import Join
+from irkit.verify.rows import RowLayout
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,24 @@ class RowOrder:
     layer: Layer
     count: int
     """How many rows there are, or -1 if that is not known."""
+
+    @property
+    def items(self) -> int:
+        """How many lists it orders, each by itself. Below 1 if that is not known."""
+        shape = self.layer.outputs[0].shape
+        if self.count < 0:
+            return math.prod(self.layer.inputs[0].shape[:1])
+        return -1 if -1 in shape else math.prod(shape) // self.count
+
+    def axis_in(self, declared: Shape, shape: Shape) -> int | None:
+        """The one of the right length; else the one whose length is open; else the first after the batch."""
+        if self.count in shape:
+            return shape.index(self.count)
+        if len(declared) != len(shape) or (self.count > 0 and -1 not in declared):
+            return None
+        is_batched = declared[:2] == (-1, -1) or (len(declared) > 1 and declared[0] == self.items > 0)
+        axes = [axis for axis in range(1 if is_batched else 0, len(shape)) if declared[axis] != 1]
+        return next((axis for axis in axes if declared[axis] == -1), axes[0] if axes else None)
 
 
 class Structure:
@@ -49,19 +68,13 @@ class Structure:
             seen.update(pending)
         return found
 
-    def row_axis(self, ref: Ref, shape: Shape) -> tuple[Layer, int] | None:
-        """For rows in score order: the layer that ordered them, and their axis in a value of this shape."""
-        if (order := self._row_orders.get(ref)) is None:
+    def row_layout(self, ref: Ref, shape: Shape) -> tuple[Layer, RowLayout] | None:
+        """For rows in score order: the layer that ordered them, and where they lie in a value of this shape."""
+        order = self._row_orders.get(ref)
+        if order is None or (axis := order.axis_in(self.model.port(ref).shape, shape)) is None:
             return None
-        if order.count in shape:
-            return order.layer, shape.index(order.count)
-        declared = self.model.port(ref).shape
-        if len(declared) != len(shape) or (order.count > 0 and -1 not in declared):
-            return None
-        is_batched = len(declared) > 1 and declared[0] == order.layer.inputs[0].shape[0] and declared[0] != -1
-        is_batched |= len(declared) > 2 and declared[:2] == (-1, -1)
-        axes = [axis for axis in range(1 if is_batched else 0, len(shape)) if declared[axis] != 1]
-        return (order.layer, next((axis for axis in axes if declared[axis] == -1), axes[0])) if axes else None
+        batch_axes = next((count for count in range(axis) if math.prod(shape[:count]) == order.items), axis)
+        return order.layer, RowLayout(batch_axes, axis)
 
     def candidates(self, ref: Ref) -> list[Ref]:
         """What the labels or rows of a tensor were first chosen from."""

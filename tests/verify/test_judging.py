@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.ops.builder import Builder
 from irkit.verify.differences import difference
 from irkit.verify.proof import verify
 from irkit.verify.rows import pair_detections
@@ -106,6 +107,16 @@ def test_outputs_that_share_an_order_move_together():
     assert agrees(model, x, {name: y[:, ::-1] for name, y in outputs.items()})
     for name, y in outputs.items():
         assert not agrees(model, x, {**outputs, name: y[:, ::-1]})
+
+
+def test_rows_may_lie_along_any_axis_and_in_outputs_of_any_rank():
+    model, x = sorted_detector(joined=False), head_values()
+    builder, (boxes, _, classes) = Builder(model), (tensor.ref for tensor in model.outputs)
+    turned = builder.add("Transpose", boxes, builder.const([0, 2, 1]), name="turned")
+    model = irkit.cut(finish(builder, turned, builder.add("Squeeze", classes, name="flat")), outputs=["turned", "flat"])
+    outputs = run(model, x)
+    assert agrees(model, x, {name: y[..., ::-1] for name, y in outputs.items()})
+    assert not agrees(model, x, {**outputs, "flat": outputs["flat"][::-1]})
 
 
 def with_logit(anchor, logit):
