@@ -7,7 +7,7 @@ import math
 import os
 
 import numpy as np
-from irkit.surgery.dependence import fed_by_inputs
+from irkit.analysis.dataflow import Dataflow
 
 from tests.runtime.networks import Net
 
@@ -29,7 +29,7 @@ def random_graph(seed):
 def with_open_sizes(model):
     """A copy in which only the channels of the inputs are fixed."""
     made = model.copy()
-    computed = fed_by_inputs(made)
+    computed = Dataflow(made).from_inputs
     for layer in made.layers:
         for port in layer.outputs if layer.id in computed else ():
             channels = port.shape[1:2]
