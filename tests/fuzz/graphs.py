@@ -7,8 +7,8 @@ import math
 import os
 
 import numpy as np
-from irkit.analysis.dataflow import Dataflow
 
+from irkit.analysis.dataflow import Dataflow
 from tests.runtime.networks import Net
 
 MOST_VALUES = 60_000
