@@ -37,6 +37,8 @@ def test_the_first_accent_may_come_late(encoding):
         ("café", "UTF-16", "utf-8"),
         ("café", "UTF-8", "utf-16"),
         ("café", "ISO-8859-1", "utf-8-sig"),
+        ("café", "ISO-8859-1", "utf-8"),
+        ("свёртка", "windows-1251", "utf-8"),
         ("café", "hex", "utf-8"),
         ("café", "rot13", "utf-8"),
         ("café", "unheard-of", "utf-8"),
