@@ -6,22 +6,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from irkit.analysis.traits import traits_of
-from irkit.errors import IrkitError
+from irkit.errors import IrkitError, ModelError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model, Ref
+from irkit.legacy.table import find_legacy, make_legacy
 from irkit.ops.port_maps import PortMap
 
 OPEN = -1
 """The range of indices whose largest value the graph does not tell."""
+_MOST_TERMS = 8  # a sum of n terms has 2**n corners
 
 
 class Dataflow:
-    """It reads no weights, and bears with cycles, loose edges and unknown types."""
+    """It needs no weights, and bears with cycles, loose edges and unknown types."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -71,9 +74,21 @@ class Dataflow:
     @cached_property
     def float_indices(self) -> dict[Ref, int]:
         """The data that is made or read as indices and held in a float type, with the number of places or OPEN."""
-        ranges = self._indices.all_ranges()
-        refs = (ref for layer in self.layers for ref in layer.refs if self.is_data(ref))
-        return {ref: ranges[self, ref] for ref in refs if (self, ref) in ranges and is_float(self.model, ref)}
+        return self._indices.in_floats(self)
+
+    def float_indices_inside(self, layer: Layer) -> Iterator[tuple[Dataflow, Ref, int]]:
+        """As `float_indices`, for the bodies of a layer at any depth."""
+        pending = list(self._indices.bodies[layer])
+        while pending:
+            inner = pending.pop()
+            yield from ((inner, ref, places) for ref, places in self._indices.in_floats(inner).items())
+            pending += [body for each in inner.layers for body in self._indices.bodies[each]]
+
+    def index_arithmetic(self, ref: Ref) -> Callable[..., float] | None:
+        """The trait of that name, for the layer that makes a tensor."""
+        with suppress(IrkitError):  # lint names a bad attribute
+            return self.traits[ref.layer].index_arithmetic(self.model.layer(ref.layer))
+        return None
 
     @cached_property
     def folded_indices(self) -> set[Ref]:
@@ -98,6 +113,8 @@ class Dataflow:
 
 Tensor = tuple[Dataflow, Ref]
 """A tensor of the model or of one of its bodies."""
+Links = list[tuple[Tensor, Tensor]]
+"""Across the edge of a body: a tensor, and one whose values it takes."""
 
 
 class _Indices:
@@ -112,15 +129,21 @@ class _Indices:
         """The operands of layers that compute on indices alone."""
         self.copies: defaultdict[Tensor, list[Tensor]] = defaultdict(list)
         """For an input of a body, or an output of the layer that holds it: the tensors whose values it takes."""
+        self.extremes: dict[Tensor, list[float]] = {}
+        """The least and the greatest value of those in `ranges`, where they can be told."""
+        self.bodies: defaultdict[Layer, list[Dataflow]] = defaultdict(list)
         self._follow(flow)
 
     def _follow(self, flow: Dataflow) -> None:
         for layer in flow.layers:
             for tag, body in layer.bodies.items():
-                inner = Dataflow(body)
-                with suppress(IrkitError):  # a legacy body, or a broken one, is followed apart
-                    for copy, original in _links(flow, layer, inner, PortMap(layer, tag.removesuffix("body"))):
-                        self.copies[copy].append(original)
+                try:
+                    inner, links = _legacy_body(flow, layer) if flow.model.is_legacy else _body(flow, layer, tag)
+                except IrkitError:  # a broken body is followed apart
+                    inner, links = Dataflow(body), []
+                for copy, original in links:
+                    self.copies[copy].append(original)
+                self.bodies[layer].append(inner)
                 self._follow(inner)
             self._note_uses(flow, layer)
             if layer.id not in flow.constant and layer.id not in flow.shape_only:
@@ -149,15 +172,40 @@ class _Indices:
             is_integer = _has_index_type(flow.model, ref)
             # In a float, even the quotient of a large index has more digits than FP16 holds.
             in_floats = on_indices and is_float(flow.model, ref)
-            keeps_range = traits.selects_values or in_floats or (traits.combines_indices and is_integer)
+            keeps_range = traits.selects_values or in_floats or (is_integer and flow.index_arithmetic(ref))
             passed = data if keeps_range else self.copies.get((flow, ref), [])
             inherited = [self.ranges[each] for each in passed if each in self.ranges]
-            if places := _own_range(flow, ref) or max(inherited, default=0):
+            if (own := _own_range(flow, ref)) > 0:
+                self.extremes[flow, ref] = [0, own - 1]
+            elif inherited and (values := self._corners(flow, ref, passed)):
+                self.extremes[flow, ref] = [min(values), max(values)]
+                inherited.append(int(max(map(abs, values))) + 1)
+            if places := own or max(inherited, default=0):
                 self.ranges[flow, ref] = places
             elif is_integer:
                 self.ranges[flow, ref] = OPEN
 
-    def all_ranges(self) -> dict[Tensor, int]:
+    def _corners(self, flow: Dataflow, ref: Ref, passed: list[Tensor]) -> list[float]:
+        """Values among which are a tensor's least and greatest, as in `row * width + column`. Empty if unknown."""
+        layer, traits = flow.model.layer(ref.layer), flow.traits[ref.layer]
+        if traits.selects_values or (flow, ref) in self.copies:
+            return [value for each in passed for value in self.extremes.get(each, ())]
+        function = flow.index_arithmetic(ref)
+        if function is None or len(layer.inputs) > _MOST_TERMS:
+            return []
+        bounds = [self.extremes.get((flow, each)) or _constant_extremes(flow, each) for each in layer.connected]
+        with suppress(TypeError, ValueError):  # lint names a wrong number of operands
+            values = [float(function(*corner)) for corner in product(*bounds)]
+            return values if all(abs(value) < 2**63 for value in values) else []
+        return []
+
+    def in_floats(self, flow: Dataflow) -> dict[Ref, int]:
+        ranges = self._all_ranges
+        refs = (ref for layer in flow.layers for ref in layer.refs if flow.is_data(ref))
+        return {ref: ranges[flow, ref] for ref in refs if (flow, ref) in ranges and is_float(flow.model, ref)}
+
+    @cached_property
+    def _all_ranges(self) -> dict[Tensor, int]:
         """Where the maker of indices does not tell their range, their reader may."""
         read = self.above(self.uses, lambda flow, ref: flow.traits[ref.layer].keeps_values)
         return self.ranges | {each: places for each, places in read.items() if self.ranges.get(each, OPEN) == OPEN}
@@ -176,11 +224,45 @@ class _Indices:
         return found
 
 
-def _links(outer: Dataflow, layer: Layer, inner: Dataflow, ports: PortMap) -> Iterator[tuple[Tensor, Tensor]]:
+def _body(outer: Dataflow, layer: Layer, tag: str) -> tuple[Dataflow, Links]:
+    inner, ports = Dataflow(layer.bodies[tag]), PortMap(layer, tag.removesuffix("body"))
     inputs, outputs = ([(inner, each.ref) for each in side] for side in (inner.model.inputs, inner.model.outputs))
-    yield from ((inputs[link.inner], (outer, layer.sources[link.outer])) for link in ports.inputs)
-    yield from ((inputs[target], outputs[source]) for target, source in ports.back_edges.items())
-    yield from (((outer, Ref(layer.id, link.outer)), outputs[link.inner]) for link in ports.outputs)
+    links = [(inputs[link.inner], (outer, layer.sources[link.outer])) for link in ports.inputs]
+    links += [(inputs[target], outputs[source]) for target, source in ports.back_edges.items()]
+    links += [((outer, Ref(layer.id, link.outer)), outputs[link.inner]) for link in ports.outputs]
+    return inner, links
+
+
+def _legacy_body(outer: Dataflow, layer: Layer) -> tuple[Dataflow, Links]:
+    """A legacy body has no Input layers, so a copy that has them is followed. It shares the body's constants."""
+    from irkit.legacy.emitter import edge_dtype  # slow to import, and few models need them
+    from irkit.legacy.layers.iterator import TensorIterator
+
+    iterator = make_legacy(outer.model, layer) if find_legacy(layer) else None
+    if not isinstance(iterator, TensorIterator):
+        raise ModelError("Only a TensorIterator has a body.")
+    closed = iterator.closed_body([edge_dtype(outer.model, ref) for ref in layer.sources])
+    for each in iterator.body.layers:
+        if each.is_constant:
+            closed.add(each)
+    inner = Dataflow(closed)
+    inputs = [(inner, each.ref) for each in closed.inputs]
+    links = [(inputs[feed], (outer, layer.sources[link.outer])) for feed, link in enumerate(iterator.feeds)]
+    links += [(inputs[feed], (inner, source)) for source, feed in iterator.back_edges]
+    for link in iterator.results:
+        links.append(((outer, Ref(layer.id, link.outer)), (inner, Ref(link.layer.id, link.position))))
+    return inner, links
+
+
+def _constant_extremes(flow: Dataflow, ref: Ref) -> list[float]:
+    """Of a Const, which may have been converted or reshaped. Empty for any other tensor, and without the .bin."""
+    layer = flow.model.layer(ref.layer)
+    while layer.id in flow.constant and flow.traits[layer.id].keeps_values:
+        layer = flow.model.layer(layer.connected[0].layer)
+    with suppress(IrkitError):
+        if layer.is_constant and (values := flow.model.constant(layer)).size:
+            return [float(values.min()), float(values.max())]
+    return []
 
 
 def _carried(flow: Dataflow, ref: Ref) -> Iterable[Ref]:

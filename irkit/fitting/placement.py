@@ -6,6 +6,7 @@ from irkit.checker.profiles import Target
 from irkit.checker.verdicts import DeviceFinding
 from irkit.fitting.partition import Stage, Workload
 from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16, find_element_type
+from irkit.ir.model import Model, Ref
 
 Reasons = Iterator[tuple[int, str]]
 
@@ -27,11 +28,33 @@ def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:
 def rounded_indices(flow: Workload, target: Target) -> Reasons:
     """The layers that make or read indices held as floats, where these can be too large for FP16."""
     for ref, places in flow.float_indices.items():
-        in_half = target.profile.computes_in_fp16 or find_element_type(flow.model.precision_of(ref)) == F16
-        if in_half and (top := places - 1) > EXACT_HALF_INTEGERS:
-            reason = f"It has indices up to {top:,} as floats, and FP16 is exact only up to {EXACT_HALF_INTEGERS:,}."
-            for layer in (flow.model.layer(ref.layer), *flow.readers[ref]):
+        if reason := _why_rounded(flow.model, ref, places, target):
+            makers = _builders(flow, ref)
+            yield from ((each, reason) for each in (*makers, *(reader.id for reader in flow.readers[ref])))
+    for layer in flow.working:
+        for inner, ref, places in flow.float_indices_inside(layer):
+            if reason := _why_rounded(inner.model, ref, places, target):
                 yield layer.id, reason
+
+
+def _why_rounded(model: Model, ref: Ref, places: int, target: Target) -> str | None:
+    in_half = target.profile.computes_in_fp16 or find_element_type(model.precision_of(ref)) == F16
+    if in_half and (top := places - 1) > EXACT_HALF_INTEGERS:
+        return f"It has indices up to {top:,} as floats, and FP16 is exact only up to {EXACT_HALF_INTEGERS:,}."
+    return None
+
+
+def _builders(flow: Workload, index: Ref) -> set[int]:
+    """The maker of an index, and the sums and products above it whose size nothing tells."""
+    found, pending = {index.layer}, [index]
+    while pending:
+        ref = pending.pop()
+        if flow.index_arithmetic(ref):
+            for term in flow.reads[ref.layer]:
+                if flow.index_arithmetic(term) and term not in flow.float_indices and term.layer not in found:
+                    found.add(term.layer)
+                    pending.append(term)
+    return found
 
 
 def awkward_crossings(flow: Workload, stages: list[Stage]) -> Reasons:

@@ -1,6 +1,6 @@
 """What the rest of irkit needs to know of an op or a legacy layer without running it."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -42,8 +42,6 @@ class Traits:
     """Whether it selects by position alone, and keeps signs."""
     keeps_values: ClassVar[bool] = False
     """Whether it moves the whole of its one data operand, into another shape, order of axes or type."""
-    combines_indices: ClassVar[bool] = False
-    """Whether it is arithmetic that makes a large index from a large index."""
 
     index_operands: ClassVar[Container[int]] = ()
     """The positions of the operands that are indices, axes or sizes, and must never be rounded."""
@@ -66,6 +64,11 @@ class Traits:
     def index_range(cls, model: Model, ref: Ref) -> int:
         """If the output `ref` holds indices: the number of places that they choose from, or -1 if that is open."""
         return 0
+
+    @classmethod
+    def index_arithmetic(cls, layer: Layer) -> Callable[..., float] | None:
+        """If it is a sum or a product, which can build a large index from small ones: its function of single values."""
+        return None
 
     @classmethod
     def data_operands(cls, layer: Layer) -> list[Ref]:

@@ -5,8 +5,9 @@ import irkit
 from irkit.analysis.dataflow import OPEN, Dataflow
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Element, Layer, Port, Ref
+from irkit.ir.weights import Blob
 from irkit.ops.base import Fact
-from tests.conversion.models import Graph, run
+from tests.conversion.models import Graph, legacy_chain, legacy_loop, run
 from tests.legacy.building import Fed, OneLayer
 
 PLACES = np.arange(4000)
@@ -72,7 +73,8 @@ def test_a_long_chain_needs_no_recursion():
     ("make", "places"),
     [
         (best, 4000),
-        (lambda g, x: g.add("Add", best(g, x), 1), 4000),
+        (lambda g, x: g.add("Add", best(g, x), 1), 4001),
+        (lambda g, x: g.add("Add", g.add("Multiply", best(g, x), 10), best(g, x)), 3999 * 11 + 1),
         (lambda g, x: g.add("FloorMod", best(g, x), 80), OPEN),
         (lambda g, x: g.add("NonZero", x, output=Fact((1, -1), np.int64)), 4000),
         (lambda g, x: g.add("Bucketize", x, g.const([0.0, 1.0])), 3),
@@ -166,3 +168,35 @@ def test_a_legacy_index_constant_is_refused_rather_than_rounded(layer, tmp_path)
 def test_a_legacy_argmax_is_rounded_in_an_fp16_run(tmp_path):
     layer = OneLayer("ArgMax", [Fed(np.eye(1, 3000, 2049))], {"top_k": 1, "axis": 1})
     assert layer.run(tmp_path, precision="fp16")[0].item() == 2048
+
+
+def test_a_legacy_index_grows_through_sums_and_products():
+    model = legacy_chain(
+        ("ArgMax", {"axis": 1, "top_k": 1}, (1, 1)),
+        ("Power", {"power": 1, "scale": 99, "shift": 0}),
+        ("Eltwise", {"operation": "sum"}),
+        shape=(1, 50),
+    )
+    model.layer(3).inputs.append(Port(2, (1, 1), source=Ref(1)))
+    assert Dataflow(model).float_indices == {Ref(1): 50, Ref(2): 49 * 99 + 1, Ref(3): 49 * 100 + 1}
+
+
+def test_an_index_is_followed_out_of_a_legacy_body():
+    model = legacy_loop(("ArgMax", {"axis": 1, "top_k": 1}, (1, 1)), shape=(1, 3000))
+    assert Dataflow(model).float_indices == {Ref(1): 3000}
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_constant_that_a_legacy_body_reads_as_an_index_is_not_rounded(inside):
+    model = legacy_loop(("Gather", {"axis": 0}, (2,)), shape=(4000,))
+    loop, body = model.layer(1), model.layer(1).bodies["body"]
+    blobs = {"custom": Blob.of(np.float32(ODD))}
+    (body if inside else model).add(Layer(9, "at", "Const", outputs=[Port(0, (2,))], blobs=blobs, precision="FP32"))
+    body.layer(1).inputs.append(Port(2, (2,), source=Ref(9) if inside else None))
+    if not inside:
+        loop.inputs.append(Port(2, (2,), source=Ref(9)))
+        feed = Element("input", Attributes.of(external_port_id=2, internal_layer_id=1, internal_port_id=2))
+        loop.extras = (Element("port_map", children=(*loop.extras[0].children, feed)),)
+    assert run(model, SIGNAL)[0].tolist() == [2049 % 7, 3001 % 7]
+    with pytest.raises(irkit.IrkitError, match="indices above 2048"):
+        irkit.convert(model, precision="fp16")

@@ -4,7 +4,7 @@ import numpy as np
 
 import irkit
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Layer, Model, Port, Ref
+from irkit.ir.model import Element, Layer, Model, Port, Ref
 from irkit.ir.weights import Blob
 from irkit.ops.builder import Builder
 
@@ -43,6 +43,20 @@ def legacy_chain(*layers, shape=SHAPE, version=5, precision="FP32"):
             stored = Blob.of(np.asarray(values, "f2" if precision == "FP16" else "f4"))
             layer.blobs[name] = Blob(stored.source, 0, stored.size)
         model.add(layer)
+    return model
+
+
+def legacy_loop(*layers, shape):
+    """A TensorIterator of one step, whose body is a `legacy_chain`."""
+    body = legacy_chain(*layers, shape=shape)
+    body.remove(body.layer(0))
+    body.layer(1).inputs[0].source = None
+    model = legacy_chain(("TensorIterator", {}, body.outputs[0].shape), shape=shape)
+    lines = [
+        Element(tag, Attributes.of(external_port_id=port, internal_layer_id=at, internal_port_id=port))
+        for tag, port, at in (("input", 0, 1), ("output", 1, len(layers)))
+    ]
+    model.layer(1).bodies, model.layer(1).extras = {"body": body}, (Element("port_map", children=tuple(lines)),)
     return model
 
 

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.checker.profiles import resolve_target
+from irkit.fitting.partition import Workload
+from irkit.fitting.placement import rounded_indices
 from irkit.ops.base import Fact
-from tests.conversion.models import SHAPE, Graph, data, legacy_chain, legacy_conv, run, types
+from tests.conversion.models import SHAPE, Graph, data, legacy_chain, legacy_conv, legacy_loop, run, types
 from tests.conversion.old_engines import assert_compiles_for_myriad, run_on
 from tests.judge import assert_case, case_inputs
 from tests.support import CORPUS, ROOT, needs_corpus, needs_oracles
@@ -143,6 +146,31 @@ def test_arithmetic_on_a_large_float_index_stays_on_the_host_to_its_end():
     row = g.add("Floor", g.add("Divide", index, 80.0))
     plan = fitted(g.ending(g.add("MatMul", g.add("Add", row, g.const([[0.0]])), g.const([[1.0]]))))
     assert plan.compile(precision="fp16", backend="reference")(np.eye(1, 8000, 7999))[0].item() == 7999 // 80
+
+
+@pytest.mark.parametrize(("width", "parts"), [(45, 1), (99, 2)])
+@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+def test_a_large_index_that_is_built_from_small_ones_stays_on_the_host(width, parts, dtype):
+    g = Graph((1, width))
+    row = g.cast(g.add_many("TopK", g.x, g.const(1), axis=1, mode="max", sort="value")[1], dtype)
+    place = g.add("Add", g.add("Multiply", row, width), row)
+    plan = fitted(g.ending(g.add("Add", g.cast(place, np.float32), 1.0)))
+    assert len(plan.parts) == parts
+    assert plan.compile(precision="fp16", backend="reference")(np.eye(1, width, width - 1))[0].item() == width**2
+
+
+def test_the_terms_of_an_index_stay_on_the_host_if_only_its_reader_tells_its_size():
+    g = Graph((1, 1))
+    place = g.add("Add", g.add("Multiply", g.add("MatMul", g.x, g.const([[1.0]])), 99.0), 2.0)
+    plan = fitted(g.ending(g.add("Gather", g.const(np.arange(5000.0) % 7), g.cast(place, np.int32), g.const(0))))
+    assert plan.compile(precision="fp16", backend="reference")(np.float32([[49]]))[0].item() == (49 * 99 + 2) % 7
+
+
+@pytest.mark.parametrize("classes", [2049, 2050])
+def test_a_loop_with_large_indices_inside_stays_on_the_host(classes):
+    argmax = "ArgMax", {"axis": 1, "top_k": 1}, (1, 1)
+    model = legacy_loop(argmax, ("FullyConnected", {"out-size": 1}, (1, 1), {"weights": [1]}), shape=(1, classes))
+    assert list(dict(rounded_indices(Workload(model), resolve_target("myriad")))) == ([1] if classes > 2049 else [])
 
 
 def test_a_device_that_computes_in_fp32_keeps_float_indices():

@@ -1,9 +1,10 @@
 """Layers that map each value on its own."""
 
 import math
+from collections.abc import Callable
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Ref, Shape
+from irkit.ir.model import Layer, Ref, Shape
 from irkit.legacy.base import KeepsShape, channels
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import effective_kind, legacy_layer
@@ -150,6 +151,11 @@ class Power(KeepsShape):
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
         data = out.scaled(data, self.scale, self.shift)
         return data if self.power == 1 else out.add("Power", data, out.scalar(self.power, data))
+
+    @classmethod
+    def index_arithmetic(cls, layer: Layer) -> Callable[..., float] | None:
+        power, scale, shift = (layer.attributes.number(name) for name in ("power", "scale", "shift"))
+        return (lambda x: scale * x + shift) if power == 1 else None
 
 
 @legacy_layer("ScaleShift")

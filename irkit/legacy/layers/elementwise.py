@@ -1,12 +1,13 @@
 """Layers that combine several tensors value by value."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Ref, Shape
+from irkit.ir.model import Layer, Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
@@ -52,6 +53,17 @@ class Eltwise(LegacyLayer):
         for term in terms[1:]:
             result = self._combine(out, out.cast(result, out.dtype(term)), term)
         return result
+
+    @classmethod
+    def index_arithmetic(cls, layer: Layer) -> Callable[..., float] | None:
+        operation = _ARITHMETIC.get(layer.attributes.text("operation", "sum").lower())
+        if operation == "Multiply":
+            return lambda *factors: math.prod(factors)
+        count = len(layer.inputs)
+        weights = layer.attributes.numbers("coeff", (), counts=[count]) or [1] * count
+        if operation == "Subtract":
+            weights = [1] + [-1] * (count - 1)
+        return (lambda *terms: np.dot(weights, terms)) if operation in ("Add", "Subtract") else None
 
     def _combine(self, out: Emitter, left: Ref, right: Ref) -> Ref:
         if self.operation in _LOGIC:

@@ -117,7 +117,7 @@ class TensorIterator(LegacyLayer):
         # In IR v11 the body has a Parameter for each feed, and a Result for each output and back edge.
         returned = [Ref(link.layer.id, link.position) for link in self.results]
         distinct = list(dict.fromkeys([*returned, *(source for source, _ in self.back_edges)]))
-        graph = GraphUpgrade(self._closed_body([out.dtype(ref) for ref in inputs]))
+        graph = GraphUpgrade(self.closed_body([out.dtype(ref) for ref in inputs]))
         graph.add_layers()
         body = graph.finish(distinct)
         parameters = [tensor.ref.layer for tensor in body.inputs]
@@ -137,7 +137,7 @@ class TensorIterator(LegacyLayer):
             made, [Fact(shape, edge_dtype(self.body, ref)) for shape, ref in zip(shapes, returned, strict=True)]
         )
 
-    def _closed_body(self, dtypes: list[np.dtype]) -> Model:
+    def closed_body(self, dtypes: list[np.dtype]) -> Model:
         """A copy of the body in which an Input layer feeds each port that the port map does."""
         builder = LegacyBuilder(body := self.body.copy())
         builder.origin = self.layer.name

@@ -8,7 +8,7 @@ import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Shape
+from irkit.ir.model import Layer, Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.shape_checks import broadcast, common_type, merged, require, require_broadcast_to
 from irkit.ops.table import op
@@ -54,6 +54,14 @@ class Binary(Elementwise):
         return Fact(self.output_shape((a, b)), common_type(a, b))
 
 
+class Linear(Binary):
+    """Linear in each operand."""
+
+    @classmethod
+    def index_arithmetic(cls, layer: Layer) -> Callable[..., float]:
+        return cls.compute
+
+
 class Bitwise(Binary):
     def infer(self, a: Fact, b: Fact) -> Fact:
         require(a.dtype.kind != "f", f"It works on integers and truth values, not on {a.dtype}.")
@@ -67,20 +75,17 @@ class Comparison(Elementwise):
 
 
 @op("Add")
-class Add(Binary):
-    combines_indices = True
+class Add(Linear):
     compute = staticmethod(np.add)
 
 
 @op("Subtract")
-class Subtract(Binary):
-    combines_indices = True
+class Subtract(Linear):
     compute = staticmethod(np.subtract)
 
 
 @op("Multiply")
-class Multiply(Binary):
-    combines_indices = True
+class Multiply(Linear):
     compute = staticmethod(np.multiply)
 
 
