@@ -40,7 +40,11 @@ def verify_reshape(
         for index, (item, fed) in enumerate(zip(items, feeds, strict=True))
     ]
     by_output = zip(*(each.differences for each in found), strict=True)
-    return replace(found[0], differences=tuple(map(worst, by_output)))
+    merged = tuple(replace(worst(items), near_ties=sum(each.near_ties for each in items)) for items in by_output)
+    if found[0].ok and not all(each.ok for each in found):
+        remark = "The first item of the batch is right, so the model was probably exported for one item only."
+        return replace(found[0], differences=merged, remark=remark)
+    return replace(found[0], differences=merged)
 
 
 def _batch_growth(before: Model, shapes: dict[str, Shape]) -> int | None:

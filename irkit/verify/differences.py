@@ -1,12 +1,13 @@
 """How far apart two values of one tensor are, place by place."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from irkit.text import counted
 from irkit.verify.tolerances import Tolerance
 
 Kind = Literal["tensor", "labels", "rows", "detections"]
@@ -22,10 +23,15 @@ class Difference:
     tolerance: float
     size: float
     """The largest magnitude among the expected values: all of them, or those of the quantity that differs most."""
+    noise: float = 0.0
+    """If the tolerance was stretched: how far rounding alone moves these values in the original."""
+    near_ties: int = 0
+    """How many rows have no partner, but are excused."""
 
     @property
     def ok(self) -> bool:
-        return self.error <= self.tolerance
+        """Not even an infinite tolerance lets values change their shape or stop being finite."""
+        return self.error <= self.tolerance and (self.error < math.inf or self.kind != "tensor")
 
     def __str__(self) -> str:
         name, share = repr(self.output), f"{100 * self.error:.3g}%"
@@ -41,6 +47,19 @@ class Difference:
 
 def worst(differences: Iterable[Difference]) -> Difference:
     return max(differences, key=lambda each: (not each.ok, each.error))
+
+
+def allowances(differences: Iterable[Difference]) -> Iterator[str]:
+    """A sentence for each output that passes only by more than the plain tolerance."""
+    for each in filter(lambda each: each.ok, differences):
+        if each.noise:
+            yield (
+                f"Rounding alone moves {each.output!r} by {100 * each.noise:.3g}% in the original, "
+                f"so {100 * each.tolerance:.3g}% was allowed there; --rtol sets a fixed tolerance."
+            )
+        if each.near_ties:
+            rows = counted(each.near_ties, "row")
+            yield f"Near-ties at a cut-off in {each.output!r} account for {rows} without a partner."
 
 
 def difference(

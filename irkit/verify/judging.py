@@ -20,10 +20,11 @@ from irkit.verify.rows import (
     side_by_side,
 )
 from irkit.verify.structure import Structure
-from irkit.verify.tolerances import NOISY, Tolerance
+from irkit.verify.tolerances import Tolerance
 
 _MOST_ROWS = 10_000  # pairing takes the square of this
 _NOISE_MARGIN = 4
+"""The noise is measured on one trial, and the two runs that are compared each have their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,34 +42,7 @@ class Judge:
         self._structure, self._tolerance, self._inputs = Structure(model), tolerance, inputs
 
     def differences(self, outputs: Sequence[Output]) -> list[Difference]:
-        """One for each output. One that fails is judged again if the model's own FP32 noise is near the tolerance."""
-        found, most = self._differences(outputs), NOISY.get(self._tolerance.relative)
-        if most is None or self._inputs is None:
-            return found
-        close = [
-            output
-            for output, each in zip(outputs, found, strict=True)
-            if not each.ok and each.kind != "labels" and (each.kind != "tensor" or each.error <= most)
-        ]
-        allowed = min(_NOISE_MARGIN * self._allowing(most)._noise(close), most) if close else 0
-        if allowed <= self._tolerance.relative:
-            return found
-        again = self._allowing(allowed)._differences(outputs)
-        return [new if output in close else old for output, old, new in zip(outputs, found, again, strict=True)]
-
-    def _allowing(self, relative: float) -> "Judge":
-        return Judge(self._structure.model, replace(self._tolerance, relative=relative), self._inputs)
-
-    def _noise(self, outputs: Sequence[Output]) -> float:
-        """How far rounding alone moves these outputs. A sigmoid of large sums, for one, magnifies it."""
-        from irkit.verify.shaking import rounded_otherwise
-
-        runs = rounded_otherwise(self._structure.model, [output.ref for output in outputs], self._inputs)
-        moved = [Output(output.name, output.ref, *values) for output, *values in zip(outputs, *runs, strict=True)]
-        return max((each.error for each in self._differences(moved) if each.ok), default=0.0)
-
-    def _differences(self, outputs: Sequence[Output]) -> list[Difference]:
-        """Outputs that share an order are paired as one table."""
+        """One for each output. Those that share an order are paired as one table."""
         found: dict[Output, Difference] = {}
         groups: defaultdict[tuple[Layer, Shape], dict[Output, RowLayout]] = defaultdict(dict)
         for output in outputs:
@@ -83,17 +57,34 @@ class Judge:
         return [found.get(output) or self._in_place(output) for output in outputs]
 
     def _in_place(self, output: Output) -> Difference:
-        name, expected, actual = output.name, output.expected, output.actual
-        kind = self._structure.kind(output.ref, expected, actual)
-        found = [difference(name, kind, expected, actual, self._tolerance)]
-        if kind == "tensor" and 0 < found[0].error < math.inf:
-            found += [
-                difference(name, "labels", each.of(expected), each.of(actual), self._tolerance)
-                if each.is_labels
-                else difference(name, "tensor", each.of(expected), each.of(actual), self._tolerance, each.size)
-                for each in self._quantities(output.ref, expected, actual)
-            ]
+        """The worst of the whole and its quantities. Each may stretch by its own noise, and by no other's."""
+        name, sides = output.name, (output.expected, output.actual)
+        kind = self._structure.kind(output.ref, *sides)
+        whole = difference(name, kind, *sides, self._tolerance)
+        if kind != "tensor" or not 0 < whole.error < math.inf:
+            return whole
+        quantities = self._quantities(output.ref, *sides)
+
+        def by_part(expected: np.ndarray, actual: np.ndarray) -> Iterator[Difference]:
+            yield difference(name, kind, expected, actual, self._tolerance, whole.size)
+            for each in quantities:
+                yield difference(name, each.kind, each.of(expected), each.of(actual), self._tolerance, each.size)
+
+        found = list(by_part(*sides))
+        failed = [each for each in found if not each.ok]
+        may_be_noise = all(each.kind == "tensor" and each.error <= self._tolerance.stretched for each in failed)
+        if failed and may_be_noise and self._inputs is not None:
+            from irkit.verify.shaking import rounded_otherwise
+
+            noises = by_part(*rounded_otherwise(self._structure.model, output.ref, self._inputs))
+            found = [self._stretched(each, noise.error) for each, noise in zip(found, noises, strict=True)]
         return worst(found)
+
+    def _stretched(self, found: Difference, noise: float) -> Difference:
+        allowed = min(_NOISE_MARGIN * noise, self._tolerance.stretched)
+        if found.ok or allowed <= found.tolerance or noise == math.inf:
+            return found
+        return replace(found, tolerance=allowed, noise=noise)
 
     def _quantities(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> list[Quantity]:
         return find_quantities(expected, actual, self._structure.joins(ref))
@@ -102,7 +93,7 @@ class Judge:
         pairing = pair_detections(output.expected, output.actual, self._tolerance)
         excuse_near_ties([pairing], ([detected_boxes(each)] for [each] in self._alternatives([output])))
         error, size = float(pairing.errors().max()), largest_finite(output.expected)
-        return Difference(output.name, "detections", error, self._tolerance.relative, size)
+        return Difference(output.name, "detections", error, self._tolerance.relative, size, near_ties=pairing.excused)
 
     def _as_rows(self, group: Mapping[Output, RowLayout]) -> Iterator[tuple[Output, Difference]]:
         """Nothing for rows of one number: sorted scores stay in place, and of bare indices the order is the result."""
@@ -117,9 +108,10 @@ class Judge:
         tables = (side_by_side(group.values(), each) for each in self._alternatives(list(group)))
         excuse_near_ties(pairings, (list(each[changed]) for each in tables if each is not None))
         errors = np.max([np.zeros(len(columns.sizes)), *(pairing.errors() for pairing in pairings)], axis=0)
+        excused = sum(pairing.excused for pairing in pairings)
         for output, own in zip(group, np.split(errors, np.cumsum([len(each) for each in sizes])), strict=False):
             error, size = float(own.max(initial=0)), largest_finite(output.expected)
-            yield output, Difference(output.name, "rows", error, self._tolerance.relative, size)
+            yield output, Difference(output.name, "rows", error, self._tolerance.relative, size, near_ties=excused)
 
     def _column_sizes(self, output: Output, layout: RowLayout) -> np.ndarray:
         """The size of the quantity in each column of an output's rows, or 0 for labels."""
@@ -131,7 +123,7 @@ class Judge:
         known = expected if expected.size else actual
         sizes = np.full(known.shape, largest_finite(known) or 1.0)
         for quantity in self._quantities(output.ref, known, actual if actual.shape == known.shape else known):
-            size = 0 if quantity.is_labels else quantity.size
+            size = 0 if quantity.kind == "labels" else quantity.size
             sizes.reshape(quantity.view)[:, quantity.places] = np.minimum(quantity.of(sizes), size)
         return np.asarray(layout.tables(sizes).max(axis=(0, 1), initial=0))
 

@@ -12,7 +12,7 @@ from irkit.errors import InputError, IrkitError
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
-from irkit.verify.differences import Difference, worst
+from irkit.verify.differences import Difference, allowances, worst
 from irkit.verify.judging import Judge, Output
 from irkit.verify.structure import Structure
 from irkit.verify.tolerances import EXACT, Tolerance
@@ -38,7 +38,7 @@ class Verification:
         return self.same_structure and all(each.ok for each in self.differences)
 
     def __str__(self) -> str:
-        return f"{self._finding()} {self.remark}".strip()
+        return " ".join([self._finding(), *allowances(self.differences), self.remark]).strip()
 
     def _finding(self) -> str:
         if self.method == "none":

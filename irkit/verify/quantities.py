@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irkit.ir.model import Shape
-from irkit.verify.differences import largest_finite, whole_numbers
+from irkit.verify.differences import Kind, largest_finite, whole_numbers
 
 _ENOUGH_VALUES = 8
 """Fewer say little about the size of a quantity: they may all happen to lie near zero."""
@@ -41,7 +41,7 @@ class Quantity:
     """Three axes, in which the tensor's middle one runs across the quantities."""
     places: slice | np.ndarray
     size: float
-    is_labels: bool = False
+    kind: Kind = "tensor"
 
     def of(self, tensor: np.ndarray) -> np.ndarray:
         return tensor.reshape(self.view)[:, self.places]
@@ -61,7 +61,7 @@ def find_quantities(expected: np.ndarray, actual: np.ndarray, joins: Iterable[Jo
             least = unit
         else:
             least = unit * (_LEAST_POSITIVE if (wanted > 0).all() or (got > 0).all() else _LEAST_SIGNED)
-        found.append(Quantity(view, places, max(size, least), is_labels))
+        found.append(Quantity(view, places, max(size, least), "labels" if is_labels else "tensor"))
     return found
 
 

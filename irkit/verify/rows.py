@@ -1,7 +1,7 @@
 """Pairs rows that are ordered by a score. Rounding reorders them, and decides near-ties at the cut-off."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,8 +58,15 @@ class Columns:
 class Pairing:
     """Gives each expected row the nearest actual one that is within the tolerance and still free."""
 
-    def __init__(self, expected: np.ndarray, actual: np.ndarray, columns: Columns) -> None:
-        self._expected, self._actual, self._columns = expected, actual, columns
+    def __init__(
+        self,
+        expected: np.ndarray,
+        actual: np.ndarray,
+        columns: Columns,
+        counts: Callable[[np.ndarray], np.ndarray] = lambda table: np.ones(len(table), bool),
+    ) -> None:
+        """`counts` marks the rows of a table that need a partner. A pair of the others adds nothing to the error."""
+        self._expected, self._actual, self._columns, self._counts = expected, actual, columns, counts
         limit = columns.tolerance.relative
         self._pairs: dict[int, int] = {}
         if expected.shape == actual.shape and (columns.row_errors(expected, actual) <= limit).all():
@@ -72,14 +79,12 @@ class Pairing:
                 free = np.delete(free, errors.argmin())
         self._unpaired_expected = [place for place in range(len(expected)) if place not in self._pairs]
         self._unpaired_actual = list(free)
-        self.lost, self.gained = list(self._unpaired_expected), list(self._unpaired_actual)
-        """The places of the rows, expected and actual, that have no partner and no excuse."""
-
-    def spare(self, expected: np.ndarray, actual: np.ndarray) -> None:
-        """These rows, given as masks, need no partner. A pair of them adds nothing to the error."""
-        self.lost = [place for place in self.lost if not expected[place]]
-        self.gained = [place for place in self.gained if not actual[place]]
-        self._pairs = {mine: theirs for mine, theirs in self._pairs.items() if not (expected[mine] and actual[theirs])}
+        mine, theirs = counts(expected), counts(actual)
+        self._pairs = {place: other for place, other in self._pairs.items() if mine[place] or theirs[other]}
+        self._lost = [place for place in self._unpaired_expected if mine[place]]
+        self._gained = [place for place in self._unpaired_actual if theirs[place]]
+        self._open = self._lost, self._gained
+        self._growths = {0}
 
     def excuse(self, alternative: np.ndarray) -> None:
         """`alternative` is as right as the expected table. So a row that it too loses or gains is a near-tie."""
@@ -87,17 +92,32 @@ class Pairing:
         def growth(row: np.ndarray) -> int:
             return self._columns.count_alike(row, alternative) - self._columns.count_alike(row, self._expected)
 
-        self.lost = [place for place in self.lost if growth(self._expected[place]) >= 0]
-        self.gained = [place for place in self.gained if growth(self._actual[place]) <= 0]
+        lost, gained = self._open
+        self._open = (
+            [place for place in lost if growth(self._expected[place]) >= 0],
+            [place for place in gained if growth(self._actual[place]) <= 0],
+        )
+        self._growths.add(int(self._counts(alternative).sum() - self._counts(self._expected).sum()))
+
+    @property
+    def unexcused(self) -> tuple[list[int], list[int]]:
+        """The places of the rows, expected and actual, that have no partner and no excuse.
+
+        Of two tied boxes either may win, but not both and not neither. So the number of rows must be possible too.
+        """
+        is_possible = min(self._growths) <= len(self._gained) - len(self._lost) <= max(self._growths)
+        return self._open if is_possible else (self._lost, self._gained)
+
+    @property
+    def excused(self) -> int:
+        return len(self._lost) + len(self._gained) - sum(map(len, self.unexcused))
 
     def errors(self) -> np.ndarray:
         """The largest in each column. A row with no partner is set against the nearest that has none either."""
         expected, actual, columns = self._expected, self._actual, self._columns
         found = columns.errors(expected[list(self._pairs)], actual[list(self._pairs.values())]).max(axis=0, initial=0)
-        sides = (
-            (expected[self.lost], actual[self._unpaired_actual]),
-            (actual[self.gained], expected[self._unpaired_expected]),
-        )
+        lost, gained = self.unexcused
+        sides = (expected[lost], actual[self._unpaired_actual]), (actual[gained], expected[self._unpaired_expected])
         for rows, others in sides:
             for row in rows:
                 errors = columns.errors(row, others)
@@ -108,7 +128,7 @@ class Pairing:
 def excuse_near_ties(pairings: Sequence[Pairing], alternatives: Iterable[Sequence[np.ndarray]]) -> None:
     """Each alternative has a table for each pairing. They are costly, so none is asked for without need."""
     remaining = iter(alternatives)
-    while any(each.lost or each.gained for each in pairings) and (tables := next(remaining, None)) is not None:
+    while any(any(each.unexcused) for each in pairings) and (tables := next(remaining, None)) is not None:
         for pairing, table in zip(pairings, tables, strict=False):
             pairing.excuse(table)
 
@@ -118,9 +138,8 @@ def pair_detections(expected: np.ndarray, actual: np.ndarray, tolerance: Toleran
     sides = [boxes[np.argsort(-boxes[:, 2], kind="stable")] for boxes in map(detected_boxes, (expected, actual))]
     least = min(_CONFIDENT, max(largest_finite(side[:, 2]) for side in sides))
     corners = [max(1.0, largest_finite(sides[0][:, 3:]))] * 4
-    pairing = Pairing(sides[0], sides[1], Columns(np.array([0, 0, 1, *corners]), tolerance))
-    pairing.spare(*(side[:, 2] < least for side in sides))
-    return pairing
+    columns = Columns(np.array([0, 0, 1, *corners]), tolerance)
+    return Pairing(sides[0], sides[1], columns, lambda boxes: ~(boxes[:, 2] < least))
 
 
 def detected_boxes(output: np.ndarray) -> np.ndarray:

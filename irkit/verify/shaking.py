@@ -20,10 +20,10 @@ _BOX_ROUNDING = 2.0**-10
 """One step of FP16. Boxes are shaken no further, or a wrong overlap threshold would pass as a near-tie."""
 
 
-def rounded_otherwise(model: Model, outputs: Sequence[Ref], inputs: object) -> list[list[np.ndarray]]:
-    """The outputs as they are, and with each weight moved in its last bit, which is like summing in another order."""
+def rounded_otherwise(model: Model, output: Ref, inputs: object) -> list[np.ndarray]:
+    """The output as it is, and with each weight moved in its last bit, which is like summing in another order."""
     backend, generator = Backend(Options(backend="reference")), np.random.default_rng(0)
-    graph = prepare(model, outputs, backend).graph
+    graph = prepare(model, [output], backend).graph
     read = dict.fromkeys(ref for node in graph.nodes if node.op.is_heavy for ref in node.inputs)
     moved = {
         ref: weights + np.spacing(weights) * generator.integers(-1, 2, weights.shape, np.int8)
@@ -31,7 +31,7 @@ def rounded_otherwise(model: Model, outputs: Sequence[Ref], inputs: object) -> l
         if (weights := graph.constants.get(ref)) is not None and weights.dtype.kind == "f"
     }
     arrays = Inlet(model).arrays(inputs)
-    return [backend.executor(each)(arrays) for each in (graph, replace(graph, constants={**graph.constants, **moved}))]
+    return [backend.executor(replace(graph, constants={**graph.constants, **each}))(arrays)[0] for each in ({}, moved)]
 
 
 def ranked_otherwise(

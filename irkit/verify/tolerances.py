@@ -9,16 +9,20 @@ from irkit.analysis.facts import quantizers
 from irkit.errors import InputError
 from irkit.ir.model import Model
 
-EXACT = 1e-4
+
+class Default(float):
+    """A tolerance that irkit chose. One that the user chose is never stretched, even if it has the same value."""
+
+
+EXACT = Default(1e-4)
 """For an edit that changes only the order of FP32 arithmetic."""
-FAST_KERNELS = 1e-3
+FAST_KERNELS = Default(1e-3)
 """For the same on the kernels, which round more than the NumPy definitions."""
 ROUNDED = 0.03
 """Sound networks move by up to 0.02 when they are rounded to FP16."""
-FLIPPED_LEVELS = 0.1
+FLIPPED_LEVELS = Default(0.1)
 """A sum in another order can flip a quantiser's level, and the flip spreads through the layers below."""
-NOISY = {EXACT: 0.01, FAST_KERNELS: 0.01, FLIPPED_LEVELS: 0.3}
-"""How far a default may stretch for a model that is measured to magnify its own rounding."""
+_STRETCHED: dict[float, float] = {EXACT: 0.01, FAST_KERNELS: 0.01, FLIPPED_LEVELS: 0.3}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,11 @@ class Tolerance:
         for name, value in (("rtol", self.relative), ("atol", self.absolute)):
             if not (isinstance(value, (int, float, np.number)) and value >= 0):
                 raise InputError(f"{name} must be a number of 0 or more, not {value!r}.")
+
+    @property
+    def stretched(self) -> float:
+        """The most that is allowed to values which are measured to magnify the model's own rounding."""
+        return _STRETCHED[self.relative] if isinstance(self.relative, Default) else self.relative
 
 
 def tolerance(original: Model, *, rounds_weights: bool, strips: bool = False) -> float:

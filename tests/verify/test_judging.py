@@ -5,6 +5,7 @@ import pytest
 
 import irkit
 from irkit.ops.builder import Builder
+from irkit.surgery.batching import verify_reshape
 from irkit.verify.differences import difference
 from irkit.verify.proof import verify
 from irkit.verify.rows import pair_detections
@@ -151,13 +152,56 @@ def test_the_scores_under_an_empty_list_of_rows_are_compared():
     assert verify(model, model.copy()).ok and not verify(model, damaged).ok
 
 
-@pytest.mark.parametrize(("gain", "passes"), [(3000, True), (1, False)])
-def test_more_is_allowed_only_where_the_model_magnifies_its_own_rounding(gain, passes):
+@pytest.mark.parametrize(("kept", "passes"), [([1], True), ([0, 1], False), ([], False)])
+def test_of_two_tied_boxes_one_must_win(kept, passes):
+    model, x = suppressing_detector(), head_values()
+    x[0, 5:, 4:] = -8  # no score lies near the threshold
+    x[0, 0, :4], x[0, 1, :4], x[0, 1, 5] = [-1, -1, 1, 1], [-1, -1, 1, 1], 1.999
+    [(name, y)] = run(model, x).items()
+    tied = np.stack([y[0, 0], y[0, 0] + [0, 0, 0, 0, 0, 1]])
+    outputs = {name: np.concatenate([tied[kept], y[0, 1:]])[None].astype(np.float32)}
+    assert agrees(model, x, outputs) == passes
+    assert ("2 rows without a partner" in str(irkit.compare(model, x, against=outputs))) == passes
+
+
+def test_a_batch_whose_later_items_are_wrong_is_explained():
+    builder, x = start((1, 8))
+    model = finish(builder, builder.add("Add", x, builder.add("Gather", x, builder.const([0]), builder.const(0))))
+    proof = verify_reshape(model, irkit.reshape(model, {"x": (2, 8)}))
+    assert not proof.ok and "one item only" in str(proof)
+
+
+def noisy_model(ending="alone", gain=3000):
+    """A sigmoid of large sums that cancel, and perhaps the input beside it, which has no noise."""
     generator, (builder, x) = np.random.default_rng(0), start((64, 64))
     weights = generator.normal(size=(64, 64))
     sums = builder.add("MatMul", x, builder.const(gain * (weights - weights.mean(axis=0)), np.float32))
-    model, values = finish(builder, builder.add("Sigmoid", sums)), generator.uniform(1, 1.0001, (64, 64))
-    assert verify(model, lambda _: changed(model, values, ..., lambda y: y + 0.0005), {"x": values}).ok == passes
+    noisy, quiet = builder.add("Sigmoid", sums), builder.add("Relu", x)
+    outputs = {"alone": [noisy], "apart": [noisy, quiet]}.get(ending) or [builder.add("Concat", noisy, quiet, axis=1)]
+    return finish(builder, *outputs), {"x": generator.uniform(1, 1.0001, (64, 64))}
+
+
+@pytest.mark.parametrize(("gain", "passes"), [(3000, True), (1, False)])
+def test_more_is_allowed_only_where_the_model_magnifies_its_own_rounding(gain, passes):
+    model, feed = noisy_model(gain=gain)
+    proof = verify(model, lambda _: changed(model, feed, ..., lambda y: y + 0.0005), feed)
+    assert proof.ok == passes == ("Rounding alone moves" in str(proof))
+
+
+@pytest.mark.parametrize("ending", ["apart", "joined"])
+def test_noise_excuses_only_the_values_that_have_it(ending):
+    model, feed = noisy_model(ending)
+    assert not verify(model, lambda _: {name: y + 0.0005 for name, y in run(model, feed).items()}, feed).ok
+
+
+def test_a_tolerance_that_was_asked_for_is_not_stretched():
+    model, feed = noisy_model()
+    assert not verify(model, lambda _: changed(model, feed, ..., lambda y: y + 0.0005), feed, tolerance=1e-4).ok
+
+
+def test_a_difference_that_is_only_reported_must_still_be_finite():
+    model, feed = noisy_model()
+    assert not verify(model, lambda _: changed(model, feed, 0, lambda y: y * np.nan), feed, tolerance=np.inf).ok
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.stepper import Stepper
 from irkit.verify import tolerances
-from irkit.verify.differences import Difference
+from irkit.verify.differences import Difference, allowances
 from irkit.verify.judging import Judge
 from irkit.verify.tolerances import Tolerance
 
@@ -118,7 +118,7 @@ def _findings(
     tolerance: Tolerance,
     underflows: Collection[int] = (),
 ) -> _Findings:
-    """With the plainest verdict, and no remedies or notes yet. The traces take over the errors of `judged`."""
+    """With the plainest verdict, and no remedies yet. The traces take over the errors of `judged`."""
     if not judged:
         raise InputError("There is nothing to compare: no output that depends on the input has a counterpart.")
     for trace in traces:
@@ -130,7 +130,8 @@ def _findings(
     layers = [_layer_difference(trace, trace.step.layer.id in underflows) for trace in traces]
     rtol, atol = float(tolerance.relative), float(tolerance.absolute)
     verdict = verdicts.agreement(layers, differences, rtol)
-    return _Findings(Comparison(subject, verdict, rtol, atol, layers, outputs, [], []), differences)
+    notes = list(allowances(differences))
+    return _Findings(Comparison(subject, verdict, rtol, atol, layers, outputs, [], notes), differences)
 
 
 def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
@@ -160,7 +161,7 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings
     differences = tracer.judged_by(setting.judge())
     found = _findings("FP16 against FP32", traces, differences, setting.tolerance, watch.causes.values())
     del single_run, tracer  # they hold the outputs, which the trials below have no room for
-    found = found.amended(notes=list(exact.notes))
+    found = found.amended(notes=[*exact.notes, *found.comparison.notes])
     if found.comparison.ok:
         return found.amended(verdict=verdicts.half_pass(found.comparison.layers, found.differences))
 
@@ -214,7 +215,7 @@ def _with_model(setting: _Setting, other: Model) -> Comparison:
     alone = [port.name for port in model.outputs if port.ref not in pairs]
     alone += [port.name for port in other.outputs if port.ref not in pairs.values()]
     notes = dict.fromkeys([*stepper.notes, *their_stepper.notes, *_not_compared(alone, "only one model has them")])
-    return replace(found, notes=list(notes))
+    return replace(found, notes=[*notes, *found.notes])
 
 
 def _with_saved(setting: _Setting, saved: SavedTensors) -> Comparison:
@@ -224,7 +225,7 @@ def _with_saved(setting: _Setting, saved: SavedTensors) -> Comparison:
     seen = _findings(subject, tracer.run(setting.arrays), tracer.judged_by(setting.judge()), setting.tolerance)
     skipped = [*saved.unmatched, *(name for ref, name in saved.names.items() if ref not in tracer.outputs)]
     notes = [*stepper.notes, *_not_compared(skipped, "the model computes no such tensor")]
-    found = replace(seen.comparison, notes=notes)
+    found = replace(seen.comparison, notes=[*notes, *seen.comparison.notes])
     if found.ok:
         return found
     in_half = _half_with_single(setting, saved.names)
