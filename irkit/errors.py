@@ -10,6 +10,11 @@ class IrkitError(Exception):
     layer: str | None = None
     """The name of the layer at fault, where there is one."""
 
+    def at(self, layer: str | None) -> "IrkitError":
+        """The same error, as the fault of this layer."""
+        self.layer = layer
+        return self
+
 
 class FileError(IrkitError):
     """A file cannot be read or written, or is not what it should be."""

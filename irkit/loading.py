@@ -50,8 +50,7 @@ def _stale_inputs(model: Model) -> set[int]:
     return {
         ref.layer
         for ref, port in ends
-        if port.shape != inputs[ref].stated_shape
-        or find_element_type(port.precision) not in (None, find_element_type(model.precision_of(ref)))
+        if port.shape != inputs[ref].stated_shape or find_element_type(port.precision) not in (None, model.type_of(ref))
     }
 
 

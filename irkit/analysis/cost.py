@@ -14,7 +14,7 @@ from irkit.ops.table import make_op
 
 def layer_flops(model: Model, layer: Layer) -> int:
     """A multiply-add counts 2. An unknown or malformed layer counts one operation for each output value."""
-    if layer.is_input or layer.is_constant or layer.is_result:
+    if layer.is_terminal:
         return 0
     try:
         with guarded(layer):
@@ -32,7 +32,7 @@ def parameter_count(model: Model) -> int:
 
 def tensor_bytes(model: Model, ref: Ref) -> int:
     """The size of a tensor in the precision that the file gives it."""
-    kind = find_element_type(model.precision_of(ref))
+    kind = model.type_of(ref)
     count = math.prod(_shapes([model.port(ref)])[0])
     return kind.bytes_for(count) if kind else 4 * count
 
@@ -46,7 +46,7 @@ def _layer_parameters(model: Model, layer: Layer) -> int:
         return sum(_blob_values(model, layer, name) for name in layer.blobs)
     if not layer.outputs:
         return 0
-    kind, shape = find_element_type(model.precision_of(Ref(layer.id))), _shapes(layer.outputs)[0]
+    kind, shape = model.type_of(Ref(layer.id)), _shapes(layer.outputs)[0]
     return 0 if kind and kind.dtype.kind != "f" and len(shape) < 2 else math.prod(shape)
 
 

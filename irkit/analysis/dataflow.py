@@ -8,11 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import product
 
-import numpy as np
-
 from irkit.analysis.traits import traits_of
 from irkit.errors import IrkitError, ModelError
-from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.legacy.table import find_legacy, make_legacy
@@ -288,16 +285,12 @@ def reads_static_shape(model: Model, layer: Layer) -> bool:
     return -1 not in shape and layer.outputs[0].shape == (len(shape),)
 
 
-def _dtype(model: Model, ref: Ref) -> np.dtype:
-    kind = find_element_type(model.precision_of(ref))
-    return kind.dtype if kind else np.dtype(object)
-
-
 def is_float(model: Model, ref: Ref) -> bool:
-    return _dtype(model, ref).kind == "f"
+    kind = model.type_of(ref)
+    return kind is not None and kind.dtype.kind == "f"
 
 
 def _has_index_type(model: Model, ref: Ref) -> bool:
     """Narrower integers hold pixels and quantised values."""
-    dtype = _dtype(model, ref)
-    return dtype.kind in "iu" and dtype.itemsize >= 4
+    kind = model.type_of(ref)
+    return kind is not None and kind.dtype.kind in "iu" and kind.dtype.itemsize >= 4

@@ -9,7 +9,7 @@ from irkit.ops.undefined import UNDEFINED
 
 def traits_of(model: Model, layer: Layer) -> type[Traits]:
     """A table look-up that never fails. A type that only the other kind of IR defines has the traits it has there."""
-    if layer.is_input or layer.is_constant or layer.is_result:
+    if layer.is_terminal:
         return Traits
     first, second = (find_legacy, find_op) if model.is_legacy else (find_op, find_legacy)
     return first(layer) or second(layer) or UNDEFINED.get(layer.kind, Traits)

@@ -96,9 +96,9 @@ class _Table:
             raise InputError(f"{key!r} must be text or a list of text, not {value!r}.")
         return " ".join(items).replace(",", " ").split()
 
-    def choice(self, key: str, allowed: Collection[str], default: str | None) -> Any:
-        value = self.optional(key, str, default)
-        if key in self.content and value not in allowed:
+    def choice(self, key: str, allowed: Collection[str], default: str | None = None) -> Any:
+        value = self.optional(key, str, default) if default else self.required(key, str)
+        if value not in allowed:
             raise unknown_name(f"value of {key!r}", value, allowed)
         return value
 
@@ -201,9 +201,8 @@ def _read_releases(top: _Table, profile: DeviceProfile) -> None:
     for name, entry in top.optional("evidence", dict, {}).items():
         with _inside(f"the evidence {name!r}"):
             table = _Table(entry, ("kind", "source", "releases"))
-            table.required("kind", str)
             profile.evidence[name] = Evidence(
-                table.choice("kind", _EVIDENCE_KINDS, None),
+                table.choice("kind", _EVIDENCE_KINDS),
                 table.required("source", str),
                 table.releases("releases", profile, ".."),
             )
@@ -228,16 +227,10 @@ def _variant(entry: object, profile: DeviceProfile) -> None:
 
 def _precision(entry: object, profile: DeviceProfile) -> None:
     table = _Table(entry, ("type", "refused", "unknown", "vendor", "evidence"))
-    table.required("type", str)
-    profile.precisions.append(
-        PrecisionSupport(
-            table.choice("type", ("f16", "f32"), None),
-            table.releases("refused", profile),
-            table.releases("unknown", profile),
-            table.optional("vendor", str),
-            table.evidence(profile),
-        )
-    )
+    kind = table.choice("type", ("f16", "f32"))
+    refused, unknown = table.releases("refused", profile), table.releases("unknown", profile)
+    vendor = table.optional("vendor", str)
+    profile.precisions.append(PrecisionSupport(kind, refused, unknown, vendor, table.evidence(profile)))
 
 
 def _layers(entry: object, profile: DeviceProfile) -> None:

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from irkit.checker.survey import Survey
-from irkit.ir.element_types import find_element_type
 from irkit.ir.model import Layer, Ref, Shape
 from irkit.ops.base import Undetermined
 
@@ -33,9 +32,8 @@ class TensorFacts:
 
     @property
     def type(self) -> str:
-        spelling = self._survey.model.precision_of(self._ref)
-        kind = find_element_type(spelling)
-        return kind.name if kind else spelling.lower()
+        kind = self._survey.model.type_of(self._ref)
+        return kind.name if kind else self._survey.model.precision_of(self._ref).lower()
 
     @property
     def integer(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from irkit.checker.device import Release, release_title
-from irkit.checker.profiles import find_profile, find_release
+from irkit.checker.profiles import resolve_target
 from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade
 from irkit.conversion.legacy_versions import as_legacy_version
 from irkit.conversion.precision import with_precision
@@ -55,7 +55,8 @@ def conversion(
     model: Model, ir_version: int | None, release: str | None, precision: str | None, strips: bool
 ) -> Conversion:
     require_sound_structure(model)
-    reader, kind = None if release is None else _release(release), _float_type(precision)
+    # Every release has a CPU plugin, and all plugins share the reader.
+    reader, kind = None if release is None else resolve_target("cpu", release).facts, _float_type(precision)
     version = choose_version(model, ir_version, reader)
     done = Conversion(model, rounds_weights=kind == F16, strips_quantization=strips and is_quantized(model))
     if version >= FIRST_MODERN_VERSION and model.is_legacy:
@@ -70,12 +71,6 @@ def conversion(
         done.model = with_precision(done.model, kind)
     done.model = written_for(done.model, version, reader)
     return done
-
-
-def _release(name: str) -> Release:
-    profile = find_profile("cpu")  # every release has a CPU plugin, and all plugins share the reader
-    newest = str(name).strip().lower() in ("latest", "current")
-    return profile.releases[list(profile.releases)[-1] if newest else find_release(profile, name)]
 
 
 def _float_type(precision: str | None) -> ElementType | None:
@@ -117,9 +112,8 @@ def _require_standard_ops(model: Model) -> None:
         listed = ", ".join(dict.fromkeys(f"{layer.type} (layer {layer.name!r})" for layer in custom[:8]))
         remark = " A type from irkit.register_layer runs, but OpenVINO would not know it."
         known = remark if any(map(find_op, custom)) else ""
-        error = UnsupportedError(f"IR v10 and v11 have no op for: {listed}.{known} Cut them off with `irkit cut`.")
-        error.layer = custom[0].name
-        raise error
+        message = f"IR v10 and v11 have no op for: {listed}.{known} Cut them off with `irkit cut`."
+        raise UnsupportedError(message).at(custom[0].name)
 
 
 def _downgraded(model: Model, version: int, reader: Release | None) -> Model:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from irkit.errors import UnsupportedError
-from irkit.ir.element_types import element_type_of, find_element_type
+from irkit.ir.element_types import element_type_of
 from irkit.ir.graph import all_layers, consumers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
@@ -29,16 +29,12 @@ class Downgraded:
         if not self.stuck:
             return self.model
         layers = [self.model.layer(each) for each in self.stuck]
-        listed = [
-            f"{each.origin or each.name!r} ({each.type} of {each.version}: {self.stuck[each.id]})" for each in layers
-        ]
+        listed = [f"{each.name_in_file!r} ({each.type} of {each.version}: {self.stuck[each.id]})" for each in layers]
         more = f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
-        error = UnsupportedError(
+        raise UnsupportedError(
             f"{reader} cannot read these layers, and they cannot be rewritten exactly as older ops: "
             f"{'; '.join(listed[:_SHOWN])}{more}. `irkit fit` leaves them to the host, and `irkit cut` removes them."
-        )
-        error.layer = layers[0].origin or layers[0].name
-        raise error
+        ).at(layers[0].name_in_file)
 
 
 def downgrade(model: Model, highest_opset: int) -> Downgraded:
@@ -88,7 +84,7 @@ def _relabelled(model: Model, highest_opset: int) -> Model:
     """A later opset holds most ops unchanged, so the opset that introduced an op's version names it too."""
     for _, layer in all_layers(model):
         if _is_newer(layer, highest_opset):
-            if layer.is_input or layer.is_constant or layer.is_result:
+            if layer.is_terminal:
                 layer.version = "opset1"
             elif entry := find_op(layer):
                 layer.version = f"opset{op_version(entry, layer)}"
@@ -99,7 +95,7 @@ def _unpack_constants(model: Model) -> None:
     """Stores in a plain type each compressed weight whose type came later."""
     readers = consumers(model)
     for layer in model.layers:
-        kind = find_element_type(model.precision_of(Ref(layer.id))) if layer.is_constant else None
+        kind = model.type_of(Ref(layer.id)) if layer.is_constant else None
         users = readers[Ref(layer.id)]
         if kind and kind.name in _PACKED_TYPES and all(user.kind == "convert" for user, _ in users):
             values = model.constant(layer)

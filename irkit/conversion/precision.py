@@ -55,14 +55,8 @@ def _compress(model: Model) -> None:
     """Stores each weight as FP16 behind a Convert, as OpenVINO does. Inputs and outputs keep their types."""
     indices = Dataflow(model).index_constants
     chosen = {graph: [each for each in _compressible(graph) if each not in indices] for graph in graphs(model)}
-    weights = [(graph, layer) for graph, layers in chosen.items() for layer in layers]
-    _refuse_overflow(
-        [
-            (_described(graph, layer), graph.constant(layer))
-            for graph, layer in weights
-            if _overflows(graph.constant(layer))
-        ]
-    )
+    weights = ((graph, layer, graph.constant(layer)) for graph, layers in chosen.items() for layer in layers)
+    _refuse_overflow([(_described(graph, layer), each) for graph, layer, each in weights if _overflows(each)])
     for graph, layers in chosen.items():
         builder = Builder(graph)
         redirect(graph, {Ref(each.id): decompressed(builder, each, _to_half(graph.constant(each))) for each in layers})
@@ -71,12 +65,12 @@ def _compress(model: Model) -> None:
 def _described(model: Model, constant: Layer) -> str:
     """A constant's own name is often a bare number, so the layer that reads it is named too."""
     reader = next((layer for layer in model.layers if Ref(constant.id) in layer.sources), constant)
-    return f"{constant.name!r} of layer {reader.origin or reader.name!r}"
+    return f"{constant.name!r} of layer {reader.name_in_file!r}"
 
 
 def _compressible(model: Model) -> Iterator[Layer]:
     for layer in model.layers:
-        if layer.is_constant and find_element_type(model.precision_of(Ref(layer.id))) == F32:
+        if layer.is_constant and model.type_of(Ref(layer.id)) == F32:
             values = model.constant(layer)
             vanishes = values.any() and not _to_half(values).any()  # as an epsilon would
             is_mask = values.size == 1 and _largest_finite(values) > _STANDS_FOR_INFINITY
@@ -126,12 +120,14 @@ def _require_half_range(model: Model, blobs: list[tuple[Layer, str]]) -> None:
     _refuse_overflow([(f"<{name}> of layer {layer.name!r}", each) for layer, name, each in weights if _overflows(each)])
     indices = Dataflow(model).index_constants
     for layer, _, values in weights:
-        if (
-            layer in indices
-            and (np.trunc(values) != np.trunc(_to_half(values)))[np.abs(values) > EXACT_HALF_INTEGERS].any()
-        ):
+        if layer in indices and _rounds_indices(values):
             with blame(layer):
                 raise UnsupportedError(
                     f"It holds sizes or indices above {EXACT_HALF_INTEGERS}, which FP16 would round. "
                     "Convert to IR v10 or v11 as well, where they are integers."
                 )
+
+
+def _rounds_indices(values: np.ndarray) -> bool:
+    large = values[np.abs(values) > EXACT_HALF_INTEGERS]
+    return bool((np.trunc(large) != np.trunc(_to_half(large))).any())

@@ -22,8 +22,7 @@ def as_v11(model: Model) -> Model:
     if model.ir_version == 10:
         taken = {name for layer in made.layers for port in layer.outputs for name in port.names}
         for tensor in (*made.inputs, *made.outputs):
-            layer, port = made.layer(tensor.ref.layer), made.port(tensor.ref)
-            by_layer = layer.name if len(layer.outputs) == 1 else f"{layer.name}.{tensor.ref.port}"
+            port, by_layer = made.port(tensor.ref), made.engine_name(tensor.ref)
             if by_layer not in taken:
                 port.names = (*port.names, by_layer)
                 taken.add(by_layer)

@@ -86,7 +86,7 @@ def snippet(plan: Plan) -> str:
     for place, (part, device) in enumerate(zip(plan.parts, devices, strict=True)):
         outputs = part.model.outputs
         by_position = device == "irkit" or load == _WITH_RUNTIME
-        keys = range(len(outputs)) if by_position else [_engine_name(part.model, each) for each in outputs]
+        keys = range(len(outputs)) if by_position else [part.model.engine_name(each.ref) for each in outputs]
         made = dict(zip(keys, (each.name for each in outputs), strict=True))
         rows.append(f"    {(part_file(plan, place), device, [each.name for each in part.model.inputs], made)!a},")
     return _HEADER.format(
@@ -110,12 +110,6 @@ def _engine_device(part: Part, release: str) -> str:
     except IrkitError:  # a user's profile may have releases of its own
         return "irkit"
     return "irkit" if any(each.severity == "error" or each.rule == "unknown-layer" for each in findings) else "CPU"
-
-
-def _engine_name(model: Model, tensor: Tensor) -> str:
-    """Before 2022.1, an output has the name of its layer."""
-    layer = model.layer(tensor.ref.layer)
-    return layer.name if len(layer.outputs) == 1 else f"{layer.name}.{tensor.ref.port}"
 
 
 def blob_commands(plan: Plan, place: int, folder: Path) -> dict[str, str]:
@@ -153,7 +147,7 @@ def _precision_options(plan: Plan, model: Model) -> list[str]:
     """U8 for the model's own images. Values between parts are FP16, and indices I32."""
     own = {each.name for each in plan.inputs}
     inputs = {each.name: "U8" if each.name in own and _is_image(each) else _precision(each) for each in model.inputs}
-    outputs = {_engine_name(model, each): _precision(each) for each in model.outputs}
+    outputs = {model.engine_name(each.ref): _precision(each) for each in model.outputs}
     common = "U8" if set(inputs.values()) == {"U8"} else "FP16"
     others = [f"{name}:{kind}" for name, kind in inputs.items() if kind != common]
     others += [f"{name}:{kind}" for name, kind in outputs.items() if kind != "FP16"]

@@ -17,7 +17,7 @@ from irkit.fitting.partition import Stage, Workload, device_flops, partition
 from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
 from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
 from irkit.ir.building import BaseBuilder
-from irkit.ir.element_types import F16, F32, find_element_type
+from irkit.ir.element_types import F16, F32
 from irkit.ir.graph import has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.linter.linting import lint
@@ -46,6 +46,7 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     if rounds := _rounds_weights(cured.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
     notes += _warnings(parts, target)
+    total = sum(flow.flops.values())
     return Plan(
         target.device,
         target.release,
@@ -54,12 +55,8 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
         changes=(*_rewrites(source, readable, cured), *_moves(source, cured.model, stages, reasons)),
         notes=tuple(notes),
         exact=not rounds and STRIPPED not in notes,
-        device_share=device_flops(flow, stages) / total if (total := sum(flow.flops.values())) else _any_device(parts),
+        device_share=device_flops(flow, stages) / total if total else float(any(each.on_device for each in stages)),
     )
-
-
-def _any_device(parts: list[Part]) -> float:
-    return float(any(part.device != HOST for part in parts))
 
 
 def _first_checks(model: Model, target: Target) -> list[str]:
@@ -68,9 +65,8 @@ def _first_checks(model: Model, target: Target) -> list[str]:
     for finding in findings:
         if finding.severity == "error":
             where = f"Layer {finding.layer!r}: " if finding.layer else ""
-            error = ModelError(f"The model is broken. {where}{finding.message} `irkit lint` lists every fault.")
-            error.layer = finding.layer
-            raise error
+            message = f"The model is broken. {where}{finding.message} `irkit lint` lists every fault."
+            raise ModelError(message).at(finding.layer)
     if not model.outputs:
         raise ModelError("The model has no outputs.")
     if target.release not in target.hardware_releases:
@@ -179,7 +175,7 @@ def _for_host(part: Model, target: Target, version: int) -> Model:
 def _rounds_weights(model: Model, stages: list[Stage], target: Target) -> bool:
     """Whether the device's parts hold as FP16 what was FP32."""
     layers = (layer for stage in stages if stage.on_device for layer in stage.layers if layer.outputs)
-    is_single = any(find_element_type(model.precision_of(Ref(layer.id))) == F32 for layer in layers)
+    is_single = any(model.type_of(Ref(layer.id)) == F32 for layer in layers)
     return model.is_legacy and target.precisions == ("f16",) and is_single
 
 
@@ -201,7 +197,7 @@ def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:
     types, seen = {layer.name: layer.type for layer in source.layers}, set()
     for root, layers in cured.replacements().items():
         old = readable.layer(root)
-        name = old.origin or old.name
+        name = old.name_in_file
         made = dict.fromkeys(layer.type for layer in layers if not layer.is_constant)
         detail = "In another form of itself." if list(made) == [old.type] else f"As {', '.join(made) or 'a constant'}."
         if name not in seen:
@@ -213,9 +209,9 @@ def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, 
     types = {layer.name: layer.type for layer in source.layers}
     moves: dict[str, Change] = {}
     layers = [layer for stage in stages if not stage.on_device for layer in stage.layers]
-    on_device = {layer.origin or layer.name for stage in stages if stage.on_device for layer in stage.layers}
+    on_device = {layer.name_in_file for stage in stages if stage.on_device for layer in stage.layers}
     for layer in sorted(layers, key=lambda each: each.id not in reasons):
-        name = layer.origin or layer.name
+        name = layer.name_in_file
         reason = reasons.get(layer.id, "It is light, and running it on the device would need another part.")
         if name in on_device:
             reason = f"Only a piece of it is. {reason}"

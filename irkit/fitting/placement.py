@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import DeviceFinding
 from irkit.fitting.partition import Stage, Workload
-from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16, find_element_type
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16
 from irkit.ir.model import Model, Ref
 
 Reasons = Iterator[tuple[int, str]]
@@ -38,7 +38,7 @@ def rounded_indices(flow: Workload, target: Target) -> Reasons:
 
 
 def _why_rounded(model: Model, ref: Ref, places: int, target: Target) -> str | None:
-    in_half = target.profile.computes_in_fp16 or find_element_type(model.precision_of(ref)) == F16
+    in_half = target.profile.computes_in_fp16 or model.type_of(ref) == F16
     if in_half and (top := places - 1) > EXACT_HALF_INTEGERS:
         return f"It has indices up to {top:,} as floats, and FP16 is exact only up to {EXACT_HALF_INTEGERS:,}."
     return None
@@ -64,7 +64,7 @@ def awkward_crossings(flow: Workload, stages: list[Stage]) -> Reasons:
     for stage in (each for each in stages if each.on_device):
         members = {layer.id for layer in stage.layers}
         for ref in {*stage.inputs, *stage.outputs} - edges:
-            kind = find_element_type(model.precision_of(ref))
+            kind = model.type_of(ref)
             if (kind and kind.name == "boolean") or not model.port(ref).shape:
                 touching = {ref.layer} if ref.layer in members else {each.id for each in flow.readers[ref]} & members
                 for layer_id in touching:

@@ -9,12 +9,13 @@ from types import NoneType
 from typing import Any
 
 from irkit import limits
-from irkit.errors import FileError, InputError, IrkitError
+from irkit.errors import FileError, IrkitError
 from irkit.fitting.deployment import blob_commands, part_file, snippet
 from irkit.fitting.plan import Change, Edge, Part, Plan
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import has_weights
+from irkit.ir.reader import as_path
 from irkit.loading import load
 
 FORMAT_VERSION = 1
@@ -79,9 +80,8 @@ def save_plan(plan: Plan, folder: str | os.PathLike[str]) -> None:
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Reads the plan.json that `irkit fit` or `Plan.save` wrote. `path` may also be its folder."""
-    if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
-        raise InputError(f"Expected the path of a plan, not {repr(path)[:80]}.")
-    file = Path(path, PLAN_FILE) if os.path.isdir(path) else Path(path)
+    path = as_path(path, "a plan")
+    file = path / PLAN_FILE if os.path.isdir(path) else path
     document = _read_document(file)
     try:
         plan = _plan(document, file.parent)

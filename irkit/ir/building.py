@@ -19,7 +19,7 @@ class BaseBuilder:
 
     def start(self, layer: Layer) -> None:
         """What is added from now on stands for this layer."""
-        self.origin, self.made = layer.origin or layer.name, {}
+        self.origin, self.made = layer.name_in_file, {}
 
     def is_new(self, ref: Ref) -> bool:
         return ref.layer in self.made

@@ -1,18 +1,12 @@
 """Walks over a model. None recurses along edges, and each takes time linear in the model."""
 
-from __future__ import annotations
-
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from irkit.errors import ModelError
 from irkit.ir.model import Element, Layer, Model, Ref
 from irkit.ir.weights import Blob
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 def consumers(model: Model) -> defaultdict[Ref, list[tuple[Layer, int]]]:
@@ -85,12 +79,15 @@ def redirect(model: Model, replacements: Mapping[Ref, Ref]) -> None:
                 port.source = replacements[port.source]
 
 
-def remove_unused(model: Model) -> None:
-    """Removes, in place, the layers of an IR v10 or v11 model that feed no sink. Inputs stay."""
+def unused_layers(model: Model) -> list[Layer]:
+    """The layers that the reader of IR v10 and v11 leaves out, since they feed no sink. Inputs stay."""
     needed = ancestors(model, (Ref(layer.id) for layer in model.sinks))
-    for layer in model.layers:
-        if layer.id not in needed and not layer.is_input:
-            model.remove(layer)
+    return [layer for layer in model.layers if layer.id not in needed and not layer.is_input]
+
+
+def remove_unused(model: Model) -> None:
+    for layer in unused_layers(model):
+        model.remove(layer)
 
 
 def graphs(model: Model) -> Iterator[Model]:
@@ -134,13 +131,3 @@ def has_weights(model: Model) -> bool:
 def require_sound_structure(model: Model) -> None:
     if model.defects:
         raise ModelError(f"{model.defects[0].message} `irkit lint` lists every fault of the file.")
-
-
-def as_digraph(model: Model) -> nx.DiGraph:
-    """A networkx view whose nodes are layer ids. Parallel edges merge."""
-    import networkx as nx  # slow to import, and running a model does not need it
-
-    view: nx.DiGraph = nx.DiGraph()
-    view.add_nodes_from(layer.id for layer in model.layers)
-    view.add_edges_from((ref.layer, layer.id) for layer in model.layers for ref in layer.connected)
-    return view

@@ -119,6 +119,16 @@ class Layer:
         return self.kind == "result"
 
     @property
+    def is_terminal(self) -> bool:
+        """Whether it is an input, a constant or a Result, and so computes nothing."""
+        return self.is_input or self.is_constant or self.is_result
+
+    @property
+    def name_in_file(self) -> str:
+        """The name by which the user knows it, even if a rewrite made it."""
+        return self.origin or self.name
+
+    @property
     def has_any_rank(self) -> bool:
         """Whether it is an input whose rank is open. Its port has no sizes, like a scalar's."""
         return self.is_input and self.attributes.words("shape", ()) == ("...",)
@@ -174,7 +184,7 @@ def blame(layer: Layer) -> Iterator[None]:
         yield
     except IrkitError as error:
         if error.layer is None:
-            error.layer = layer.origin or layer.name
+            error.layer = layer.name_in_file
             kind = "" if layer.origin else f" ({layer.type})"  # the type of a rewrite's part is not in the user's file
             error.args = (f"Layer {error.layer!r}{kind}: {error}",)
         raise
@@ -264,7 +274,7 @@ class Model:
 
     def describe(self, name: str, ref: Ref) -> Tensor:
         """Any tensor in the form of an input or output."""
-        kind = find_element_type(self.precision_of(ref))
+        kind = self.type_of(ref)
         dtype: np.dtype
         if self.is_legacy:  # the old engine's edges are float32 whatever the storage
             dtype = np.dtype(np.int32 if kind and kind.name in ("i32", "i64") else np.float32)
@@ -313,10 +323,13 @@ class Model:
         return self._by_id[ref.layer].outputs[ref.port]
 
     def tensor_name(self, ref: Ref) -> str:
-        """An input's layer name; else the port's first name; else `layer`, or `layer.i` if it has several outputs."""
+        """An input's layer name; else the port's first name; else the engine's name."""
+        names = self.port(ref).names
+        return names[0] if names and not self.layer(ref.layer).is_input else self.engine_name(ref)
+
+    def engine_name(self, ref: Ref) -> str:
+        """What releases before 2022.1 call a tensor: `layer`, or `layer.i` if the layer has several outputs."""
         layer = self.layer(ref.layer)
-        if layer.outputs[ref.port].names and not layer.is_input:
-            return layer.outputs[ref.port].names[0]
         return layer.name if len(layer.outputs) == 1 else f"{layer.name}.{ref.port}"
 
     def precision_of(self, ref: Ref) -> str:
@@ -324,6 +337,10 @@ class Model:
         layer = self.layer(ref.layer)
         declared = layer.attributes.get("element_type") if layer.is_input or layer.is_constant else None
         return declared or layer.outputs[ref.port].precision or layer.precision or self.precision or "FP32"
+
+    def type_of(self, ref: Ref) -> ElementType | None:
+        """A tensor's element type, if irkit knows it."""
+        return find_element_type(self.precision_of(ref))
 
     def blob_type(self, layer: Layer, name: str) -> ElementType:
         """A blob's own precision, else its layer's, else the output port's, else the net's."""

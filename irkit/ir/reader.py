@@ -15,6 +15,8 @@ from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
 PathLike = str | os.PathLike[str]
+_End = tuple[int, int]
+"""One end of an edge: the ids of a layer and of its port."""
 IR_VERSIONS = (1, 2, 3, 4, 5, 6, 7, 10, 11)
 _BODY_TAGS = ("body", "then_body", "else_body")
 _EDGE_ENDS = ("from-layer", "from-port", "to-layer", "to-port")
@@ -53,9 +55,9 @@ def _lend_output_names(model: Model) -> None:
         port.names = tuple(dict.fromkeys((*names, *port.names) if leads else (*port.names, *names)))
 
 
-def as_path(path: PathLike) -> Path:
+def as_path(path: PathLike, of: str = "a model") -> Path:
     if not isinstance(path, (str, os.PathLike)) or "\0" in str(path):
-        raise InputError(f"Expected the path of a model, not {repr(path)[:80]}.")
+        raise InputError(f"Expected the path of {of}, not {repr(path)[:80]}.")
     return Path(path)
 
 
@@ -164,13 +166,7 @@ class _Reader:
         return defects
 
     def edge_defect(
-        self,
-        model: Model,
-        edge: etree._Element,
-        start: tuple[int, int],
-        end: tuple[int, int],
-        source: Ref | None,
-        target: Port | None,
+        self, model: Model, edge: etree._Element, start: _End, end: _End, source: Ref | None, target: Port | None
     ) -> Defect:
         def described(layer_id: int, port_id: int) -> str:
             return f"port {port_id} of " + (repr(model.layer(layer_id).name) if layer_id in model else f"id {layer_id}")

@@ -143,8 +143,9 @@ class Blob:
         kind = element_type(kind) if isinstance(kind, str) else kind
         expected = self.size * 8 // kind.bits if count is None else count
         if kind.bytes_for(expected) != self.size:
-            raise ModelError(
-                f"Its blob has {self.size:,} bytes, but {expected:,} {kind.precision} values "
-                f"take {kind.bytes_for(expected):,}."
-            )
+            raise ModelError(size_mismatch(self.size, kind, expected))
         return decode(self.raw(), kind, expected)
+
+
+def size_mismatch(size: int, kind: ElementType, count: int) -> str:
+    return f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from irkit.ir.graph import all_layers, ancestors
-from irkit.ir.model import Layer, Model, Ref, find_element
+from irkit.ir.graph import all_layers, unused_layers
+from irkit.ir.model import Layer, Model, find_element
 from irkit.ir.weights import WeightsFile
 from irkit.legacy.table import effective_kind, find_legacy
 from irkit.linter.findings import Finding, Report, gravest_first
@@ -33,7 +33,7 @@ def lint(model: ModelSource) -> Report:
         findings.append(about_file)
         if about_file.severity == "error":  # its bytes would only give false findings
             model, written = _without_weights(model), written and _without_weights(written)
-    dropped = _dropped_layers(model)
+    dropped = [] if model.is_legacy else unused_layers(model)
     findings += [*interface_findings(model, dropped), *_unknown_types(model)]
     harmless = {layer.name for layer in dropped} - {each.name for each in set(model.layers).difference(dropped)}
     standing = list(_graph_findings(model, None))
@@ -67,19 +67,10 @@ def _mapped_ports(iterator: Layer) -> set[tuple[str, str]]:
     return {(line.get("internal_layer_id", "").strip(), line.get("internal_port_id", "").strip()) for line in lines}
 
 
-def _dropped_layers(model: Model) -> list[Layer]:
-    """The layers that the reader of IR v10 and v11 leaves out, since they feed no Result."""
-    if model.is_legacy:
-        return []
-    needed = ancestors(model, [Ref(layer.id) for layer in model.sinks])
-    return [layer for layer in model.layers if layer.id not in needed and not layer.is_input]
-
-
 def _unknown_types(model: Model) -> Iterator[Finding]:
     unknown: defaultdict[str, list[Layer]] = defaultdict(list)
     for _, layer in all_layers(model):
-        is_terminal = layer.is_input or layer.is_constant or layer.is_result
-        if not (find_legacy(layer) if model.is_legacy else is_terminal or find_op(layer)):
+        if not (find_legacy(layer) if model.is_legacy else layer.is_terminal or find_op(layer)):
             unknown[layer.type if layer.kind != "activation" else f"Activation {effective_kind(layer)}"].append(layer)
     for type, layers in unknown.items():
         subject = "its ports" if len(layers) == 1 else f"the ports of its {len(layers):,} layers"

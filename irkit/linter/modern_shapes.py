@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from irkit.errors import IrkitError, ModelError
-from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import descendants
 from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.weights import size_mismatch
 from irkit.legacy.shapes import edge_text
 from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import RESHAPE_WITH_IRKIT, cause_of, finding
@@ -27,12 +27,10 @@ def modern_findings(graph: Model) -> Iterator[Finding]:
         if layer.id in unranked or any(port.source is None for port in layer.inputs):
             continue
         if error := errors.get(layer):
-            if error.layer not in (None, layer.origin or layer.name) and isinstance(error, ModelError):
-                continue  # a constant above it is at fault, and has a finding of its own
-            if isinstance(error, ModelError):
-                yield finding("invalid-layer", "error", layer, cause_of(error))
-            else:
+            if not isinstance(error, ModelError):
                 yield finding("unchecked-layer", "note", layer, cause_of(error))
+            elif error.layer in (None, layer.name_in_file):  # else a constant above is at fault, and has its finding
+                yield finding("invalid-layer", "error", layer, cause_of(error))
         else:
             yield from _port_findings(graph, layer, facts)
 
@@ -40,13 +38,10 @@ def modern_findings(graph: Model) -> Iterator[Finding]:
 def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
     if len(layer.outputs) != 1 or size_of(layer.stated_shape) < 0:
         yield finding("invalid-layer", "error", layer, "A constant needs one output port, with a static shape.")
-    elif kind := find_element_type(graph.precision_of(Ref(layer.id))):
+    elif kind := graph.type_of(Ref(layer.id)):
         count, size = size_of(layer.stated_shape), sum(blob.size for blob in layer.blobs.values())
         if count and size != kind.bytes_for(count):  # OpenVINO gives an empty constant one byte
-            message = (
-                f"Its blob has {size:,} bytes, but {count:,} {kind.precision} values take {kind.bytes_for(count):,}."
-            )
-            yield finding("blob-size", "error", layer, message)
+            yield finding("blob-size", "error", layer, size_mismatch(size, kind, count))
 
 
 def _port_findings(graph: Model, layer: Layer, facts: Mapping[Ref, Fact]) -> Iterator[Finding]:

@@ -129,13 +129,12 @@ def _free_input_names(model: Model) -> None:
     """A layer stays beside the input that replaced one of its tensors if another of them is still needed."""
     taken, builder = {tensor.name for tensor in model.inputs}, BaseBuilder(model)
     for layer in model.layers:
-        if not layer.is_input and taken & _engine_names(layer):
+        if not layer.is_input and taken & _engine_names(model, layer):
             _step_aside(builder, layer)
 
 
-def _engine_names(layer: Layer) -> set[str]:
-    """What releases before 2022.1 call a layer and its tensors."""
-    return {layer.name, *(f"{layer.name}.{ref.port}" for ref in layer.refs if len(layer.outputs) > 1)}
+def _engine_names(model: Model, layer: Layer) -> set[str]:
+    return {layer.name, *map(model.engine_name, layer.refs)}
 
 
 def _step_aside(builder: BaseBuilder, layer: Layer) -> None:
@@ -177,7 +176,7 @@ def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:
         if loose and all(model.tensor_name(ref) == name for name, ref in tensors.items()):
             makers.update(dict.fromkeys(tensors, layer))
             continue
-        if tensors.keys() & _engine_names(layer):
+        if tensors.keys() & _engine_names(model, layer):
             _step_aside(builder, layer)
         makers.update({name: _copying_layer(builder, ref, name) for name, ref in tensors.items()})
     if [tensor.name for tensor in model.outputs] != list(outputs):

@@ -7,7 +7,7 @@ from functools import cached_property
 from irkit.analysis.dataflow import Dataflow, reads_static_shape
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import as_digraph, has_weights
+from irkit.ir.graph import has_weights
 from irkit.ir.model import Model, Ref
 from irkit.ir.names import Names
 from irkit.loading import ModelSource, as_model
@@ -88,7 +88,8 @@ def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Seque
 def _is_connected(model: Model) -> bool:
     import networkx as nx  # slow to import
 
-    return bool(nx.is_weakly_connected(as_digraph(model)))
+    makers: dict[int, Iterable[int]] = {layer.id: [ref.layer for ref in layer.connected] for layer in model.layers}
+    return bool(nx.is_connected(nx.Graph(makers)))
 
 
 def side_effects(before: Model, after: Model, outputs: Collection[str]) -> list[str]:

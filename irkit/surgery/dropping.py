@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 
 from irkit.analysis.dataflow import Dataflow, is_float
 from irkit.errors import InputError, unknown_name
-from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import descendants, redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.loading import ModelSource, as_model
@@ -59,7 +58,7 @@ def drop_layers(model: Model, patterns: NameList, types: NameList) -> Dropped:
 
 def _chosen(model: Model, patterns: NameList, types: NameList) -> dict[int, Layer]:
     names = CutNames(model)
-    computing = [layer for layer in model.layers if not (layer.is_input or layer.is_result or layer.is_constant)]
+    computing = [layer for layer in model.layers if not (layer.is_terminal)]
     chosen: list[Layer] = []
     for pattern in names.listed(patterns):
         found = _named(model, names, pattern) or [layer for layer in computing if fnmatchcase(layer.name, pattern)]
@@ -105,7 +104,7 @@ def _joined(model: Model, ref: Ref, feeders: list[Ref], reader: Layer) -> Ref:
     """The one feeder that can stand in for a dropped tensor."""
 
     def form(tensor: Ref) -> str:
-        kind = find_element_type(model.precision_of(tensor))
+        kind = model.type_of(tensor)
         stored_only = model.is_legacy and is_float(model, tensor)  # the old engine computes in one float type
         return f"{'float' if stored_only else kind.name if kind else '?'} {shape_text(model.port(tensor).shape)}"
 

@@ -282,6 +282,4 @@ def _explained(error: IrkitError, model: Model, layer: Layer) -> IrkitError:
         advice = "Its weights fix the size of its input: change only the batch, or cut the model above it."
     else:
         advice = "Cut the model above this layer, or try a shape that its strides and constants allow."
-    explained = InputError(f"The model cannot take this shape. {error} {advice}")
-    explained.layer = error.layer
-    return explained
+    return InputError(f"The model cannot take this shape. {error} {advice}").at(error.layer)
