@@ -40,7 +40,7 @@ def _as_linear(graph: BoundGraph, node: Node) -> LinearNode | None:
         axis = 1
     elif all(fact.rank > 1 for fact in graph.operands(node)):
         axis = len(graph.shape(node)) - 1
-    counts = weights is not None and (isinstance(op, BinaryConvolution) or _counts(weights))
+    counts = weights is None or isinstance(op, BinaryConvolution) or _counts(weights)
     return LinearNode(op, node.inputs, node.outputs, (node.origin,), node, Tail(graph.rounds(node)), axis, counts)
 
 
@@ -97,13 +97,18 @@ def _into_tail(graph: BoundGraph, maker: FusedNode, node: MapNode, others: list[
             tail = maker.tail.then_residual(rounds)
         case function, [np.ndarray() as values] if not values.ndim or values.size == values.shape[maker.channel_axis]:
             channels = np.broadcast_to(values.reshape(-1), shape[maker.channel_axis])
-            if function == "add":
+            if function == "add" and not _spoils_count(maker, channels):
                 tail = maker.tail.then_shift(channels, rounds)
             elif function == "leaky":
                 tail = maker.tail.then_slope(channels, rounds)
             elif function == "multiply" and maker.inputs[1] in graph.constants and not maker.counts:
                 tail = maker.tail.then_scale(channels, rounds)
     return replace(maker, tail=tail) if tail else None
+
+
+def _spoils_count(maker: LinearNode, shift: np.ndarray) -> bool:
+    """Sums start from a folded shift, so a fraction would be rounded at each term, and lost where they cancel."""
+    return maker.counts and maker.tail.folds and not (shift == np.rint(shift)).all()
 
 
 def _into_affine(graph: BoundGraph, maker: FusedNode, node: MapNode, others: list[Operand]) -> MapNode | None:

@@ -66,20 +66,21 @@ class Tail:
     high: float = math.inf
 
     @property
-    def _folds(self) -> bool:
+    def folds(self) -> bool:
+        """Whether a scale or a shift would go into the weights and the bias."""
         return self.stage == Stage.SUMS and not self.half
 
     def _reaches(self, stage: Stage, rounds: bool) -> bool:
         return self.stage < stage and rounds == self.half
 
     def then_scale(self, scale: np.ndarray, rounds: bool) -> Tail | None:
-        if not (self._folds and np.isfinite(scale).all()):
+        if not (self.folds and np.isfinite(scale).all()):
             return None
         total = scale if self.scale is None else self.scale * scale
         return replace(self, scale=total, bias=self.bias * scale, half=rounds)
 
     def then_shift(self, shift: np.ndarray, rounds: bool) -> Tail | None:
-        if self._folds:
+        if self.folds:
             return replace(self, bias=self.bias + shift, half=rounds)
         return replace(self, stage=Stage.SHIFTED, shift=shift) if self._reaches(Stage.SHIFTED, rounds) else None
 
@@ -107,4 +108,4 @@ class LinearNode(FusedNode):
     channel_axis: int | None
     """None where an operand is a vector, so that the result has no axis for a tail to work along."""
     counts: bool
-    """Whether the sums may be counts, which must stay exact."""
+    """Whether the sums may be counts, which must stay exact. Weights that come at run time may be anything."""
