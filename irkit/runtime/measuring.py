@@ -78,12 +78,12 @@ def _timed(
     return results
 
 
-def _best_seconds(work: Callable[[int], object], threads: int) -> float:
+def _best_seconds(task: Callable[[int], object], threads: int) -> float:
     times = []
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(_TRIALS):
             start = time.perf_counter()
-            list(pool.map(work, range(threads)))
+            list(pool.map(task, range(threads)))
             times.append(time.perf_counter() - start)
     return min(times)
 

@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 import irkit
 from irkit.kernels import records
 from irkit.runtime.native import methods, planner
+from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.schedule import assembly, ordering
 from irkit.runtime.native.schedule.encoding import record_words
 from irkit.runtime.native.schedule.verifier import UnsoundPlan
 from irkit.runtime.native.tile_ops.loops import Address
-from irkit.runtime.native.views import Buffer
+from irkit.runtime.native.views import Buffer, View
 from tests.runtime.networks import Net, kernels
 
 VIEWS = {
@@ -73,6 +74,23 @@ def test_the_count_of_a_mask_is_exact(weight, kernel):
         np.testing.assert_array_equal(found, weight * ones * np.float32(1 / 49))
 
 
+@pytest.mark.parametrize("channels", [1, 32])
+def test_a_small_shift_is_not_lost_in_a_count_that_cancels(channels):
+    net = Net()
+    window = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
+    edges = np.broadcast_to([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], (8, channels, 3, 3))
+    gradient = net.add("Convolution", net.input(values=np.ones((1, channels, 12, 12))), edges, **window)
+    found = irkit.run(net.finished(net.add("Add", gradient, 1e-8)), net.feed)[0]
+    np.testing.assert_array_equal(found, np.float32(1e-8))
+
+
+def test_a_small_shift_is_not_lost_in_a_product_of_signs():
+    net = Net()
+    agreement = net.add("MatMul", net.input(values=np.ones((3, 4))), net.input(values=[[1], [-1], [1], [-1]]))
+    found = irkit.run(net.finished(net.add("Add", agreement, 1e-8)), net.feed)[0]
+    np.testing.assert_array_equal(found, np.float32(1e-8))
+
+
 def test_trained_weights_still_take_winograds_method():
     net = Net()
     assert any(
@@ -112,6 +130,21 @@ def test_the_verifier_sees(fault, monkeypatch):
     fault(monkeypatch)
     with pytest.raises(UnsoundPlan):
         irkit.compile(net.finished(*outputs))
+
+
+def test_the_verifier_sees_a_view_that_leaves_the_input(monkeypatch):
+    sliced = View.sliced
+    monkeypatch.setattr(View, "sliced", lambda view, slices: replace(sliced(view, slices), offset=view.size - 1))
+    net = Net()
+    with pytest.raises(UnsoundPlan, match="beyond"):
+        irkit.compile(net.finished(net.slice(net.input(4, 8), 0, 1, 3)))
+
+
+def test_the_verifier_sees_a_kernel_that_would_read_past_the_input(monkeypatch):
+    monkeypatch.setattr(Lowering, "readable", lambda self, view: view)
+    net = Net()
+    with pytest.raises(UnsoundPlan, match="slack"):
+        irkit.compile(net.finished(net.add("Tanh", net.input(3, 5))))
 
 
 def test_a_kernel_is_never_given_a_buffer_of_another_type():

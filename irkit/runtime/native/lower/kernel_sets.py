@@ -1,4 +1,4 @@
-"""The kernels that a rule may choose from. A network with dynamic shapes loads them all, so that no shape compiles."""
+"""The kernels that a lowering may use. A network with dynamic shapes loads them all, so that no shape compiles."""
 
 from irkit.kernels import records
 from irkit.kernels.library import Kernel

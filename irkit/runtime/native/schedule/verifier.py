@@ -7,6 +7,7 @@ import numpy as np
 from irkit.kernels.records import ARENA_SLOT
 from irkit.runtime.native.schedule.fused_group import FusedGroup
 from irkit.runtime.native.tile_ops.base import HostOp
+from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.views import Buffer, View
 
 
@@ -48,11 +49,28 @@ def _place(view: View) -> tuple[object, ...]:
     return buffer.slot, buffer.position, view.offset, view.shape, view.strides
 
 
+def _lies_in_buffer(view: View) -> bool:
+    reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
+    first = view.offset + sum(reach for reach in reaches if reach < 0)
+    last = view.offset + sum(reach for reach in reaches if reach > 0)
+    return not view.size or (first >= 0 and last < view.buffer.count)
+
+
+def _overreads_input(group: FusedGroup) -> bool:
+    """Only the copy kernel reads no further than its operand."""
+    others = (member for member in group.members if not isinstance(member.tile_op, CopyOp))
+    return any(view.buffer.is_input and view not in group.inner for member in others for view in member.inputs)
+
+
 def verify(steps: Sequence[HostOp | FusedGroup], results: Sequence[View]) -> None:
     """Every read is of memory that an earlier step wrote and nothing has reused, and every result is written whole."""
     shadow = _Shadow([*results, *(view for step in steps for view in (*step.inputs, *step.outputs))])
     for index, step in enumerate(steps):
         name = f"Step {index} ({step.label})"
+        if not all(map(_lies_in_buffer, (*step.inputs, *step.outputs))):
+            raise UnsoundPlan(f"{name} has a view that reaches beyond its buffer.")
+        if isinstance(step, FusedGroup) and _overreads_input(step):
+            raise UnsoundPlan(f"{name} computes on the caller's own array, which has no slack after it.")
         reads = [part for view in step.inputs for part in step.used(view)]
         if not all(map(shadow.holds, reads)):
             raise UnsoundPlan(f"{name} reads memory that was never written, or has been reused.")
