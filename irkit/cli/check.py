@@ -6,19 +6,8 @@ import click
 
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
 from irkit.checker.report import DeviceReport, check, report_on
-from irkit.cli.common import (
-    EXIT_BAD_INPUT,
-    EXIT_FINDINGS,
-    PATH,
-    Command,
-    force_option,
-    json_option,
-    print_error,
-    print_json,
-    refuse_overwrite,
-    weights_option,
-)
-from irkit.cli.reports import html_option, write_report
+from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, print_error, print_json, weights_option
+from irkit.cli.reports import Reports, report_options
 from irkit.errors import InputError, IrkitError
 from irkit.linter.linting import lint
 from irkit.loading import load
@@ -41,9 +30,7 @@ Row = list[DeviceReport] | IrkitError
     help="MYRIAD (the default; also NCS, NCS2, OAK), GPU, CPU, all, or the .toml of your own profile. Repeatable.",
 )
 @click.option("--release", help="The OpenVINO release, such as 2018R4 or 2021.4. Default: the one that made the file.")
-@html_option
-@force_option
-@json_option
+@report_options()
 @click.version_option(package_name="irkit-openvino", prog_name="irkit")
 def command(
     paths: tuple[Path, ...],
@@ -51,9 +38,7 @@ def command(
     weights: Path | None,
     devices: tuple[str, ...],
     release: str | None,
-    html_path: Path | None,
-    force: bool,
-    as_json: bool,
+    reports: Reports,
 ) -> None:
     """Say what a device will refuse, why, and where to cut.
 
@@ -72,19 +57,18 @@ def command(
         raise click.UsageError("-w names the weights of one model, but there are several.")
     names = device_names(devices, release)
     if len(paths) > 1 or len(names) > 1:
-        if html_path:
+        if reports.paths:
             raise click.UsageError("--html shows one model on one device.")
-        raise SystemExit(_show_matrix(paths, weights, names, release, as_json))
-    refuse_overwrite(filter(None, [html_path]), force)
+        raise SystemExit(_show_matrix(paths, weights, names, release, reports.as_json))
+    reports.claim()
     report = check(load(paths[0], weights), names[0], release=release)
-    if as_json:
-        print_json(report.to_dict())
-    else:
-        click.echo(report_text(report))
-    if html_path:
+
+    def page() -> str:
         from irkit.reporting.report_page import report_page  # Jinja2 is slow to import
 
-        write_report(html_path, report_page(report), as_json)
+        return report_page(report)
+
+    reports.give(report.to_dict, lambda: report_text(report), html=page)
     raise SystemExit(0 if report.ok else EXIT_FINDINGS)
 
 

@@ -6,21 +6,9 @@ from typing import Any
 
 import click
 
-from irkit.cli.common import (
-    EXIT_FINDINGS,
-    PATH,
-    Command,
-    ModelFiles,
-    backend_option,
-    force_option,
-    json_option,
-    model_arguments,
-    print_json,
-    refuse_overwrite,
-    threads_option,
-)
+from irkit.cli.common import EXIT_FINDINGS, PATH, Command, ModelFiles, backend_option, model_arguments, threads_option
 from irkit.cli.feeding import Feeding, feeding_options
-from irkit.cli.reports import html_option, write_report
+from irkit.cli.reports import Reports, report_options
 from irkit.text import printable
 
 
@@ -35,20 +23,14 @@ from irkit.text import printable
 @click.option("--all", "every_layer", is_flag=True, help="List every layer, not only those that add the most error.")
 @threads_option
 @backend_option
-@click.option("--csv", "csv_path", type=PATH, help="Also write every layer's errors as CSV.")
-@html_option
-@force_option
-@json_option
+@report_options(csv="Also write every layer's errors as CSV.")
 def command(
     source: ModelFiles,
     other: Path | None,
     against: Path | None,
     feeding: Feeding,
     every_layer: bool,
-    csv_path: Path | None,
-    html_path: Path | None,
-    force: bool,
-    as_json: bool,
+    reports: Reports,
     **options: Any,
 ) -> None:
     """Find the layer at which the numbers go wrong.
@@ -71,18 +53,15 @@ def command(
     if other and against:
         raise click.UsageError("Name one thing to compare with, as OTHER or with --against.")
     model = source.load()
-    refuse_overwrite(filter(None, (csv_path, html_path)), force)
+    reports.claim()
     fed = feeding.feed(model)
     found = compare(model, fed.arrays, against=other or against, **options)
-    if as_json:
-        print_json(found.to_dict())
-    else:
-        for note in fed.notes:
-            click.echo(printable(f"Input {note}"))
-        click.echo(comparison_text(found, model, every_layer))
-    if csv_path:
-        write_report(csv_path, "".join(layer_table(found).csv_lines()), as_json)
-    if html_path:
-        write_report(html_path, comparison_page(model, found), as_json)
+    notes = [printable(f"Input {note}") for note in fed.notes]
+    reports.give(
+        found.to_dict,
+        lambda: "\n".join([*notes, comparison_text(found, model, every_layer)]),
+        csv=lambda: "".join(layer_table(found).csv_lines()),
+        html=lambda: comparison_page(model, found),
+    )
     if not found.ok:
         click.get_current_context().exit(EXIT_FINDINGS)

@@ -1,5 +1,6 @@
 """`irkit convert`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,8 +10,8 @@ from irkit.cli.converting import input_shape_option, reshaped, strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.conversion.converting import Conversion, conversion
 from irkit.ir.model import Model
+from irkit.ir.writer import saved_paths
 from irkit.linter.changes import findings_on_changes
-from irkit.verify.proof import verify
 from irkit.verify.tolerances import tolerance
 
 
@@ -50,29 +51,26 @@ def command(
     loaded = source.load()
     before, notes = reshaped(loaded, input_shape)
     if to_onnx:
-        editing.claim([editing.target])
-        done = conversion(before, 11 if strips else None, None, precision, strips)
-        return _export(loaded, before, done, editing, notes + done.notes)
-    editing.claim_model()
-    if ir_version is None and release is None and precision is None and not strips:
+        ir_version = 11 if strips else None
+    elif ir_version is None and release is None and precision is None and not strips:
         ir_version = 11
+    editing.claim([editing.target] if to_onnx else saved_paths(editing.target))
     done = conversion(before, ir_version, release, precision, strips)
+    notes += done.notes
+    allowed = tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
+    if to_onnx:
+        return _export(loaded, before, done, editing, notes, allowed)
     editing.finish(
         before,
         done.model,
-        lambda saved, given, allowed: verify(before, saved, given, tolerance=allowed),
-        tolerance=_tolerance(before, done),
-        notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes, *done.notes],
+        tolerance=allowed,
+        notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes],
         details={"ir_version": done.model.ir_version, "exact": done.exact},
         loaded=loaded,
     )
 
 
-def _tolerance(before: Model, done: Conversion) -> float:
-    return tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
-
-
-def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, notes: list[str]) -> None:
+def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, notes: list[str], allowed: float) -> None:
     from irkit.onnx.checking import save_onnx, verify_onnx
     from irkit.onnx.export import to_onnx
 
@@ -82,9 +80,6 @@ def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, no
         save_onnx(proto, editing.target)
         return [editing.target]
 
-    verification = editing.verification(
-        before, lambda given, allowed: verify_onnx(before, proto, given, allowed), tolerance=_tolerance(before, done)
-    )
-    editing.conclude(
-        verification, write, notes, {"notes": notes, "exact": done.exact}, findings_on_changes(loaded, None)
-    )
+    verification = editing.verification(before, partial(verify_onnx, before, proto), tolerance=allowed)
+    findings = findings_on_changes(loaded, None)
+    editing.conclude(verification, write, notes, {"notes": notes, "exact": done.exact}, findings)

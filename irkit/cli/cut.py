@@ -30,10 +30,4 @@ def command(source: ModelFiles, outputs: tuple[str, ...], inputs: tuple[str, ...
     names = CutNames(before)
     ends, starts = ([name for text in texts for name in names.split(text)] for texts in (outputs, inputs))
     after = cut(before, ends, starts)
-    editing.claim_model()
-    editing.finish(
-        before,
-        after,
-        lambda saved, given, tolerance: verify_cut(before, saved, given, tolerance=tolerance),
-        notes=cut_notes(before, after, ends, starts),
-    )
+    editing.finish(before, after, verify_cut, notes=cut_notes(before, after, ends, starts))

@@ -32,16 +32,12 @@ def command(
         patterns, source = (source.argument.as_posix(), *patterns), replace(source, argument=None)
     before = source.load()
     names = Names(before)
-    dropped = drop_layers(before, [name for text in patterns + layers for name in names.split(text)], _listed(types))
-    editing.claim_model()
+    kinds = [word.strip() for text in types for word in text.split(",")]
+    dropped = drop_layers(before, [name for text in patterns + layers for name in names.split(text)], kinds)
     editing.finish(
         before,
         dropped.model,
-        lambda saved, given, tolerance: verify_drop(before, saved, dropped.changed_outputs, given, tolerance=tolerance),
+        lambda old, new, given, tolerance: verify_drop(old, new, dropped.changed_outputs, given, tolerance=tolerance),
         notes=[f"Dropped: {', '.join(dropped.layers)}", *dropped.notes],
         details={"dropped": dropped.layers},
     )
-
-
-def _listed(texts: tuple[str, ...]) -> list[str]:
-    return [word.strip() for text in texts for word in text.split(",")]

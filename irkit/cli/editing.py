@@ -26,19 +26,19 @@ from irkit.linter.changes import findings_on_changes
 from irkit.linter.findings import Finding
 from irkit.loading import load
 from irkit.text import printable, shape_text
-from irkit.verify.proof import Arrays, Verification, missing_weights
+from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import EXACT
 
 Check = Callable[[Arrays | None, float], Verification]
 """Takes the data given with -i, if any, and the tolerance."""
-ModelCheck = Callable[[Model, Arrays | None, float], Verification]
-"""The same, after the edited model as it reads back from disk."""
+ModelCheck = Callable[..., Verification]
+"""Is called as `verify` is, with the edited model as it reads back from disk."""
 _FINDINGS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Editing:
-    """The options of `editing_options`. A command that writes one IR model needs only `claim_model` and `finish`."""
+    """The options of `editing_options`. A command that writes one IR model needs only `finish`."""
 
     target: Path
     force: bool
@@ -51,12 +51,9 @@ class Editing:
         """Call this first, so that nobody waits for a verification whose result cannot be written."""
         refuse_overwrite(paths, self.force)
 
-    def claim_model(self) -> None:
-        self.claim(saved_paths(self.target))
-
     def verification(self, before: Model, check: Check, *, tolerance: float = EXACT) -> Verification:
-        if skipped := missing_weights(before):
-            return skipped
+        if before.weights is not None and not has_weights(before):
+            return Verification.skipped(f"{before.weights.path} is missing, so only the XML was edited.")
         if self.no_verify:
             return Verification.skipped("--no-verify was given.")
         given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None
@@ -95,7 +92,7 @@ class Editing:
         self,
         before: Model,
         after: Model,
-        check: ModelCheck,
+        check: ModelCheck = verify,
         *,
         notes: Iterable[str] = (),
         tolerance: float = EXACT,
@@ -107,11 +104,12 @@ class Editing:
 
         `loaded` is the user's file, where `before` is an edit of it already.
         """
+        self.claim(saved_paths(self.target))
 
         def check_as_saved(given: Arrays | None, allowed: float) -> Verification:
             with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as folder:
                 after.save(trial := Path(folder, "trial.xml"))
-                return check(load(trial), given, allowed)
+                return check(before, load(trial), given, tolerance=allowed)
 
         def write() -> Sequence[Path]:
             after.save(self.target)

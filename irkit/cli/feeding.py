@@ -156,11 +156,8 @@ def _feed_image(fed: Fed, path: Path, free: list[Tensor]) -> None:
             size = array.shape[layout.width], array.shape[layout.height]
             steps = [f"{path} ({image.width}x{image.height})"]
             steps += [f"resized to {size[0]}x{size[1]}"] if size != image.size else []
-            steps += [
-                "BGR" if array.shape[layout.channels] == 3 else "grey",
-                loaded.range_text,
-                layout.name(array.ndim),
-            ]
+            colours = "BGR" if array.shape[layout.channels] == 3 else "grey"
+            steps += [colours, loaded.range_text, layout.name(array.ndim)]
             steps += [f"repeated {len(array)} times"] if array.ndim == 4 and len(array) > 1 else []
             fed.arrays[tensor.name], fed.images[tensor.name] = array, image
             fed.notes.append(f"{tensor.name}: " + ", ".join(steps))

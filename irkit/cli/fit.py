@@ -37,7 +37,7 @@ def command(
     strips: bool,
     input_shape: str | None,
     editing: Editing,
-    html_path: Path | None,
+    html: Path | None,
 ) -> None:
     """Make a model run on a device: convert it, rewrite refused layers, and leave the rest to the host.
 
@@ -52,7 +52,7 @@ def command(
     loaded = source.load()
     model, notes = reshaped(loaded, input_shape)
     plan = fit(model, device, release, strip_quantization=strips)
-    paths = [*plan_files(plan, folder), *filter(None, [html_path])]
+    paths = [*plan_files(plan, folder), *filter(None, [html])]
     editing.claim(paths)
 
     def check(given: Arrays | None, allowed: float) -> Verification:
@@ -62,10 +62,10 @@ def command(
 
     def write() -> list[Path]:
         plan.save(folder)
-        if html_path:
+        if html:
             from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
 
-            write_report(html_path, plan_page(model, plan), quiet=True)
+            write_report(html, plan_page(model, plan))
         return paths
 
     if not has_weights(model):

@@ -28,10 +28,7 @@ from irkit.text import printable
 @click.option("-m", "--model", "more_paths", type=PATH, multiple=True, help="A model, in place of MODEL.")
 @weights_option
 @json_option
-@click.pass_context
-def command(
-    ctx: click.Context, paths: tuple[Path, ...], more_paths: tuple[Path, ...], weights: Path | None, as_json: bool
-) -> None:
+def command(paths: tuple[Path, ...], more_paths: tuple[Path, ...], weights: Path | None, as_json: bool) -> None:
     """Find faults in models, whatever the device: broken edges, wrong shapes, and a .bin that does not fit.
 
     Exits 1 if a model has an error, and 2 if one cannot be read. Warnings and notes exit 0.
@@ -61,9 +58,9 @@ def command(
     if as_json:
         print_json(documents if len(paths) > 1 else documents[0])
     if any("error" in document for document in documents):
-        ctx.exit(EXIT_BAD_INPUT)
+        raise SystemExit(EXIT_BAD_INPUT)
     if not all(document["ok"] for document in documents):
-        ctx.exit(EXIT_FINDINGS)
+        raise SystemExit(EXIT_FINDINGS)
 
 
 def _print_report(path: Path, report: Report) -> None:

@@ -23,11 +23,10 @@ def command(source: ModelFiles, flags: Feeding, editing: Editing) -> None:
     before = source.load()
     steps = flags.preprocessing(before, before.inputs)
     rounded = [step.input.name for step in steps if step.input.dtype == "float16"]
-    editing.claim_model()
     editing.finish(
         before,
         fold(before, steps),
-        lambda saved, given, tolerance: verify_folding(before, saved, steps, given, tolerance=tolerance),
+        lambda old, new, given, tolerance: verify_folding(old, new, steps, given, tolerance=tolerance),
         notes=[f"The input {name!r} is FP16, so its mean and scale are rounded to FP16." for name in rounded],
         tolerance=tolerances.tolerance(before, rounds_weights=bool(rounded)),
     )

@@ -1,23 +1,12 @@
 """`irkit profile`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from irkit.cli.common import (
-    PATH,
-    Command,
-    ModelFiles,
-    force_option,
-    json_option,
-    model_arguments,
-    print_json,
-    refuse_overwrite,
-    threads_option,
-)
+from irkit.cli.common import Command, ModelFiles, model_arguments, threads_option
 from irkit.cli.feeding import Feeding, feeding_options
-from irkit.cli.reports import html_option, write_report
+from irkit.cli.reports import Reports, report_options
 
 _SORT_KEYS = ("time", "flops", "bytes", "intensity", "gflops", "name", "type", "order")
 
@@ -35,23 +24,9 @@ _SORT_KEYS = ("time", "flops", "bytes", "intensity", "gflops", "name", "type", "
     "--filter", "pattern", metavar="TEXT", help="List layers whose name, type or kernel has this text or glob."
 )
 @click.option("--top", type=click.IntRange(min=0), default=20, show_default=True, help="How many to list; 0 lists all.")
-@click.option("--csv", "csv_path", type=PATH, help="Also write every layer as CSV.")
-@click.option("--trace", "trace_path", type=PATH, help="Also write a Chrome trace, which Perfetto opens.")
-@html_option
-@force_option
-@json_option
+@report_options(csv="Also write every layer as CSV.", trace="Also write a Chrome trace, which Perfetto opens.")
 def command(
-    source: ModelFiles,
-    feeding: Feeding,
-    sort: str,
-    pattern: str | None,
-    top: int,
-    csv_path: Path | None,
-    trace_path: Path | None,
-    html_path: Path | None,
-    force: bool,
-    as_json: bool,
-    **options: Any,
+    source: ModelFiles, feeding: Feeding, sort: str, pattern: str | None, top: int, reports: Reports, **options: Any
 ) -> None:
     """Time each layer on this machine's CPU, and set it against the machine's limits.
 
@@ -67,16 +42,13 @@ def command(
     from irkit.reporting import profile_view
 
     model = source.load()
-    refuse_overwrite(filter(None, (csv_path, trace_path, html_path)), force)
+    reports.claim()
     found = profile(model, feeding.feed(model).arrays, **options)
-    if as_json:
-        print_json(found.to_dict())
-    else:
-        layers = profile_view.chosen_layers(found, "seconds" if sort == "time" else sort, pattern)
-        click.echo(profile_view.profile_text(found, model, layers, top))
-    if csv_path:
-        write_report(csv_path, profile_view.profile_csv(found), as_json)
-    if trace_path:
-        write_report(trace_path, profile_view.profile_trace(found), as_json)
-    if html_path:
-        write_report(html_path, profile_view.profile_page(model, found), as_json)
+    layers = profile_view.chosen_layers(found, "seconds" if sort == "time" else sort, pattern)
+    reports.give(
+        found.to_dict,
+        lambda: profile_view.profile_text(found, model, layers, top),
+        csv=lambda: profile_view.profile_csv(found),
+        trace=lambda: profile_view.profile_trace(found),
+        html=lambda: profile_view.profile_page(model, found),
+    )

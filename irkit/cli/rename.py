@@ -25,14 +25,13 @@ def command(source: ModelFiles, pairs: tuple[str, ...], editing: Editing) -> Non
     names = dict(_split(pair, Names(before)) for pair in pairs)
     after, renamed = rename_outputs(before, names), new_names(before, names)
 
-    def check(saved: Model, given: Arrays | None, tolerance: float) -> Verification:
+    def check(before: Model, saved: Model, given: Arrays | None, tolerance: float) -> Verification:
         def under_old_names(feed: Arrays) -> Arrays:
             found = run_model(saved, feed)
             return {tensor.name: found[renamed.get(tensor.name, tensor.name)] for tensor in before.outputs}
 
         return verify(before, under_old_names, given, tolerance=tolerance)
 
-    editing.claim_model()
     editing.finish(before, after, check)
 
 

@@ -36,11 +36,10 @@ def command(
     shapes = with_batch(before, batch) if batch else parse_shapes(f"{input_name or ''}{input_shape}", before)
     repairs: list[Repair] = []
     after = reshape(before, shapes, on_repair=repairs.append)
-    editing.claim_model()
     editing.finish(
         before,
         after,
-        lambda saved, given, tolerance: verify_reshape(before, saved, given, tolerance=tolerance),
+        verify_reshape,
         notes=[f"Repaired {repair}" for repair in repairs],
         details={"repairs": [asdict(repair) for repair in repairs]},
         tolerance=tolerances.tolerance(before, rounds_weights=False),

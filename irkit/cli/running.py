@@ -43,19 +43,15 @@ def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune
             raise InputError(
                 "-w, --output and --tune apply to one model. Name the .xml of one part, not the whole plan."
             )
-        return _open_plan(path)
+        from irkit.fitting.plan import edges_as_model  # slow to import, and a model does not need them
+        from irkit.fitting.storage import load_plan
+
+        plan = load_plan(path)
+        return Runnable(edges_as_model(plan._inputs), [tensor.name for tensor in plan.outputs], plan.compile)
     model = load(path, weights)
     wanted = list(dict.fromkeys(name for text in outputs for name in Names(model).split(text)))
     names = wanted or list(dict.fromkeys(tensor.name for tensor in model.outputs))
     return Runnable(model, names, partial(compile, model, outputs=wanted or None, tune=tune))
-
-
-def _open_plan(path: Path) -> Runnable:
-    from irkit.fitting.plan import edges_as_model  # slow to import, and a model does not need them
-    from irkit.fitting.storage import load_plan
-
-    plan = load_plan(path)
-    return Runnable(edges_as_model(plan._inputs), [tensor.name for tensor in plan.outputs], plan.compile)
 
 
 @dataclass(frozen=True)

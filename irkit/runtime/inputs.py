@@ -91,10 +91,7 @@ def _converted(array: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
         if dtype.kind == array.dtype.kind == "f":
             beyond, changed = array[np.isinf(made) & np.isfinite(array)].tolist(), np.empty(0)
         else:
-            extremes = [
-                array.min().item(),
-                array.max().item(),
-            ]  # Python's numbers compare exactly
+            extremes = array.min().item(), array.max().item()  # Python's numbers compare exactly
             beyond = [value for value in extremes if not _holds(dtype, value)]
             changed = array[made.astype(array.dtype) != array]
     if beyond:

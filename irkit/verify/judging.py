@@ -9,7 +9,7 @@ import numpy as np
 
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.verify.differences import Difference, difference, largest_finite, whole_numbers, worst
-from irkit.verify.quantities import Quantity, find_quantities
+from irkit.verify.quantities import find_quantities
 from irkit.verify.rows import (
     Columns,
     Pairing,
@@ -63,7 +63,7 @@ class Judge:
         whole = difference(name, kind, *sides, self._tolerance)
         if kind != "tensor" or not 0 < whole.error < math.inf:
             return whole
-        quantities = self._quantities(output.ref, *sides)
+        quantities = find_quantities(*sides, self._structure.joins(output.ref))
 
         def by_part(expected: np.ndarray, actual: np.ndarray) -> Iterator[Difference]:
             yield difference(name, kind, expected, actual, self._tolerance, whole.size)
@@ -85,9 +85,6 @@ class Judge:
         if found.ok or allowed <= found.tolerance or noise == math.inf:
             return found
         return replace(found, tolerance=allowed, noise=noise)
-
-    def _quantities(self, ref: Ref, expected: np.ndarray, actual: np.ndarray) -> list[Quantity]:
-        return find_quantities(expected, actual, self._structure.joins(ref))
 
     def _as_detections(self, output: Output) -> Difference:
         pairing = pair_detections(output.expected, output.actual, self._tolerance)
@@ -122,7 +119,8 @@ class Judge:
             return np.zeros(width)
         known = expected if expected.size else actual
         sizes = np.full(known.shape, largest_finite(known) or 1.0)
-        for quantity in self._quantities(output.ref, known, actual if actual.shape == known.shape else known):
+        other = actual if actual.shape == known.shape else known
+        for quantity in find_quantities(known, other, self._structure.joins(output.ref)):
             size = 0 if quantity.kind == "labels" else quantity.size
             sizes.reshape(quantity.view)[:, quantity.places] = np.minimum(quantity.of(sizes), size)
         return np.asarray(layout.tables(sizes).max(axis=(0, 1), initial=0))

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from irkit.errors import InputError, IrkitError
-from irkit.ir.graph import has_weights
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.verify.differences import Difference, allowances, worst
@@ -116,12 +115,6 @@ def compare_outputs(
     return (
         Verification("run", tuple(found)) if found else Verification.skipped("The model runs, but no output compares.")
     )
-
-
-def missing_weights(model: Model) -> Verification | None:
-    if has_weights(model) or model.weights is None:
-        return None
-    return Verification.skipped(f"{model.weights.path} is missing, so only the XML was edited.")
 
 
 def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:

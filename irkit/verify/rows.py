@@ -78,7 +78,7 @@ class Pairing:
                 self._pairs[place] = free[errors.argmin()]
                 free = np.delete(free, errors.argmin())
         self._unpaired_expected = [place for place in range(len(expected)) if place not in self._pairs]
-        self._unpaired_actual = list(free)
+        self._unpaired_actual: list[int] = free.tolist()
         mine, theirs = counts(expected), counts(actual)
         self._pairs = {place: other for place, other in self._pairs.items() if mine[place] or theirs[other]}
         self._lost = [place for place in self._unpaired_expected if mine[place]]

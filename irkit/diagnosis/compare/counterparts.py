@@ -1,7 +1,7 @@
 """What a model is compared with: a run of a model, or tensors that were saved."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,6 @@ from irkit.ir.names import Names, aliases
 from irkit.runtime.inputs import cast_input, fits
 from irkit.runtime.stepper import Stepper
 from irkit.text import shape_text
-
-
-class Counterpart(Protocol):
-    def take(self, ref: Ref, own: np.ndarray) -> np.ndarray | None:
-        """The other value of a tensor of the model, whose own is `own`. Each is asked for once."""
 
 
 class OtherRun:
@@ -30,6 +25,7 @@ class OtherRun:
         self._waiting: dict[Ref, np.ndarray] = {}
 
     def take(self, ref: Ref, own: np.ndarray) -> np.ndarray | None:
+        """The other value of a tensor of the model, whose own is `own`. Each is asked for once."""
         if ref not in self._pairs:
             return None
         while self._pairs[ref] not in self._waiting:

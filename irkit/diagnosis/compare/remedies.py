@@ -80,7 +80,14 @@ class Trials:
         border = [ref for ref, step in self._border(host).items() if not step.layer.is_input]
         if not (host and border and self._agree(self._expected, self._run_halves(border))):
             return None
-        return self._cut_remedy(host, border)
+        flops = {step.layer.id: layer_flops(self._model, step.layer) for step in self._exact.steps}
+        share = sum(cost for layer, cost in flops.items() if layer not in host) / (sum(flops.values()) or 1)
+        first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)
+        message = (
+            f"Make a cut above {first!r} and run the rest on the host, in FP32: the outputs then agree. "
+            f"{share:.0%} of the FLOPs stay in FP16."
+        )
+        return Remedy("cut", message, outputs=tuple(map(self._model.tensor_name, border)))
 
     def _host_layers(self, moved: set[int]) -> set[int]:
         """`moved`, all that follows, and the shape arithmetic that they read: a cut never goes through that."""
@@ -107,17 +114,6 @@ class Trials:
         head = half.backend.executor(half.graph.between(half.graph.inputs, handed))(self._arrays)
         tail = exact.graph.between([*exact.graph.inputs, *handed], exact.graph.outputs)
         return exact.backend.executor(tail)([*self._arrays, *head])
-
-    def _cut_remedy(self, host: set[int], border: list[Ref]) -> Remedy:
-        outputs = tuple(map(self._model.tensor_name, border))
-        flops = {step.layer.id: layer_flops(self._model, step.layer) for step in self._exact.steps}
-        share = sum(cost for layer, cost in flops.items() if layer not in host) / (sum(flops.values()) or 1)
-        first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)
-        message = (
-            f"Make a cut above {first!r} and run the rest on the host, in FP32: the outputs then agree. "
-            f"{share:.0%} of the FLOPs stay in FP16."
-        )
-        return Remedy("cut", message, outputs=outputs)
 
     def _agree(self, expected: Sequence[np.ndarray], actual: Sequence[np.ndarray], inputs: object = None) -> bool:
         outputs = [Output("", *each) for each in zip(self._exact.outputs, expected, actual, strict=True)]

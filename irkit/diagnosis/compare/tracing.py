@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from irkit.diagnosis.compare.counterparts import Counterpart
+from irkit.diagnosis.compare.counterparts import OtherRun, SavedTensors
 from irkit.diagnosis.compare.gaps import Gap, with_cause
 from irkit.ir.model import Ref
 from irkit.ops.interpreter import Values
@@ -43,7 +43,7 @@ class Tracer:
     def __init__(
         self,
         stepper: Stepper,
-        counterpart: Counterpart,
+        counterpart: OtherRun | SavedTensors,
         judged: Mapping[Ref, str],
         tolerance: Tolerance,
         *,
