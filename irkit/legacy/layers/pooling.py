@@ -35,7 +35,7 @@ class Pooling(LegacyLayer):
         rounds_up = self.rounds_up and self.window.has_written_pads
         steps = -(-axis.slack // axis.stride) if rounds_up else axis.slack // axis.stride
         starts_outside = steps * axis.stride >= axis.size + axis.begin
-        return max(steps + 1 - starts_outside, 0)
+        return max(steps if starts_outside else steps + 1, 0)
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
         return differ_only_in_map(inferred, declared)

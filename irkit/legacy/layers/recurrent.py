@@ -39,7 +39,7 @@ class _Recurrent(LegacyLayer):
         self.rows = self.bias_count = _GATES[self.cell] * self.size
         if self.cell == "GRU":
             self.options["linear_before_reset"] = linear = attributes.flag("linear_before_reset", False)
-            self.bias_count += linear * self.size
+            self.bias_count += self.size if linear else 0
 
     def opset(self) -> int:
         return 5

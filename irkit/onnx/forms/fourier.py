@@ -24,7 +24,7 @@ def _matrix(function: str, size: int, length: int) -> np.ndarray:
 
 @form("DFT", "IDFT", "RDFT", "IRDFT")
 def transform(op: fourier.Transform, x: Operand, axes: Operand, lengths: Operand | None = None) -> Value:
-    rank = x.rank - op.takes_complex
+    rank = x.rank - 1 if op.takes_complex else x.rank
     *steps, last = zip(*op.signal(x, axes, lengths), strict=True)
     own = op.function.removesuffix("n")
     passes = [(own.replace("r", ""), *step) for step in steps]

@@ -61,7 +61,7 @@ def local_response(op: normalization.LRN, x: Operand, axes: Operand) -> Value:
     reduced, reach = op.axes(x, axes), (op.size - 1) // 2
     total = x * x
     for axis in reduced:
-        margins = [reach * (each == axis) for each in range(x.rank)]
+        margins = [reach if each == axis else 0 for each in range(x.rank)]
         padded = total.pad(x.graph.vector(margins, margins))
         shifted = [padded.slice(axis, start, x.size(axis) + start) for start in range(2 * reach + 1)]
         total = shifted[0].then("Sum", *shifted[1:])

@@ -18,9 +18,8 @@ def _recurrence(
     if isinstance(op, recurrent.LSTM):
         rows = rows.reshape(4, size)[_LSTM_GATES].ravel()
     # ONNX has a second bias, for the product with the state. Only a GRU that resets after that product needs it.
-    second = biases.take(np.minimum(rows + size, op.bias_size - 1), 1) * (
-        rows >= op.gates * size - (op.bias_size - len(rows))
-    )
+    has_second = rows >= len(rows) - (op.bias_size - len(rows))
+    second = biases.take(np.minimum(rows + size, op.bias_size - 1), 1).where(has_second, 0)
     kind = op.type.removesuffix("Cell").removesuffix("Sequence")
     names = [name.title() for name in op.activations[: len(op.default_activations)]]
     return x.graph.node(

@@ -145,7 +145,7 @@ class ISTFT(Op):
     def run(self, x: np.ndarray, window: np.ndarray, *settings: np.ndarray) -> np.ndarray:
         size, step = _framing(window, *settings[:2])
         length = self.infer(*map(Fact.of, (x, window, *settings))).shape[-1]
-        start, window = size // 2 * self.center, _centred(window, size)
+        start, window = size // 2 if self.center else 0, _centred(window, size)
         frames = np.fft.irfft(x[..., 0] + 1j * x[..., 1], size, -2, "ortho" if self.normalized else "backward")
         shape = (*x.shape[:-3], max((x.shape[-2] - 1) * step + size, start + length))
         require_room(shape, x.dtype, "Its signal")
