@@ -13,6 +13,7 @@ from irkit.ops.base import Engine, Fact, Op, computable, guarded
 from irkit.ops.boxes import suppress
 from irkit.ops.interpreter import Interpreter
 from irkit.ops.shape_checks import require_room
+from irkit.text import counted
 
 Executor = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 """Arrays in the order of a graph's inputs, to arrays in the order of its outputs."""
@@ -41,7 +42,7 @@ def _require_operand_count(op: Op, count: int) -> None:
         signature.bind(*range(count))
     except TypeError:
         names = [f"{each.name}?" if each.default is None else each.name for each in signature.parameters.values()]
-        raise ModelError(f"It has {count} input{'' if count == 1 else 's'}, but takes: {', '.join(names)}.") from None
+        raise ModelError(f"It has {counted(count, 'input')}, but takes: {', '.join(names)}.") from None
 
 
 def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:

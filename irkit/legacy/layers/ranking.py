@@ -26,8 +26,13 @@ def _shrunk(data: Shape, axis: int, count: int) -> Shape:
     return replaced(data, axis, count)
 
 
+class _Scan(LegacyLayer):
+    def flops(self) -> int:
+        return math.prod(self.inputs[0])
+
+
 @legacy_layer("ArgMax")
-class ArgMax(LegacyLayer):
+class ArgMax(_Scan):
     """The indices of the `top_k` largest values, as float32, along `axis` or within each batch item."""
 
     def parse(self, attributes: Attributes) -> None:
@@ -40,9 +45,6 @@ class ArgMax(LegacyLayer):
         require(data, "Its input is a scalar.")
         _shrunk((math.prod(data[1:]),), 0, self.count)
         return (data[0], 2 if self.gives_values else 1, self.count, *[1] * (len(data) - 3))
-
-    def flops(self) -> int:
-        return math.prod(self.inputs[0])
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
         shape = self.inputs[0]
@@ -62,7 +64,7 @@ class ArgMax(LegacyLayer):
 
 
 @legacy_layer("TopK")
-class TopK(LegacyLayer):
+class TopK(_Scan):
     """The k largest or smallest values along `axis`, and their indices. A lone output is what its precision says."""
 
     score_operand = 0
@@ -79,9 +81,6 @@ class TopK(LegacyLayer):
     def infer(self, data: Shape, count: Shape) -> list[Shape]:
         require(math.prod(count) == 1, f"Its k must be one number, but is {shape_text(count)}.")
         return [_shrunk(data, self.axis, self.integers(1)[0])] * 2
-
-    def flops(self) -> int:
-        return math.prod(self.inputs[0])
 
     def upgrade(self, out: Emitter, data: Ref, count: Ref) -> list[Ref]:
         axis = normal_axis(self.axis, len(self.inputs[0]))
@@ -102,7 +101,7 @@ _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "Lo
 
 
 @legacy_layer(*(f"Reduce{name}" for name in _REDUCTIONS))
-class Reduce(LegacyLayer):
+class Reduce(_Scan):
     """Reduces over the axes in its second input."""
 
     index_operands = AFTER_THE_FIRST
@@ -117,9 +116,6 @@ class Reduce(LegacyLayer):
         if self.keep_dims:
             return tuple(1 if axis in reduced else size for axis, size in enumerate(data))
         return tuple(size for axis, size in enumerate(data) if axis not in reduced)
-
-    def flops(self) -> int:
-        return math.prod(self.inputs[0])
 
     def upgrade(self, out: Emitter, data: Ref, axes: Ref) -> Ref:
         axes = out.indices(self, 1, axes)

@@ -5,7 +5,7 @@ import math
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import MovesData, positive, require_rank
+from irkit.legacy.base import KeepsShape, MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
@@ -74,13 +74,9 @@ class Flatten(_View):
         self.first, self.last = attributes.integer("axis", 1), attributes.integer("end_axis", -1)
 
     def infer(self, data: Shape, *others: Shape) -> Shape:
-        return flattened(data, self.first, self.last)
-
-
-def flattened(data: Shape, first: int, last: int) -> Shape:
-    first, last = normal_axis(first, len(data)), normal_axis(last, len(data))
-    require(first <= last, f"Its axis {first} lies after its end_axis {last}.")
-    return (*data[:first], math.prod(data[first : last + 1]), *data[last + 1 :])
+        first, last = normal_axis(self.first, len(data)), normal_axis(self.last, len(data))
+        require(first <= last, f"Its axis {first} lies after its end_axis {last}.")
+        return (*data[:first], math.prod(data[first : last + 1]), *data[last + 1 :])
 
 
 @legacy_layer("Squeeze")
@@ -110,15 +106,12 @@ class Unsqueeze(_View):
 
 
 @legacy_layer("Copy")
-class Copy(_View):
+class Copy(_View, KeepsShape):
     """The input, unchanged."""
-
-    def infer(self, data: Shape) -> Shape:
-        return data
 
 
 @legacy_layer("Convert")
-class Convert(MovesData):
+class Convert(MovesData, KeepsShape):
     """Casts to its `precision`. As everywhere in legacy IR, FP16 is computed as float32."""
 
     keeps_values = True
@@ -126,9 +119,6 @@ class Convert(MovesData):
     def parse(self, attributes: Attributes) -> None:
         declared = self.model.precision_of(Ref(self.layer.id))
         self.dtype = compute_dtype(element_type(attributes.text("precision", declared)).dtype)
-
-    def infer(self, data: Shape) -> Shape:
-        return data
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
         return out.cast(data, self.dtype)

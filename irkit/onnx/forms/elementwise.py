@@ -15,7 +15,7 @@ _UNARY = {
     "Abs": "Abs", "Negative": "Neg", "Sign": "Sign", "Identity": "Identity", "HSwish": "HardSwish",
     "SoftPlus": "Softplus", "SoftSign": "Softsign", "Mish": "Mish",
 }  # fmt: skip
-_ARITHMETIC = {"Add": "Add", "Subtract": "Sub", "Multiply": "Mul", "Maximum": "Max", "Minimum": "Min"}
+_ARITHMETIC = {"Add": "Add", "Subtract": "Sub", "Multiply": "Mul", "Maximum": "Max", "Minimum": "Min", "Power": "Pow"}
 _COMPARISONS = {
     "Equal": "Equal", "Less": "Less", "LessEqual": "LessOrEqual", "Greater": "Greater", "GreaterEqual": "GreaterOrEqual"
 }  # fmt: skip
@@ -95,10 +95,10 @@ def is_inf(op: unary.IsInf, x: Operand) -> Value:
     return x.cast(np.float32).then("IsInf", dtype=bool, **signs)
 
 
-@form(*_ARITHMETIC)
+@form(*_ARITHMETIC, "BitwiseAnd", "BitwiseOr", "BitwiseXor")
 def arithmetic(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _pair(op, a, b)
-    return left.then(_ARITHMETIC[op.type], right)
+    return left.then(_ARITHMETIC.get(op.type, op.type), right)
 
 
 @form("Divide")
@@ -115,12 +115,6 @@ def modulo(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
         return left % right if op.type == "FloorMod" else left - left / right * right
     rest = left.then("Mod", right, fmod=True)
     return rest if op.type == "Mod" else (rest + right).where(rest.then("Sign") * right < 0, rest)
-
-
-@form("Power")
-def power(op: elementwise.Power, a: Operand, b: Operand) -> Value:
-    left, right = _pair(op, a, b)
-    return left.then("Pow", right)
 
 
 @form("SquaredDifference")
@@ -140,12 +134,6 @@ def comparison(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
 def logic(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
     left, right = _aligned(op, a, b)
     return left.cast(bool).then(_LOGIC[op.type], right.cast(bool))
-
-
-@form("BitwiseAnd", "BitwiseOr", "BitwiseXor")
-def bitwise(op: elementwise.Elementwise, a: Operand, b: Operand) -> Value:
-    left, right = _pair(op, a, b)
-    return left.then(op.type, right)
 
 
 @form("BitwiseLeftShift", "BitwiseRightShift")

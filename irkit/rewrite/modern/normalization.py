@@ -17,10 +17,6 @@ def _per_channel(g: Patch, vector: Ref, like: Ref) -> Ref:
     return g.reshape(vector, (1, -1, *[1] * (g.rank(like) - 2)))
 
 
-def _mvn_axes(g: Patch, op: MVN, *inputs: Ref) -> tuple[int, ...]:
-    return op.axes(*map(g.fact, inputs))
-
-
 def _as_planes(g: Patch, x: Ref, axes: tuple[int, ...]) -> tuple[int, ...]:
     """A 4-D shape whose last two axes hold the normalised ones."""
     shape = g.static_shape(x)
@@ -29,15 +25,10 @@ def _as_planes(g: Patch, x: Ref, axes: tuple[int, ...]) -> tuple[int, ...]:
     return batch, math.prod(shape[: axes[0]]) // batch, math.prod(shape[axes[0] : -1]), shape[-1]
 
 
-def _mvn_6(g: Patch, op: MVN, x: Ref, axes: list[int]) -> Ref:
-    mode = "INSIDE_SQRT" if op.eps_inside else "OUTSIDE_SQRT"
-    return g.add("MVN", x, axes, opset=6, eps=op.eps, normalize_variance=op.normalize_variance, eps_mode=mode)
-
-
 @older("MVN")
 def mvn_2(g: Patch, op: MVN, x: Ref, axes: Ref | None = None) -> Ref:
     only_if(axes and op.eps_inside and g.highest_opset >= 2)
-    planes = g.reshape(x, _as_planes(g, x, _mvn_axes(g, op, *op.layer.sources)))
+    planes = g.reshape(x, _as_planes(g, x, op.axes(*map(g.fact, op.layer.sources))))
     made = g.add("MVN", planes, opset=2, eps=op.eps, normalize_variance=op.normalize_variance, across_channels=False)
     return g.reshape(made, g.shape(x))
 
@@ -45,14 +36,16 @@ def mvn_2(g: Patch, op: MVN, x: Ref, axes: Ref | None = None) -> Ref:
 @equivalent("MVN")
 def mvn_over_planes(g: Patch, op: MVN, x: Ref, *rest: Ref) -> Ref:
     """A device's own MVN sums in FP32, where separate squares would overflow FP16."""
-    axes = _mvn_axes(g, op, x, *rest)
+    axes = op.axes(*map(g.fact, (x, *rest)))
     only_if(g.highest_opset >= 6 and (op.version, g.rank(x), axes) != (6, 4, (2, 3)))
-    return g.reshape(_mvn_6(g, op, g.reshape(x, _as_planes(g, x, axes)), [2, 3]), g.shape(x))
+    planes, mode = g.reshape(x, _as_planes(g, x, axes)), "INSIDE_SQRT" if op.eps_inside else "OUTSIDE_SQRT"
+    made = g.add("MVN", planes, [2, 3], opset=6, eps=op.eps, normalize_variance=op.normalize_variance, eps_mode=mode)
+    return g.reshape(made, g.shape(x))
 
 
 @equivalent("MVN")
 def mvn(g: Patch, op: MVN, x: Ref, *rest: Ref) -> Ref:
-    axes = _mvn_axes(g, op, x, *rest)
+    axes = op.axes(*map(g.fact, (x, *rest)))
     centred = g.add("Subtract", x, g.reduce("ReduceMean", x, axes))
     if not op.normalize_variance:
         return centred
