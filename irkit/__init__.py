@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from irkit.errors import IrkitError as IrkitError
     from irkit.fitting.fitting import fit as fit
     from irkit.fitting.plan import Plan as Plan
-    from irkit.fitting.storage import load_plan as load_plan
+    from irkit.fitting.plan import load_plan as load_plan
     from irkit.ir.model import Model as Model
     from irkit.linter.linting import lint as lint
     from irkit.loading import load as load
@@ -38,7 +38,7 @@ _HOMES = {
     "convert": "conversion.converting",
     "fit": "fitting.fitting",
     "Plan": "fitting.plan",
-    "load_plan": "fitting.storage",
+    "load_plan": "fitting.plan",
     "check": "checker.report",
     "compare": "diagnosis.compare.comparing",
     "profile": "diagnosis.profile.profiling",

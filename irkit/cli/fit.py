@@ -14,8 +14,8 @@ from irkit.conversion.stripping import is_quantized
 from irkit.errors import FileError
 from irkit.fitting.deployment import blob_commands, takes_bytes
 from irkit.fitting.fitting import fit
-from irkit.fitting.plan import Plan
-from irkit.fitting.storage import load_plan, plan_document, plan_files
+from irkit.fitting.plan import Plan, load_plan
+from irkit.fitting.storage import plan_document, plan_files
 from irkit.ir.graph import has_weights
 from irkit.linter.changes import findings_on_changes
 from irkit.verify.proof import Arrays, Verification, verify

@@ -43,8 +43,8 @@ def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune
             raise InputError(
                 "-w, --output and --tune apply to one model. Name the .xml of one part, not the whole plan."
             )
-        from irkit.fitting.plan import edges_as_model  # slow to import, and a model does not need them
-        from irkit.fitting.storage import load_plan
+        from irkit.fitting.parts import edges_as_model  # slow to import, and a model does not need them
+        from irkit.fitting.plan import load_plan
 
         plan = load_plan(path)
         return Runnable(edges_as_model(plan._inputs), [tensor.name for tensor in plan.outputs], plan.compile)

@@ -9,7 +9,7 @@ import numpy as np
 from irkit.checker.profiles import resolve_target
 from irkit.checker.verdicts import device_findings
 from irkit.errors import IrkitError
-from irkit.fitting.plan import HOST, Part, Plan
+from irkit.fitting.parts import HOST, Part, PlanContents
 from irkit.ir.model import Model, Tensor
 from irkit.media.layout import image_layout
 from irkit.text import shell_command
@@ -74,11 +74,11 @@ _INTERFACES = {
 }
 
 
-def part_file(plan: Plan, place: int) -> str:
+def part_file(plan: PlanContents, place: int) -> str:
     return f"part{place + 1}_{re.sub('[^a-z0-9]', '', plan.parts[place].device)}.xml"
 
 
-def snippet(plan: Plan) -> str:
+def snippet(plan: PlanContents) -> str:
     """Every name is written as a literal, so none can become code."""
     imports, load = next(interface for first, interface in _INTERFACES.items() if plan.release >= first)
     devices = [_engine_device(part, plan.release) for part in plan.parts]
@@ -112,7 +112,7 @@ def _engine_device(part: Part, release: str) -> str:
     return "irkit" if any(each.severity == "error" or each.rule == "unknown-layer" for each in findings) else "CPU"
 
 
-def blob_commands(plan: Plan, place: int, folder: Path) -> dict[str, str]:
+def blob_commands(plan: PlanContents, place: int, folder: Path) -> dict[str, str]:
     """By tool: the command that compiles the part, which lies in `folder`. Empty if its device takes no .blob."""
     part = plan.parts[place]
     if not part.compiles_to_blob:
@@ -137,13 +137,13 @@ def blob_commands(plan: Plan, place: int, folder: Path) -> dict[str, str]:
     return commands
 
 
-def takes_bytes(plan: Plan, place: int) -> bool:
+def takes_bytes(plan: PlanContents, place: int) -> bool:
     """Whether the part's .blob takes as U8 an image that the model declares as floats."""
     own = {each.name for each in plan.inputs}
     return any(each.name in own and _is_image(each) for each in plan.parts[place].model.inputs)
 
 
-def _precision_options(plan: Plan, model: Model) -> list[str]:
+def _precision_options(plan: PlanContents, model: Model) -> list[str]:
     """U8 for the model's own images. Values between parts are FP16, and indices I32."""
     own = {each.name for each in plan.inputs}
     inputs = {each.name: "U8" if each.name in own and _is_image(each) else _precision(each) for each in model.inputs}

@@ -14,8 +14,9 @@ from irkit.conversion.versions import require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Stage, Workload, device_flops, partition
+from irkit.fitting.parts import HOST, Change, Part, describe_edges
 from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
-from irkit.fitting.plan import HOST, Change, Part, Plan, describe_edges
+from irkit.fitting.plan import Plan
 from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32
 from irkit.ir.graph import has_weights, remove_unused

@@ -4,92 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any
 
 from irkit.checker.device import release_title
-from irkit.ir.element_types import compute_dtype
-from irkit.ir.model import Model, Shape, Tensor
-from irkit.ir.names import names_of, positions
-from irkit.ops.builder import Builder
+from irkit.fitting.parts import HOST, Change, PlanContents, edges_as_model
+from irkit.fitting.storage import read_plan, save_plan
+from irkit.ir.model import Tensor
+from irkit.ir.names import positions
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
 from irkit.text import counted, printable, shape_text
 
-HOST = "host"
 _LISTED = 3
 
 
-@dataclass(frozen=True)
-class Part:
-    model: Model
-    device: str
-    """The device's name in lower case, or "host"."""
-    plugin: str | None = None
-    """The name under which OpenVINO loads the part, if that is not the device's."""
-    compiles_to_blob: bool = False
-
-    @property
-    def place(self) -> str:
-        return "the host" if self.device == HOST else self.device.upper()
-
-
-@dataclass(frozen=True)
-class Change:
-    """What became of one layer of the original model."""
-
-    layer: str
-    type: str
-    action: Literal["rewritten", "host"]
-    detail: str
-    refused: bool = False
-    """Whether the layer is on the host because the device cannot run it."""
-
-
-@dataclass(frozen=True)
-class Edge:
-    """An input or an output of the whole plan. The first name is the one by which the parts know it."""
-
-    names: tuple[str, ...]
-    shape: Shape
-    dtype: np.dtype
-
-
-def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
-    def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
-        named = zip(names_of(model, tensors), tensors, strict=True)
-        return tuple(Edge(names, tensor.shape, tensor.dtype) for names, tensor in named)
-
-    return described(model.inputs), described(model.outputs)
-
-
-@dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(PlanContents):
     """Call it like a Network: every part then runs on this machine's CPU."""
-
-    device: str
-    release: str
-    parts: tuple[Part, ...]
-    """In running order."""
-    _inputs: tuple[Edge, ...]
-    _outputs: tuple[Edge, ...]
-    changes: tuple[Change, ...] = field(default=(), kw_only=True)
-    notes: tuple[str, ...] = field(default=(), kw_only=True)
-    exact: bool = field(default=True, kw_only=True)
-    """False if weights were rounded to FP16, or quantisation was stripped."""
-    device_share: float = field(default=0.0, kw_only=True)
-    """The share of the FLOPs that the device does."""
-
-    @property
-    def inputs(self) -> list[Tensor]:
-        return edges_as_model(self._inputs).inputs
-
-    @property
-    def outputs(self) -> list[Tensor]:
-        return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs).inputs]
 
     def compile(self, precision: str = "fp32", threads: int | None = None, backend: str = "numba") -> CompiledPlan:
         """As `irkit.compile`. `precision` is that of the device's parts; the host's run in FP32."""
@@ -104,8 +35,6 @@ class Plan:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the parts, plan.json and snippet.py into a folder."""
-        from irkit.fitting.storage import save_plan  # that module needs this one
-
         save_plan(self, folder)
 
     def __str__(self) -> str:
@@ -136,17 +65,14 @@ class Plan:
         return f"{counted(len(self.parts), 'part')} for {target}, {share:.1%} of the FLOPs on the device"
 
 
+def load_plan(path: str | os.PathLike[str]) -> Plan:
+    """Reads the plan.json that `irkit fit` or `Plan.save` wrote. `path` may also be its folder."""
+    return Plan(**vars(read_plan(path)))
+
+
 def _listed(tensors: Sequence[Tensor]) -> str:
     shown = ", ".join(f"{each.name} {shape_text(each.shape)}" for each in tensors[: _LISTED + 1]) or "nothing"
     return shown + (f" and {len(tensors) - _LISTED - 1} more" if len(tensors) > _LISTED + 1 else "")
-
-
-def edges_as_model(edges: Sequence[Edge]) -> Model:
-    """A model of inputs alone, so that data is matched and checked as it is for a Network."""
-    builder = Builder(Model(11))
-    for edge in edges:
-        builder.model.port(builder.parameter(edge.names[0], edge.shape, edge.dtype)).names = edge.names
-    return builder.model
 
 
 class CompiledPlan:

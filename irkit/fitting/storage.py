@@ -11,7 +11,7 @@ from typing import Any
 from irkit import limits
 from irkit.errors import FileError, IrkitError
 from irkit.fitting.deployment import blob_commands, part_file, snippet
-from irkit.fitting.plan import Change, Edge, Part, Plan
+from irkit.fitting.parts import Change, Edge, Part, PlanContents
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import has_weights
@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 PLAN_FILE, SNIPPET_FILE = "plan.json", "snippet.py"
 
 
-def plan_files(plan: Plan, folder: Path) -> list[Path]:
+def plan_files(plan: PlanContents, folder: Path) -> list[Path]:
     """What a save writes, with plan.json last."""
     paths = []
     for place, part in enumerate(plan.parts):
@@ -31,7 +31,7 @@ def plan_files(plan: Plan, folder: Path) -> list[Path]:
     return [*paths, folder / SNIPPET_FILE, folder / PLAN_FILE]
 
 
-def plan_document(plan: Plan) -> dict[str, Any]:
+def plan_document(plan: PlanContents) -> dict[str, Any]:
     def record(edge: Edge) -> dict[str, Any]:
         kind = element_type_of(edge.dtype).name
         return {"name": edge.names[0], "aliases": list(edge.names[1:]), "shape": list(edge.shape), "type": kind}
@@ -61,7 +61,7 @@ def plan_document(plan: Plan) -> dict[str, Any]:
     }
 
 
-def save_plan(plan: Plan, folder: str | os.PathLike[str]) -> None:
+def save_plan(plan: PlanContents, folder: str | os.PathLike[str]) -> None:
     """All files are complete on disk before any replaces an old one, and no plan.json lies beside a mixed set."""
     folder = Path(folder)
     try:
@@ -78,8 +78,7 @@ def save_plan(plan: Plan, folder: str | os.PathLike[str]) -> None:
         raise FileError(f"Cannot write the plan to {folder}: {error.strerror or error}.") from None
 
 
-def load_plan(path: str | os.PathLike[str]) -> Plan:
-    """Reads the plan.json that `irkit fit` or `Plan.save` wrote. `path` may also be its folder."""
+def read_plan(path: str | os.PathLike[str]) -> PlanContents:
     path = as_path(path, "a plan")
     file = path / PLAN_FILE if os.path.isdir(path) else path
     document = _read_document(file)
@@ -114,12 +113,12 @@ def _items(record: object, key: str, kind: type, default: object = None) -> list
     return [_field({key: item}, key, kind) for item in _field(record, key, list, default)]
 
 
-def _plan(document: object, folder: Path) -> Plan:
+def _plan(document: object, folder: Path) -> PlanContents:
     version = _field(document, "format_version", int)
     if version != FORMAT_VERSION:
         remedy = "Upgrade irkit." if version > FORMAT_VERSION else "Make it again with `irkit fit`."
         raise FileError(f"It has format version {version}, and this irkit reads version {FORMAT_VERSION}. {remedy}")
-    return Plan(
+    return PlanContents(
         _field(document, "device", str),
         _field(document, "release", str),
         tuple(_part(each, folder) for each in _items(document, "parts", dict)),
@@ -160,7 +159,7 @@ def _require_inside(path: Path, folder: Path) -> None:
         raise FileError(f"A part must lie inside the plan's folder, and {path} is a link that leaves it.")
 
 
-def _require_connected(plan: Plan) -> None:
+def _require_connected(plan: PlanContents) -> None:
     known = {each.name for each in plan.inputs}
     for number, part in enumerate(plan.parts, 1):
         for tensor in part.model.inputs:

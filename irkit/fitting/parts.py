@@ -1,0 +1,91 @@
+"""What a plan holds: its parts, its inputs and outputs, and what became of the model's layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from irkit.ir.element_types import compute_dtype
+from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.names import names_of
+from irkit.ops.builder import Builder
+
+HOST = "host"
+
+
+@dataclass(frozen=True)
+class Part:
+    model: Model
+    device: str
+    """The device's name in lower case, or "host"."""
+    plugin: str | None = None
+    """The name under which OpenVINO loads the part, if that is not the device's."""
+    compiles_to_blob: bool = False
+
+    @property
+    def place(self) -> str:
+        return "the host" if self.device == HOST else self.device.upper()
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one layer of the original model."""
+
+    layer: str
+    type: str
+    action: Literal["rewritten", "host"]
+    detail: str
+    refused: bool = False
+    """Whether the layer is on the host because the device cannot run it."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """An input or an output of the whole plan. The first name is the one by which the parts know it."""
+
+    names: tuple[str, ...]
+    shape: Shape
+    dtype: np.dtype
+
+
+def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
+    def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
+        named = zip(names_of(model, tensors), tensors, strict=True)
+        return tuple(Edge(names, tensor.shape, tensor.dtype) for names, tensor in named)
+
+    return described(model.inputs), described(model.outputs)
+
+
+def edges_as_model(edges: Sequence[Edge]) -> Model:
+    """A model of inputs alone, so that data is matched and checked as it is for a Network."""
+    builder = Builder(Model(11))
+    for edge in edges:
+        builder.model.port(builder.parameter(edge.names[0], edge.shape, edge.dtype)).names = edge.names
+    return builder.model
+
+
+@dataclass(frozen=True, repr=False)
+class PlanContents:
+    """All that a plan's folder stores."""
+
+    device: str
+    release: str
+    parts: tuple[Part, ...]
+    """In running order."""
+    _inputs: tuple[Edge, ...]
+    _outputs: tuple[Edge, ...]
+    changes: tuple[Change, ...] = field(default=(), kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    exact: bool = field(default=True, kw_only=True)
+    """False if weights were rounded to FP16, or quantisation was stripped."""
+    device_share: float = field(default=0.0, kw_only=True)
+    """The share of the FLOPs that the device does."""
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return edges_as_model(self._inputs).inputs
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs).inputs]
