@@ -257,3 +257,9 @@ def test_two_results_of_one_name_become_two_outputs_of_ir_v10(tmp_path):
 def test_a_drop_keeps_both_outputs_of_a_tensor(tmp_path):
     model = irkit.drop(shared(tmp_path), types=["Tanh"])
     assert {"first", "second"} < {each.name for each in model.outputs}
+
+
+def test_an_input_that_was_edited_to_a_scalar_can_be_reshaped(tmp_path):
+    x = op.parameter([1, 3], np.float32, name="x")
+    path = edited(saved(tmp_path, {"y": op.relu(x)}, x), ('shape="1,3"', 'shape=""'))
+    assert irkit.reshape(path, ()).outputs[0].shape == tuple(core().read_model(path).output().shape) == ()

@@ -133,7 +133,7 @@ def _require_no_fixed_sizes(model: Model, wanted: dict[Ref, Shape]) -> None:
 def _reshaped(model: Model, wanted: dict[Ref, Shape]) -> tuple[Model, list[Repair]]:
     pairs = [(tensor.shape, wanted.get(tensor.ref, tensor.shape)) for tensor in model.inputs]
     old, new = max(pairs, key=lambda pair: (pair[0][:1] != pair[1][:1], len(pair[0])), default=((), ()))
-    changes = SizeChanges(*((old[0], new[0]) if old else (1, 1)))
+    changes = SizeChanges(*((old[0], new[0]) if old and new else (1, 1)))
     walk = _Walk(model, changes)
     made = walk.run(wanted)
     if "batch" in made.tag_attributes and changes.old_batch != changes.new_batch:
