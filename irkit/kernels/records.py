@@ -237,6 +237,38 @@ class Line(Rows):
 
 
 @dataclass(kw_only=True, eq=False)
+class Attend(Loops):
+    """y = softmax(scale * q k' + mask) v. The loops are over heads, and the fourth steps lead from row to row.
+
+    Rows are contiguous: `depth` long in q and k, `width` in v and y, and `keys` in the mask. Query i sees only the
+    first `horizon + i` keys.
+    """
+
+    source = "attention.attend"
+    y: Grid
+    q: Grid
+    k: Grid
+    v: Grid
+    mask: Grid
+    has_mask: Count
+    queries: Count
+    keys: Count
+    horizon: Count
+    depth: Count
+    width: Count
+    scale: Real
+    packed: Floats
+    scores: Floats
+    """Room for a head's keys and for a tile's scores, with keys in whole panels and depth in whole vectors."""
+    zeros: Floats
+    """One panel."""
+
+
+ATTENDING_QUERIES, ATTENDING_VECTORS = 4, 2
+"""The register tile of attention: eight sums, which hide the latency of a multiply-add."""
+
+
+@dataclass(kw_only=True, eq=False)
 class Suppress(Record):
     """Greedy non-maximum suppression. Writes the number of kept boxes to `kept[0]`, and their indices after it."""
 

@@ -40,7 +40,7 @@ def _zipped(rows: list[Vector]) -> list[Vector]:
 
 
 @tilewise(LANES)
-def _transposed(rows: list[Vector]) -> list[Vector]:
+def transposed(rows: list[Vector]) -> list[Vector]:
     """Swaps the off-diagonal blocks of each size in turn."""
     for size in (1 << bit for bit in range(LANES.bit_length() - 1)):
         upper = [LANES + lane - size if lane & size else lane for lane in range(LANES)]
@@ -57,7 +57,7 @@ def transpose(call: Transpose) -> None:
                 y_places = spaced(LANES, step(call.y, 2), call.inner - c)
                 for i in range(0, call.run, LANES):
                     block = load(x + i * step(call.x, 3), spaced(LANES, step(call.x, 3), call.run - i))
-                    store(y + i, y_places, _transposed(block), call.run - i)
+                    store(y + i, y_places, transposed(block), call.run - i)
 
 
 def interleave(call: Interleave) -> None:

@@ -9,7 +9,11 @@ import pytest
 
 from tests.support import ROOT
 
-FAST_PATHS = ["tests/runtime/native/test_kernels.py", "tests/runtime/test_random_networks.py"]
+FAST_PATHS = [
+    "tests/runtime/native/test_attention.py",
+    "tests/runtime/native/test_kernels.py",
+    "tests/runtime/test_random_networks.py",
+]
 on_x86 = pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs an x86-64 processor")
 
 

@@ -41,6 +41,8 @@ class Lowering:
     views: dict[Ref, View] = field(default_factory=dict)
     as_floats: dict[View, View] = field(default_factory=dict)
     """For integer tensors that were made as floats, the floats."""
+    mask_terms: dict[Ref, View] = field(default_factory=dict)
+    """For the masks of attention, what they add to the scores."""
 
     def value(self, ref: Ref) -> np.ndarray | None:
         return self.graph.constants.get(ref)

@@ -1,6 +1,5 @@
 """Convolutions and matrix products."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,15 +8,13 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.kernels.library import Kernel
-from irkit.kernels.records import FLOAT
 from irkit.ops.definitions.convolutions import BinaryConvolution, ConvolutionBackpropData, Filter
-from irkit.ops.definitions.products import MatMul, ScaledDotProductAttention
+from irkit.ops.definitions.products import MatMul
 from irkit.ops.windows import Geometry
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.graph.nodes import LinearNode, Tail
 from irkit.runtime.native.lower.context import Lowering
-from irkit.runtime.native.lower.kernel_sets import PRODUCTS, lines, maps
-from irkit.runtime.native.lower.lines import along_axis
+from irkit.runtime.native.lower.kernel_sets import PRODUCTS, maps
 from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.tile_ops.convolutions import ConvolutionOp, DepthwiseOp, spatial_axes
 from irkit.runtime.native.tile_ops.folded import FoldedOp, folds_for
@@ -173,34 +170,3 @@ def _packed(lowering: Lowering, right: View, panels: Panels) -> View:
     for column, part in panels.filled(packed):
         lowering.copy_into(right.alias(part.shape, strides, column * column_step), part)
     return packed
-
-
-@lowers("ScaledDotProductAttention", uses=PRODUCTS + maps("multiply", "affine") + lines("softmax"))
-def attention(lowering: Lowering, node: Node, op: ScaledDotProductAttention) -> View | None:
-    facts = lowering.graph.operands(node)
-    scale = facts[0].shape[-1] ** -0.5 if len(facts) < 5 else lowering.value(node.inputs[4])
-    if scale is None or len(facts) > 5:
-        return None
-    query, key, value = (lowering.view(ref) for ref in node.inputs[:3])
-    scores, factor = product(lowering, query, swapped(key)), float(np.ravel(scale)[0])
-    mask = lowering.operand(node.inputs[3]) if len(facts) > 3 else None
-    if op.causal:
-        mask = np.tri(*scores.shape[-2:], dtype=bool)
-    if mask is None:
-        scores = lowering.map("multiply", scores, factor)
-    elif isinstance(mask, np.ndarray):
-        scores = lowering.map("affine", scores.with_rank(max(scores.rank, mask.ndim)), factor, *_mask_terms([mask]))
-    else:
-        if mask.dtype != FLOAT:
-            (mask,) = lowering.on_host("mask", _mask_terms, [mask], [new_view(mask.shape)])
-        rank = max(scores.rank, mask.rank)
-        scores = lowering.map("affine", scores.with_rank(rank), factor, mask.with_rank(rank))
-    # With these floors, a query that may see no key gives zeros.
-    floors = (-math.inf, 0.0) if mask is None else (float(np.finfo(np.float32).min), 0.5)
-    weights = along_axis(lowering, "softmax", scores, scores.rank - 1, *floors)
-    return product(lowering, weights, value)
-
-
-def _mask_terms(masks: list[np.ndarray]) -> list[np.ndarray]:
-    (mask,) = masks
-    return [np.where(mask, np.float32(0), np.float32(-np.inf)) if mask.dtype == bool else mask]
