@@ -6,6 +6,7 @@ from typing import Any
 
 from irkit.analysis.cost import layer_flops, parameter_count
 from irkit.analysis.facts import producer, quantisation, recorded_preprocessing, weights_precision
+from irkit.ir.bounds import Dimension
 from irkit.ir.graph import all_blobs
 from irkit.ir.model import Model, Tensor
 
@@ -18,8 +19,8 @@ def summary(model: Model) -> dict[str, Any]:
         "producer": producer(model),
         "precision": weights_precision(model),
         "quantisation": quantisation(model),
-        "inputs": [_described(tensor) for tensor in model.inputs],
-        "outputs": [_described(tensor) for tensor in model.outputs],
+        "inputs": [described(tensor) for tensor in model.inputs],
+        "outputs": [described(tensor) for tensor in model.outputs],
         "layers": len(model.layers),
         "layer_counts": dict(Counter(layer.type for layer in model.layers).most_common()),
         "parameters": parameter_count(model),
@@ -30,5 +31,8 @@ def summary(model: Model) -> dict[str, Any]:
     }
 
 
-def _described(tensor: Tensor) -> dict[str, Any]:
-    return {"name": tensor.name, "shape": list(tensor.shape), "dtype": tensor.dtype.name}
+def described(tensor: Tensor) -> dict[str, Any]:
+    """`bounds` is there only if they say more than the shape does."""
+    record = {"name": tensor.name, "shape": list(tensor.shape), "dtype": tensor.dtype.name}
+    is_bounded = tensor.bounds != tuple(map(Dimension.of, tensor.shape))
+    return record | {"bounds": [list(each) for each in tensor.bounds]} if is_bounded else record

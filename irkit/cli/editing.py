@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from irkit.analysis.summary import described
 from irkit.cli.common import (
     EXIT_FINDINGS,
     PATH,
@@ -25,7 +26,7 @@ from irkit.ir.writer import saved_paths
 from irkit.linter.changes import findings_on_changes
 from irkit.linter.findings import Finding
 from irkit.loading import load
-from irkit.text import printable, shape_text
+from irkit.text import printable
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import EXACT
 
@@ -138,11 +139,11 @@ def _finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:
-    return ", ".join(f"{tensor.name} {shape_text(tensor.shape)}" for tensor in tensors) or "none"
+    return ", ".join(f"{tensor.name} {tensor.shape_text}" for tensor in tensors) or "none"
 
 
 def _records(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
-    return [{"name": tensor.name, "shape": list(tensor.shape), "dtype": str(tensor.dtype)} for tensor in tensors]
+    return [described(tensor) for tensor in tensors]
 
 
 def editing_options(target_help: str = "The .xml to write.") -> Decorator:

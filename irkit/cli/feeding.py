@@ -14,6 +14,7 @@ import numpy as np
 from irkit.cli.common import gathered, spellings
 from irkit.cli.per_input import parse_shapes, parse_values
 from irkit.errors import FileError, InputError, unknown_name
+from irkit.ir.bounds import Dimension, bounds_text, sizes_of
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import inputs_by_name
 from irkit.media.layout import image_layout
@@ -66,14 +67,14 @@ class Feeding:
 
     def _shaped_inputs(self, model: Model) -> dict[str, Tensor]:
         inputs = {tensor.name: tensor for tensor in model.inputs}
-        for name, shape in (parse_shapes(self.input_shape, model) if self.input_shape else {}).items():
-            own = inputs[name].shape
-            if len(shape) != len(own) or any(old not in (-1, new) for old, new in zip(own, shape, strict=True)):
+        for name, asked in (parse_shapes(self.input_shape, model) if self.input_shape else {}).items():
+            own = inputs[name].bounds
+            if len(asked) != len(own) or any(_leaves(old, new) for old, new in zip(own, asked, strict=True)):
                 raise InputError(
-                    f"Input {name!r} has the shape {shape_text(own)}, not {shape_text(shape)}. Here --input_shape "
-                    "only fills in dynamic sizes; `irkit reshape` changes fixed ones."
+                    f"Input {name!r} has the shape {bounds_text(own)}, not {bounds_text(asked)}. Here --input_shape "
+                    "only fills in dynamic sizes; `irkit reshape` changes fixed ones and bounds."
                 )
-            inputs[name] = replace(inputs[name], shape=shape)
+            inputs[name] = replace(inputs[name], shape=sizes_of(asked))
         return inputs
 
     def _random(self, model: Model, inputs: dict[str, Tensor]) -> Fed:
@@ -83,6 +84,11 @@ class Feeding:
         arrays = random_inputs(model, seed=self.seed, shapes=shapes)
         notes = [f"{name}: random values {shape_text(array.shape)}, seed {self.seed}" for name, array in arrays.items()]
         return Fed(arrays, notes)
+
+
+def _leaves(own: Dimension, asked: Dimension) -> bool:
+    """An open size stays as the model has it."""
+    return own.size >= 0 if asked.size < 0 else own.nearest(asked.size) != asked.size
 
 
 def _actions(step: Preprocessing, *, is_image: bool) -> Iterator[str]:
@@ -129,7 +135,7 @@ def _read_files(files: tuple[str, ...], model: Model, inputs: dict[str, Tensor])
 
 
 def _listed(inputs: dict[str, Tensor]) -> str:
-    return ", ".join(f"{name!r} {shape_text(tensor.shape)}" for name, tensor in inputs.items()) or "no input"
+    return ", ".join(f"{name!r} {tensor.shape_text}" for name, tensor in inputs.items()) or "no input"
 
 
 def _by_input(

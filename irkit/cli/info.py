@@ -8,6 +8,7 @@ import click
 
 from irkit.analysis.summary import summary
 from irkit.cli.common import Command, ModelFiles, json_option, model_arguments, print_json
+from irkit.ir.bounds import Dimension, bounds_text
 from irkit.text import printable, quantity, shape_text
 
 _APPLIED_BY = {
@@ -35,13 +36,19 @@ def command(source: ModelFiles, as_json: bool) -> None:
             click.echo(click.style(f"{'' if number else heading:15}", bold=True) + printable(line))
 
 
+def _shape(tensor: dict[str, Any]) -> str:
+    if "bounds" in tensor:
+        return bounds_text(Dimension(*each) for each in tensor["bounds"])
+    return shape_text(tensor["shape"])
+
+
 def _sections(facts: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     yield "Name", [facts["name"] or "none"]
     yield "IR version", [str(facts["ir_version"])]
     yield "Producer", [facts["producer"] or "not recorded"]
     yield "Precision", [", with ".join(filter(None, [facts["precision"], facts["quantisation"]]))]
     for side in ("inputs", "outputs"):
-        yield side.title(), [f"{each['name']}  {shape_text(each['shape'])}  {each['dtype']}" for each in facts[side]]
+        yield side.title(), [f"{each['name']}  {_shape(each)}  {each['dtype']}" for each in facts[side]]
     counts = ", ".join(f"{type}\N{NO-BREAK SPACE}{count:,}" for type, count in facts["layer_counts"].items())
     lines = textwrap.wrap(f"{facts['layers']:,}: {counts}", 84)
     yield "Layers", [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]

@@ -5,19 +5,22 @@ import re
 from collections.abc import Sequence
 
 from irkit.errors import InputError, unknown_name
-from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.bounds import Bounds, Dimension, parse_range
+from irkit.ir.model import Model, Tensor
 from irkit.ir.names import inputs_by_name
 
 _GROUP = re.compile(r"[\s,]*(.*?)[\[(]([^\[\]()]*)[\])]\s*(?=,|$)", re.DOTALL)
+_SIZE = re.compile(r"-1|[1-9][0-9]{0,17}")
 
 
-def parse_shapes(text: str, model: Model) -> dict[str, Shape]:
-    """The shapes of --input_shape by input name. `?` and -1 are dynamic."""
+def parse_shapes(text: str, model: Model) -> dict[str, Bounds]:
+    """The shapes of --input_shape by input name. `?` and -1 are dynamic, and `16..96` is bounded."""
     shapes = {}
     for name, items in _groups(text, model, model.inputs, "--input_shape").items():
-        if not all(re.fullmatch(r"\?|-1|[1-9][0-9]{0,17}", item) for item in items):
-            raise InputError(f"--input_shape {text!r} is not a list of sizes, such as [1,3,224,224].")
-        shapes[name] = tuple(-1 if item == "?" else int(item) for item in items)
+        found = [Dimension.of(int(item)) if _SIZE.fullmatch(item) else parse_range(item) for item in items]
+        shapes[name] = tuple(each for each in found if each and each.size)
+        if len(shapes[name]) < len(items):
+            raise InputError(f"--input_shape {text!r} is not a list of sizes, such as [1,3,224,224] or [?,3,16..96].")
     return shapes
 
 

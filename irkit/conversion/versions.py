@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from irkit.analysis.open_sizes import input_shape_argument, open_axes, open_inputs
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import attribute_text
 from irkit.ir.graph import all_layers, graphs
@@ -11,7 +12,7 @@ from irkit.ops.base import Fact
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import find_op
 from irkit.surgery.boundaries import with_separate_outputs
-from irkit.text import shape_text
+from irkit.text import shell_command
 
 _DIGITS = {"true": "1", "false": "0"}
 
@@ -76,14 +77,11 @@ def _with_ports(layer: Layer) -> list[Layer | Port]:
 
 
 def require_static_inputs(model: Model, who: str) -> None:
-    for tensor in model.inputs:
-        layer = model.layer(tensor.ref.layer)
-        if layer.has_any_rank or -1 in tensor.shape:
-            with blame(layer):
-                raise UnsupportedError(
-                    f"This input has the dynamic shape {shape_text(tensor.shape)}, and {who} needs a static one. "
-                    "Give it with --input_shape (in Python, call irkit.reshape first)."
-                )
+    if dynamic := open_inputs(model):
+        raise UnsupportedError(
+            f"{' '.join(open_axes(model, each) for each in dynamic)} {who} needs static sizes. Add the ones that you "
+            f"need, as in {shell_command(input_shape_argument(model))} (in Python, call irkit.reshape first)."
+        ).at(dynamic[0].name)
 
 
 def _write_upper_bounds(model: Model) -> None:

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from irkit.ir.bounds import Bounds, sizes_of
 from irkit.ir.element_types import compute_dtype
-from irkit.ir.model import Model, Shape, Tensor
+from irkit.ir.model import Model, Tensor
 from irkit.ir.names import names_of
 from irkit.ops.builder import Builder
 
@@ -45,14 +46,14 @@ class Edge:
     """An input or an output of the whole plan. The first name is the one by which the parts know it."""
 
     names: tuple[str, ...]
-    shape: Shape
+    bounds: Bounds
     dtype: np.dtype
 
 
 def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
     def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
         named = zip(names_of(model, tensors), tensors, strict=True)
-        return tuple(Edge(names, tensor.shape, tensor.dtype) for names, tensor in named)
+        return tuple(Edge(names, tensor.bounds, tensor.dtype) for names, tensor in named)
 
     return described(model.inputs), described(model.outputs)
 
@@ -61,7 +62,9 @@ def edges_as_model(edges: Sequence[Edge]) -> Model:
     """A model of inputs alone, so that data is matched and checked as it is for a Network."""
     builder = Builder(Model(11))
     for edge in edges:
-        builder.model.port(builder.parameter(edge.names[0], edge.shape, edge.dtype)).names = edge.names
+        made = builder.parameter(edge.names[0], sizes_of(edge.bounds), edge.dtype)
+        builder.model.port(made).names = edge.names
+        builder.model.layer(made.layer).state_bounds(edge.bounds)
     return builder.model
 
 

@@ -14,7 +14,7 @@ from irkit.ir.model import Tensor
 from irkit.ir.names import positions
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
-from irkit.text import counted, printable, shape_text
+from irkit.text import counted, printable
 
 _LISTED = 3
 
@@ -71,7 +71,7 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 
 
 def _listed(tensors: Sequence[Tensor]) -> str:
-    shown = ", ".join(f"{each.name} {shape_text(each.shape)}" for each in tensors[: _LISTED + 1]) or "nothing"
+    shown = ", ".join(f"{each.name} {each.shape_text}" for each in tensors[: _LISTED + 1]) or "nothing"
     return shown + (f" and {len(tensors) - _LISTED - 1} more" if len(tensors) > _LISTED + 1 else "")
 
 

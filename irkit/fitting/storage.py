@@ -12,6 +12,7 @@ from irkit import limits
 from irkit.errors import FileError, IrkitError
 from irkit.fitting.deployment import blob_commands, part_file, snippet
 from irkit.fitting.parts import Change, Edge, Part, PlanContents
+from irkit.ir.bounds import Dimension, parse_range, sizes_of
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import has_weights
@@ -33,8 +34,9 @@ def plan_files(plan: PlanContents, folder: Path) -> list[Path]:
 
 def plan_document(plan: PlanContents) -> dict[str, Any]:
     def record(edge: Edge) -> dict[str, Any]:
-        kind = element_type_of(edge.dtype).name
-        return {"name": edge.names[0], "aliases": list(edge.names[1:]), "shape": list(edge.shape), "type": kind}
+        shape, kind = list(sizes_of(edge.bounds)), element_type_of(edge.dtype).name
+        ranges = {"ranges": [str(each) for each in edge.bounds]} if -1 in shape else {}
+        return {"name": edge.names[0], "aliases": list(edge.names[1:]), "shape": shape, "type": kind, **ranges}
 
     parts = [
         {
@@ -138,7 +140,9 @@ def _change(record: object) -> Change:
 
 def _edge(record: object) -> Edge:
     names = (_field(record, "name", str), *_items(record, "aliases", str, []))
-    return Edge(names, tuple(_items(record, "shape", int)), element_type(_field(record, "type", str)).dtype)
+    shape, ranges = _items(record, "shape", int), dict(enumerate(_items(record, "ranges", str, [])))
+    bounds = tuple(parse_range(ranges.get(axis, "")) or Dimension.of(size) for axis, size in enumerate(shape))
+    return Edge(names, bounds, element_type(_field(record, "type", str)).dtype)
 
 
 def _part(record: object, folder: Path) -> Part:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from irkit.errors import ModelError, UnsupportedError
+from irkit.ir.bounds import parse_range
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
@@ -34,7 +35,7 @@ def parse_size(text: str) -> int | None:
     try:
         size = parse_integer(text)
     except ValueError:
-        return -1 if text.strip() == "?" or ".." in text else None
+        return bounds.size if (bounds := parse_range(text)) else -1 if ".." in text else None
     return size if -1 <= size < 2**63 else None
 
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from irkit.errors import IrkitError, ModelError
 from irkit.ir.attributes import Attributes, parse_size
+from irkit.ir.bounds import Bounds, Dimension, bounds_text, parse_range, sizes_of
 from irkit.ir.element_types import ElementType, element_type, find_element_type
 from irkit.ir.weights import Blob, WeightsFile
-from irkit.text import shape_text
 
 Shape = tuple[int, ...]
 """-1 stands for a dynamic dimension."""
@@ -140,11 +140,23 @@ class Layer:
         known = tuple(size for size in sizes if size is not None)
         return known if len(known) == len(sizes) <= MOST_DIMENSIONS else self.outputs[0].shape
 
+    @property
+    def stated_bounds(self) -> Bounds:
+        """The sizes that a Parameter takes. Only its attribute has them: ports say -1."""
+        shape, words = self.stated_shape, self.attributes.words("shape", ())
+        ranges = map(parse_range, words) if len(words) == len(shape) else [None] * len(shape)
+        return tuple(stated or Dimension.of(size) for stated, size in zip(ranges, shape, strict=True))
+
     def state_shape(self, shape: Shape) -> None:
-        """Gives an input another shape."""
-        if "shape" in self.attributes and shape != self.stated_shape:  # else its bounds would be lost
-            self.attributes["shape"] = shape_text(shape).strip("[]")
+        """Gives an input another shape. If that is its present one, its bounds stay."""
+        if shape != self.stated_shape:
+            self.state_bounds(tuple(map(Dimension.of, shape)))
         self.outputs[0].shape = shape
+
+    def state_bounds(self, bounds: Bounds) -> None:
+        if "shape" in self.attributes and bounds != self.stated_bounds:
+            self.attributes["shape"] = bounds_text(bounds).strip("[]")
+        self.outputs[0].shape = sizes_of(bounds)
 
     @property
     def sources(self) -> list[Ref]:
@@ -198,6 +210,20 @@ class Tensor:
     shape: Shape
     dtype: np.dtype
     ref: Ref = field(repr=False, compare=False)
+    _ranges: Bounds = field(default=(), repr=False, compare=False)
+    """What a Parameter says of the sizes that `shape` leaves open."""
+
+    @property
+    def bounds(self) -> Bounds:
+        """For each axis, the least and the most that its size may be."""
+        ranges = self._ranges if len(self._ranges) == len(self.shape) else ()
+        return tuple(
+            ranges[axis] if ranges and size < 0 else Dimension.of(size) for axis, size in enumerate(self.shape)
+        )
+
+    @property
+    def shape_text(self) -> str:
+        return bounds_text(self.bounds)
 
 
 @dataclass(frozen=True)
@@ -280,7 +306,8 @@ class Model:
             dtype = np.dtype(np.int32 if kind and kind.name in ("i32", "i64") else np.float32)
         else:
             dtype = kind.dtype if kind else np.dtype(object)
-        return Tensor(name, self.port(ref).shape, dtype, ref)
+        layer, shape = self.layer(ref.layer), self.port(ref).shape
+        return Tensor(name, shape, dtype, ref, layer.stated_bounds if layer.is_input and -1 in shape else ())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the .xml and the .bin beside it, in the model's own IR version."""

@@ -53,7 +53,7 @@ def layer_table(model: Model) -> Table:
 
 def _sheet(model: Model) -> Sheet:
     def described(role: str, port: Tensor) -> tuple[str, str]:
-        return role, f"{port.name} {shape_text(port.shape)} {port.dtype}"
+        return role, f"{port.name} {port.shape_text} {port.dtype}"
 
     ports = [
         *(described("Input", port) for port in model.inputs),

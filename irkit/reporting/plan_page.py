@@ -10,7 +10,6 @@ from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
 from irkit.reporting.sheet import Advice, Sheet, titled
 from irkit.reporting.tables import Column, Table, count
-from irkit.text import shape_text
 
 _PART_COLUMNS = (
     Column("number", "Part", count),
@@ -54,7 +53,7 @@ def plan_page(model: Model, plan: Plan) -> str:
 
 def _sheet(plan: Plan, model: Model | None) -> Sheet:
     def listed(ports: list[Tensor]) -> list[str]:
-        return [f"{port.name} {shape_text(port.shape)}" for port in ports]
+        return [f"{port.name} {port.shape_text}" for port in ports]
 
     parts = [
         {

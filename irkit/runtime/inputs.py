@@ -9,13 +9,12 @@ import numpy as np
 
 from irkit import limits
 from irkit.errors import InputError, InputWarning, UnsupportedError, unknown_name
+from irkit.ir.bounds import allows, example_shape
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.model import Model, Shape, Tensor
 from irkit.ir.names import names_of, positions
 from irkit.ops.base import Fact
 from irkit.text import shape_text
-
-_DYNAMIC_SIZE = 64
 
 
 class Inlet:
@@ -38,7 +37,7 @@ class Inlet:
         given = self._by_position(data)
         missing = [self.ports[index] for index in self.required if index not in given]
         if missing:
-            listed = ", ".join(f"{port.name!r} {shape_text(port.shape)}" for port in missing)
+            listed = ", ".join(f"{port.name!r} {port.shape_text}" for port in missing)
             raise InputError(f"No data was given for {listed}. Pass a mapping with an array for each input's name.")
         return [cast_input(self.ports[index], given[index], self._any_rank[index]) for index in self.required]
 
@@ -123,7 +122,7 @@ def fits(declared: Shape, shape: Shape) -> bool:
 
 
 def _check_shape(port: Tensor, shape: Shape) -> None:
-    if fits(port.shape, shape):
+    if allows(port.bounds, shape):
         return
     advice = "Resize the data, or give the model another size with `irkit reshape`."
     if fits(port.shape, (1, *shape)):
@@ -131,7 +130,7 @@ def _check_shape(port: Tensor, shape: Shape) -> None:
     elif len(shape) == 4 and fits(port.shape, (shape[0], shape[3], shape[1], shape[2])):
         advice = "The model takes channels first: x.transpose(0, 3, 1, 2)."
     raise InputError(
-        f"Input {port.name!r} has the shape {shape_text(port.shape)}, but the data has {shape_text(shape)}. {advice}"
+        f"Input {port.name!r} has the shape {port.shape_text}, but the data has {shape_text(shape)}. {advice}"
     )
 
 
@@ -140,12 +139,12 @@ def random_inputs(
 ) -> dict[str, np.ndarray]:
     """Seeded data: floats in 0..1, bytes over their range, and 0 or 1 for integers, which may be indices or masks.
 
-    Where `shapes` is silent, a dynamic batch is 1, dynamic colour channels are 3, and other dynamic sizes are 64.
+    Where `shapes` is silent, dynamic sizes are those of `example_shape`.
     """
     generator = np.random.default_rng(seed)
     made = {}
     for port in model.inputs:
-        shape = tuple((shapes or {}).get(port.name) or _example_shape(port.shape))
+        shape = tuple((shapes or {}).get(port.name) or example_shape(port.bounds))
         dtype = _run_dtype(port)
         limits.TENSOR_BYTES.enforce(int(np.prod(shape, dtype=object)) * dtype.itemsize, f"Input {port.name!r}")
         if dtype.kind == "f":
@@ -153,8 +152,3 @@ def random_inputs(
         else:
             made[port.name] = np.asarray(generator.integers(0, 256 if dtype == np.uint8 else 2, shape, dtype))
     return made
-
-
-def _example_shape(shape: Shape) -> Shape:
-    usual = {0: 1, 1: 3} if len(shape) == 4 and shape[3] not in (1, 3, 4) else {0: 1}
-    return tuple(size if size >= 0 else usual.get(axis, _DYNAMIC_SIZE) for axis, size in enumerate(shape))

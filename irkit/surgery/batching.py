@@ -7,6 +7,7 @@ import numpy as np
 
 from irkit.analysis.traits import traits_of
 from irkit.errors import ModelError
+from irkit.ir.bounds import Dimension
 from irkit.ir.model import Model, Ref, Shape
 from irkit.ops.shape_checks import agree
 from irkit.verify.differences import worst
@@ -25,6 +26,7 @@ def verify_reshape(
     count = _batch_growth(before, {name: array.shape for name, array in feed.items()})
     if count is None:
         return Verification.skipped("The model runs at the new size, but there are no numbers that it must keep.")
+    before = _unbounded(before)
     feeds = [_item(before, feed, index) for index in range(count)]
     try:
         items = [run_model(before, each) for each in feeds]
@@ -45,6 +47,14 @@ def verify_reshape(
         remark = "The first item of the batch is right, so the model was probably exported for one item only."
         return replace(found[0], differences=merged, remark=remark)
     return replace(found[0], differences=merged)
+
+
+def _unbounded(model: Model) -> Model:
+    """Its layers compute the same beyond the old bounds."""
+    made = model.copy()
+    for tensor in made.inputs:
+        made.layer(tensor.ref.layer).state_bounds(tuple(map(Dimension.of, tensor.shape)))
+    return made
 
 
 def _batch_growth(before: Model, shapes: dict[str, Shape]) -> int | None:

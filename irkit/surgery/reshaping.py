@@ -11,6 +11,7 @@ import numpy as np
 from irkit.analysis.dataflow import Dataflow
 from irkit.analysis.traits import traits_of
 from irkit.errors import InputError, IrkitError, ModelError, UnsupportedError, WeightsError, unknown_name
+from irkit.ir.bounds import Bounds, Dimension, bounds_text, parse_range, sizes_of
 from irkit.ir.graph import all_layers, consumers, descendants, has_weights, require_sound_structure, running_order
 from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ir.names import Names
@@ -31,7 +32,8 @@ from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
 from irkit.text import shape_text
 
-Shapes = Mapping[str, Sequence[int]] | Sequence[int]
+Size = int | str | tuple[int, int | None]
+Shapes = Mapping[str, Sequence[Size]] | Sequence[Size]
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,15 @@ class Repair:
 def reshape(model: ModelSource, shapes: Shapes, *, on_repair: Callable[[Repair], object] | None = None) -> Model:
     """The model for other input shapes, given by input name, or alone if there is one input.
 
+    A size is a number, -1 for any, or bounds such as `(16, 96)` or `"16..96"`.
+
     Layers that hold the old size are repaired: Reshape targets, resizes, whole-map and pyramid pooling, tiling and
     prior boxes. `on_repair` is called for each, as in `on_repair=print`. The ports say what each layer was meant to do.
     """
     model = as_model(model)
     require_sound_structure(model)
-    wanted = _by_input(model, shapes)
+    bounds = _by_input(model, shapes)
+    wanted = {ref: sizes_of(each) for ref, each in bounds.items()}
     if model.as_written:
         wanted = {tensor.ref: tensor.shape for tensor in model.inputs} | wanted
         model = _with_written_ports(model, model.as_written)
@@ -62,18 +67,20 @@ def reshape(model: ModelSource, shapes: Shapes, *, on_repair: Callable[[Repair],
     if any(-1 in shape for shape in wanted.values()):
         _require_no_fixed_sizes(model, wanted)
     made, repairs = _reshaped(model, wanted)
+    for ref, each in bounds.items():
+        made.layer(ref.layer).state_bounds(each)
     if on_repair:
         for repair in repairs:
             on_repair(repair)
     return made
 
 
-def with_batch(model: Model, batch: int) -> dict[str, Shape]:
+def with_batch(model: Model, batch: int) -> dict[str, Bounds]:
     """The input shapes with another first axis."""
-    return {tensor.name: (batch, *tensor.shape[1:]) for tensor in model.inputs if len(tensor.shape) > 1}
+    return {each.name: (Dimension.of(batch), *each.bounds[1:]) for each in model.inputs if len(each.shape) > 1}
 
 
-def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Shape]:
+def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Bounds]:
     inputs, names = {tensor.ref: tensor for tensor in model.inputs}, Names(model)
     if not isinstance(shapes, Mapping):
         if len(inputs) != 1:
@@ -85,12 +92,22 @@ def _by_input(model: Model, shapes: Shapes) -> dict[Ref, Shape]:
         if ref is None or ref not in inputs:
             raise unknown_name("input", name, [tensor.name for tensor in inputs.values()])
         sizes = list(shape) if isinstance(shape, (Sequence, np.ndarray)) else [None]
-        if not all(isinstance(size, Integral) and (0 < int(size) < 2**63 or size == -1) for size in sizes):
-            raise InputError(f"The shape for {name!r} must be a list of positive sizes, not {shape!r}.")
-        wanted[ref] = tuple(map(int, sizes))  # type: ignore[arg-type]
-        if len(sizes) != len(old := inputs[ref].shape) and not model.layer(ref.layer).has_any_rank:
-            raise InputError(f"Input {name!r} is {shape_text(old)}. {shape_text(wanted[ref])} has another rank.")
+        wanted[ref] = tuple(each for each in map(_dimension, sizes) if each and each.size)
+        if len(wanted[ref]) < len(sizes):
+            raise InputError(f"The shape for {name!r} must be a list of positive sizes or bounds, not {shape!r}.")
+        if len(sizes) != len(inputs[ref].shape) and not model.layer(ref.layer).has_any_rank:
+            raise InputError(
+                f"Input {name!r} is {inputs[ref].shape_text}. {bounds_text(wanted[ref])} has another rank."
+            )
     return wanted
+
+
+def _dimension(size: object) -> Dimension | None:
+    if isinstance(size, Integral):
+        return Dimension.of(int(size)) if -1 <= int(size) < 2**63 else None
+    if isinstance(size, (tuple, list)) and len(size) == 2:
+        return parse_range(f"{size[0]}..{'' if size[1] is None else size[1]}")
+    return parse_range(size) if isinstance(size, str) else None
 
 
 def _with_written_ports(model: Model, written: Model) -> Model:
