@@ -119,6 +119,20 @@ class Layer:
         return self.kind == "result"
 
     @property
+    def reads_state(self) -> bool:
+        """Whether it is a ReadValue, or the Memory layer of a pair that has the output."""
+        return bool(self.outputs) and (self.kind == "readvalue" or (self.kind == "memory" and not self.inputs))
+
+    @property
+    def writes_state(self) -> bool:
+        return self.kind == "assign" or (self.kind == "memory" and bool(self.inputs))
+
+    @property
+    def variable_id(self) -> str:
+        """The variable that it reads or writes."""
+        return self.attributes.get("id" if self.kind == "memory" else "variable_id", "")
+
+    @property
     def is_terminal(self) -> bool:
         """Whether it is an input, a constant or a Result, and so computes nothing."""
         return self.is_input or self.is_constant or self.is_result
@@ -285,8 +299,8 @@ class Model:
 
     @property
     def sinks(self) -> list[Layer]:
-        """The layers that keep others alive in IR v10 and v11: each Result, and each Assign, which stores a state."""
-        return [layer for layer in self.layers if layer.is_result or layer.kind == "assign"]
+        """The layers that keep others alive: each Result, and each layer that writes state."""
+        return [layer for layer in self.layers if layer.is_result or layer.writes_state]
 
     @property
     def results(self) -> list[tuple[Layer, Ref]]:

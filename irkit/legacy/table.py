@@ -41,7 +41,7 @@ def make_legacy(model: Model, layer: Layer) -> LegacyLayer:
     fewest, most = entry.operands
     if not fewest <= len(layer.inputs) <= most:
         raise ModelError(f"It has {len(layer.inputs)} input ports, but takes {operands_text(entry.operands)}.")
-    require(layer.outputs, "It has no output port.")
+    require(layer.outputs or layer.writes_state, "It has no output port.")
     for port in (*layer.inputs, *layer.outputs):
         if min(port.shape, default=1) < 1:
             raise ModelError(f"Port {port.id} has a size of {min(port.shape)}. Legacy IR has only positive sizes.")

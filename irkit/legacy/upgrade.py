@@ -73,7 +73,7 @@ class GraphUpgrade:
     def finish(self, outputs: Sequence[Ref]) -> Model:
         """Adds a Result for each of these original tensors, and drops what the upgrades made but did not use."""
         made = self.out.model
-        needed = ancestors(made, self.tensors.values())
+        needed = ancestors(made, [*self.tensors.values(), *(Ref(layer.id) for layer in made.sinks)])
         for layer in made.layers:
             if layer.id not in needed:
                 made.remove(layer)

@@ -14,6 +14,7 @@ from irkit.ir.weights import Blob
 from irkit.ops.base import Fact, Op
 from irkit.ops.inference import declared_fact
 from irkit.ops.reference import infer_op
+from irkit.ops.shape_checks import require_room
 from irkit.ops.table import OPS, make_op
 
 Operand = Ref | float | np.ndarray | list[int]
@@ -89,6 +90,10 @@ class Builder(BaseBuilder):
         if dtype is None and values.dtype == np.float64:
             values = values.astype(np.float32)
         return self.stored_const(Blob.of(values), element_type_of(values.dtype), values.shape, name)
+
+    def zeros(self, shape: Shape, dtype: np.dtype) -> Ref:
+        require_room(shape, dtype, "Its value")
+        return self.const(np.zeros(shape, dtype), dtype)
 
     def stored_const(self, blob: Blob, kind: ElementType, shape: Shape, name: str | None = None) -> Ref:
         """A Const over bytes that exist already; they are not read."""

@@ -15,7 +15,7 @@ class Undefined(Traits):
 UNDEFINED: Registry[type[Undefined]] = Registry(__name__)
 
 
-@UNDEFINED.register("ReadValue", "Assign", "Memory")
+@UNDEFINED.register("ReadValue", "Assign")
 class Stateful(Undefined):
     is_pure = False
     reason = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."

@@ -27,19 +27,18 @@ class Inlet:
         self._any_rank = [model.layer(port.ref.layer).has_any_rank for port in self.ports]
         self._positions = positions(names_of(model, self.ports))
 
-    def facts(self) -> list[Fact]:
-        """What is known of each required input before any data comes."""
-        ports = [(self.ports[index], self._any_rank[index]) for index in self.required]
-        return [Fact((-1,) if any_rank else port.shape, _run_dtype(port)) for port, any_rank in ports]
-
     def arrays(self, data: Any) -> list[np.ndarray]:
         """One array for each required input."""
+        return list(self.some(data, self.required).values())
+
+    def some(self, data: Any, wanted: Sequence[int]) -> dict[int, np.ndarray]:
+        """The arrays for the inputs at these positions. The data may lack the others."""
         given = self._by_position(data)
-        missing = [self.ports[index] for index in self.required if index not in given]
+        missing = [self.ports[index] for index in wanted if index not in given]
         if missing:
             listed = ", ".join(f"{port.name!r} {port.shape_text}" for port in missing)
             raise InputError(f"No data was given for {listed}. Pass a mapping with an array for each input's name.")
-        return [cast_input(self.ports[index], given[index], self._any_rank[index]) for index in self.required]
+        return {index: cast_input(self.ports[index], given[index], self._any_rank[index]) for index in wanted}
 
     def _by_position(self, data: Any) -> dict[int, Any]:
         if isinstance(data, np.ndarray) and len(self.required) == 1:
@@ -68,20 +67,26 @@ class Inlet:
         return self._positions[key]
 
 
-def cast_input(port: Tensor, data: Any, any_rank: bool = False) -> np.ndarray:
+def input_fact(model: Model, port: Tensor) -> Fact:
+    """What is known of an input or a variable before any data comes."""
+    return Fact((-1,) if model.layer(port.ref.layer).has_any_rank else port.shape, _run_dtype(port))
+
+
+def cast_input(port: Tensor, data: Any, any_rank: bool = False, role: str = "Input") -> np.ndarray:
+    subject = f"{role} {port.name!r}"
     try:
         array = np.asarray(data)
     except (ValueError, TypeError) as error:
-        raise InputError(f"The data for input {port.name!r} is not an array: {error}") from None
+        raise InputError(f"The data for {role.lower()} {port.name!r} is not an array: {error}") from None
     if array.dtype.kind not in "fiub":
-        raise InputError(f"Input {port.name!r} takes real numbers, but the data has the type {array.dtype}.")
+        raise InputError(f"{subject} takes real numbers, but the data has the type {array.dtype}.")
     if array.shape != port.shape and not any_rank:
-        _check_shape(port, array.shape)
+        _check_shape(port, array.shape, subject)
     dtype = _run_dtype(port)
-    return array if array.dtype == dtype else _converted(array, dtype, port.name)
+    return array if array.dtype == dtype else _converted(array, dtype, subject)
 
 
-def _converted(array: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
+def _converted(array: np.ndarray, dtype: np.dtype, subject: str) -> np.ndarray:
     """Refuses what the type cannot hold, and warns of what it holds only roughly. A float may lose its last digits."""
     with np.errstate(all="ignore"):
         made = array.astype(dtype, order="C")
@@ -95,12 +100,12 @@ def _converted(array: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:
             changed = array[made.astype(array.dtype) != array]
     if beyond:
         raise InputError(
-            f"Input {name!r} has the type {dtype}, which cannot hold the value {beyond[0]}. Scale or clip the data."
+            f"{subject} has the type {dtype}, which cannot hold the value {beyond[0]}. Scale or clip the data."
         )
     if changed.size:
         loss = "drops its fractions" if dtype.kind in "iu" else "changes it"
         example = f"{changed[0]!s} becomes {changed[0].astype(dtype)!s}"
-        message = f"Input {name!r} has the type {dtype}, and casting the {array.dtype} data {loss}: {example}."
+        message = f"{subject} has the type {dtype}, and casting the {array.dtype} data {loss}: {example}."
         warnings.warn(message, InputWarning, stacklevel=2)
     return made
 
@@ -121,7 +126,7 @@ def fits(declared: Shape, shape: Shape) -> bool:
     return len(declared) == len(shape) and all(want in (-1, size) for want, size in zip(declared, shape, strict=True))
 
 
-def _check_shape(port: Tensor, shape: Shape) -> None:
+def _check_shape(port: Tensor, shape: Shape, subject: str) -> None:
     if allows(port.bounds, shape):
         return
     advice = "Resize the data, or give the model another size with `irkit reshape`."
@@ -129,9 +134,7 @@ def _check_shape(port: Tensor, shape: Shape) -> None:
         advice = "Add the batch axis: x[None]."
     elif len(shape) == 4 and fits(port.shape, (shape[0], shape[3], shape[1], shape[2])):
         advice = "The model takes channels first: x.transpose(0, 3, 1, 2)."
-    raise InputError(
-        f"Input {port.name!r} has the shape {port.shape_text}, but the data has {shape_text(shape)}. {advice}"
-    )
+    raise InputError(f"{subject} has the shape {port.shape_text}, but the data has {shape_text(shape)}. {advice}")
 
 
 def random_inputs(

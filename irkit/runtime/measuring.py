@@ -45,7 +45,7 @@ class Measurement:
 def measure(network: Network, x: Any, repeats: int) -> Measurement:
     """Medians over `repeats` runs."""
     found = Measurement()
-    _measure(network._executor, network._inlet.arrays(x), repeats, found)
+    _measure(network._executor, network._main.operands(*network._start(x, {})), repeats, found)
     return found
 
 

@@ -1,11 +1,12 @@
 """From a model of any IR version to the graph that runs, and the back end that runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from irkit.ir.graph import ancestors, require_sound_structure
 from irkit.ir.model import Model, Ref
 from irkit.legacy.upgrade import Upgraded, upgrade
+from irkit.ops.state import remove_state
 from irkit.ops.table import require_known_types
 from irkit.runtime.backend import Backend, Options
 from irkit.runtime.graph import Graph, build_graph
@@ -14,7 +15,7 @@ from irkit.runtime.graph import Graph, build_graph
 @dataclass(frozen=True)
 class Prepared:
     graph: Graph
-    """Its inputs are in the order of the model's."""
+    """Its inputs are in the order of the model's, and then come the variables that are fed."""
     upgraded: Upgraded
     """`upgraded.tensors` gives the graph's tensor for each of the model's."""
 
@@ -27,18 +28,21 @@ def open_backend(options: Options) -> Backend:
     return NativeBackend(options)
 
 
-def prepare(model: Model, outputs: Sequence[Ref], backend: Backend) -> Prepared:
-    """Layers that `outputs` do not need are never looked at, so an unknown one there does no harm."""
+def prepare(model: Model, outputs: Sequence[Ref], backend: Backend, fed: Container[str] = ()) -> Prepared:
+    """Layers that `outputs` do not need are never looked at, so an unknown one there does no harm.
+
+    The variables in `fed` become inputs, and the others have their initial values.
+    """
     require_sound_structure(model)
     needed = ancestors(model, outputs)
     kept = [layer for layer in model.layers if layer.id in needed or layer.is_input]
     upgraded = upgrade(model.copy(kept))
+    remove_state(upgraded.model, fed)
     require_known_types(upgraded.model)
     visible = _visible_tensors(model, upgraded) if backend.options.precision == "fp16" else set()
     graph = build_graph(upgraded.model, [upgraded.tensors[ref] for ref in outputs], backend, visible)
-    place = {port.name: index for index, port in enumerate(model.inputs)}
-    inputs = sorted(graph.inputs, key=lambda ref: place[upgraded.model.layer(ref.layer).name])
-    return Prepared(graph.between(inputs, graph.outputs), upgraded)
+    ordered = dict.fromkeys([*(upgraded.tensors[port.ref] for port in model.inputs), *graph.inputs])
+    return Prepared(graph.between(ordered, graph.outputs), upgraded)
 
 
 def _visible_tensors(model: Model, upgraded: Upgraded) -> set[Ref]:

@@ -41,8 +41,8 @@ def test_unknown_types_in_a_body_are_listed():
         require_known_types(model)
 
 
-@pytest.mark.parametrize(("type", "reason"), [("ReadValue", "keeps state"), ("RandomUniform", "random numbers")])
-def test_state_and_chance_are_refused_by_name(type, reason):
+@pytest.mark.parametrize(("type", "reason"), [("RandomUniform", "random numbers")])
+def test_chance_is_refused_by_name(type, reason):
     with pytest.raises(irkit.IrkitError, match=f"{type}.*{reason}"):
         irkit.compile(chain(type))
 
