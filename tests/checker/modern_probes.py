@@ -13,11 +13,11 @@ from irkit.ops.builder import Builder
 RECIPES = []
 
 
-def recipe(types, ranks=(1, 2, 3, 4, 4, 4, 4, 5, 6)):
+def recipe(types, ranks=(1, 2, 3, 4, 4, 4, 4, 5, 6), into=RECIPES):
     """Enters `make(graph, type, x)` for each of the op types."""
 
     def enter(make):
-        RECIPES.extend((name, ranks, make) for name in types.split())
+        into.extend((name, ranks, make) for name in types.split())
         return make
 
     return enter
