@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from irkit.loading import load as load
     from irkit.onnx.export import to_onnx as to_onnx
     from irkit.ops.custom import register_layer as register_layer
+    from irkit.rewrite.branches import freeze_inputs as freeze_inputs
     from irkit.runtime.network import Network as Network
     from irkit.runtime.network import compile as compile
     from irkit.runtime.network import run as run
@@ -46,6 +47,7 @@ _HOMES = {
     "drop": "surgery.dropping",
     "fold_preprocessing": "surgery.preprocessing",
     "rename_outputs": "surgery.renaming",
+    "freeze_inputs": "rewrite.branches",
     "reshape": "surgery.reshaping",
     "Network": "runtime.network",
     "Result": "runtime.result",

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from irkit.cli.common import Command, ModelFiles, model_arguments, spellings
-from irkit.cli.converting import input_shape_option, reshaped, strip_option
+from irkit.cli.converting import strip_option
 from irkit.cli.editing import Editing, editing_options
+from irkit.cli.shaping import Shaping, shaping_options
 from irkit.conversion.converting import Conversion, conversion
 from irkit.ir.model import Model
 from irkit.ir.writer import saved_paths
@@ -23,7 +24,7 @@ from irkit.verify.tolerances import tolerance
     "--precision", *spellings("data_type"), "precision", metavar="FP16|FP32", help="The precision of the weights."
 )
 @strip_option
-@input_shape_option
+@shaping_options
 @editing_options("The .xml or .onnx to write.")
 def command(
     source: ModelFiles,
@@ -31,7 +32,7 @@ def command(
     release: str | None,
     precision: str | None,
     strips: bool,
-    input_shape: str | None,
+    shaping: Shaping,
     editing: Editing,
 ) -> None:
     """Convert a model to another IR version, an older release, another precision, or ONNX.
@@ -49,13 +50,14 @@ def command(
     if to_onnx and (ir_version or release):
         raise click.UsageError("--ir_version and --release are for IR, and -o names an ONNX file.")
     loaded = source.load()
-    before, notes = reshaped(loaded, input_shape)
+    shaped = shaping.apply(loaded)
+    before, notes = shaped.reshaped, shaped.notes
     if to_onnx:
         ir_version = 11 if strips else None
     elif ir_version is None and release is None and precision is None and not strips:
         ir_version = 11
     editing.claim([editing.target] if to_onnx else saved_paths(editing.target))
-    done = conversion(before, ir_version, release, precision, strips)
+    done = conversion(shaped.folded, ir_version, release, precision, strips)
     notes += done.notes
     allowed = tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
     if to_onnx:

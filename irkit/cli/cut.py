@@ -4,7 +4,10 @@ import click
 
 from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
+from irkit.cli.per_input import split_fixed_values
+from irkit.rewrite.branches import fold_branches
 from irkit.surgery.cutting import CutNames, cut, cut_notes
+from irkit.surgery.freezing import with_values
 from irkit.verify.proof import verify_cut
 
 
@@ -18,6 +21,7 @@ def command(source: ModelFiles, outputs: tuple[str, ...], inputs: tuple[str, ...
 
     Names are as in Model Optimizer: `--output conv` ends after that layer, and `--input conv` starts before it.
     `conv:1` is an output port and `1:conv` an input port. Separate several names with commas.
+    `--input "rate->16"` fixes an input to a value.
 
     \b
     Examples:
@@ -26,8 +30,13 @@ def command(source: ModelFiles, outputs: tuple[str, ...], inputs: tuple[str, ...
     """
     if not outputs and not inputs:
         raise click.UsageError("Name where to cut, with --output, --input or both.")
-    before = source.load()
+    loaded = source.load()
+    parsed = [split_fixed_values(text, loaded) for text in inputs]
+    values = {name: value for _, each in parsed for name, value in each.items()}
+    before = with_values(loaded, values) if values else loaded
     names = CutNames(before)
-    ends, starts = ([name for text in texts for name in names.split(text)] for texts in (outputs, inputs))
-    after = cut(before, ends, starts)
-    editing.finish(before, after, verify_cut, notes=cut_notes(before, after, ends, starts))
+    ends = [name for text in outputs for name in names.split(text)]
+    starts = [name for text, fixed in parsed if text or not fixed for name in names.split(text)]
+    after = cut(before, ends, starts) if ends or starts else before
+    notes = cut_notes(before, after, ends, starts)
+    editing.finish(before, fold_branches(after) if values else after, verify_cut, notes=notes, loaded=loaded)

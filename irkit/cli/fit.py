@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from irkit.cli.common import Command, ModelFiles, model_arguments
-from irkit.cli.converting import input_shape_option, reshaped, strip_option
+from irkit.cli.converting import strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.reports import html_option, write_report
+from irkit.cli.shaping import Shaping, shaping_options
 from irkit.conversion.stripping import is_quantized
 from irkit.errors import FileError
 from irkit.fitting.deployment import blob_commands, takes_bytes
@@ -27,7 +28,7 @@ from irkit.verify.tolerances import tolerance
 @click.option("-d", "--device", required=True, help="MYRIAD, GPU, CPU, an alias such as NCS2, or a profile's path.")
 @click.option("--release", help="The OpenVINO release, such as 2021.4. By default, the one that made the file.")
 @strip_option
-@input_shape_option
+@shaping_options
 @editing_options("The folder for the parts, plan.json and snippet.py.")
 @html_option
 def command(
@@ -35,7 +36,7 @@ def command(
     device: str,
     release: str | None,
     strips: bool,
-    input_shape: str | None,
+    shaping: Shaping,
     editing: Editing,
     html: Path | None,
 ) -> None:
@@ -50,8 +51,9 @@ def command(
     if folder.is_file() or folder.suffix.lower() in (".xml", ".json"):
         raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
     loaded = source.load()
-    model, notes = reshaped(loaded, input_shape)
-    plan = fit(model, device, release, strip_quantization=strips)
+    shaped = shaping.apply(loaded)
+    model, notes = shaped.reshaped, shaped.notes
+    plan = fit(shaped.folded, device, release, strip_quantization=strips)
     paths = [*plan_files(plan, folder), *filter(None, [html])]
     editing.claim(paths)
 
@@ -65,7 +67,7 @@ def command(
         if html:
             from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
 
-            write_report(html, plan_page(model, plan))
+            write_report(html, plan_page(shaped.folded, plan))
         return paths
 
     if not has_weights(model):

@@ -3,25 +3,51 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from irkit.errors import InputError, unknown_name
 from irkit.ir.bounds import Bounds, Dimension, parse_range
 from irkit.ir.model import Model, Tensor
-from irkit.ir.names import inputs_by_name
+from irkit.ir.names import Names, inputs_by_name
 
 _GROUP = re.compile(r"[\s,]*(.*?)[\[(]([^\[\]()]*)[\])]\s*(?=,|$)", re.DOTALL)
+_FIXED = re.compile(r"(?:^|,)\s*([^,]+?)\s*->\s*(\[[^\]]*\]|[^,]*)")
+_TRUTH = {"true": True, "false": False}
 _SIZE = re.compile(r"-1|[1-9][0-9]{0,17}")
 
 
-def parse_shapes(text: str, model: Model) -> dict[str, Bounds]:
-    """The shapes of --input_shape by input name. `?` and -1 are dynamic, and `16..96` is bounded."""
+def parse_shapes(text: str, model: Model, unnamed: Sequence[Tensor] = ()) -> dict[str, Bounds]:
+    """The shapes of --input_shape by input name. `?` and -1 are dynamic, and `16..96` is bounded.
+
+    Lists without a name go to `unnamed`, or else to all inputs.
+    """
     shapes = {}
-    for name, items in _groups(text, model, model.inputs, "--input_shape").items():
+    for name, items in _groups(text, model, unnamed or model.inputs, "--input_shape").items():
         found = [Dimension.of(int(item)) if _SIZE.fullmatch(item) else parse_range(item) for item in items]
         shapes[name] = tuple(each for each in found if each and each.size)
         if len(shapes[name]) < len(items):
             raise InputError(f"--input_shape {text!r} is not a list of sizes, such as [1,3,224,224] or [?,3,16..96].")
     return shapes
+
+
+def split_fixed_values(text: str, model: Model) -> tuple[str, dict[str, Any]]:
+    """What remains of --input without its `NAME->16` and `NAME->[1,2]`, and those values by name."""
+    if Names(model).find(text) is not None:  # a name may hold an arrow
+        return text, {}
+    values = {}
+    for name, value in _FIXED.findall(text):
+        try:
+            items = [_scalar(item) for item in re.split(r"[,\s]+", value.strip("[] "))]
+        except ValueError:
+            raise InputError(f"--input: {value!r} is no value for {name!r}. Write 16, 0.5, true or [1,2].") from None
+        values[name] = items if value.startswith("[") or len(items) > 1 else items[0]
+    return _FIXED.sub("", text).strip(", "), values
+
+
+def _scalar(text: str) -> float:
+    if text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
 def parse_values(text: str, model: Model, flag: str, unnamed: Sequence[Tensor]) -> dict[str, tuple[float, ...]]:

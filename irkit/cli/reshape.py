@@ -4,24 +4,20 @@ from dataclasses import asdict
 
 import click
 
-from irkit.cli.common import Command, ModelFiles, model_arguments, spellings
+from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
-from irkit.cli.per_input import parse_shapes
+from irkit.cli.shaping import Shaping, shaping_options
 from irkit.surgery.batching import verify_reshape
-from irkit.surgery.reshaping import Repair, reshape, with_batch
 from irkit.verify import tolerances
 
 
 @click.command("reshape", cls=Command)
 @model_arguments
-@click.option(*spellings("input_shape"), metavar="[N,C,H,W]", help="The new shape; NAME[...],OTHER[...] for several.")
-@click.option("--input", "input_name", metavar="NAME", help="The input that --input_shape is for.")
+@shaping_options
 @click.option("-b", "--batch", type=click.IntRange(min=1), help="A new first axis for every input.")
 @editing_options()
-def command(
-    source: ModelFiles, input_shape: str | None, input_name: str | None, batch: int | None, editing: Editing
-) -> None:
-    """Give a model another batch or input size.
+def command(source: ModelFiles, shaping: Shaping, batch: int | None, editing: Editing) -> None:
+    """Give a model another batch or input size, or fix an input to a value.
 
     Layers that hold the old size are repaired, and each repair is listed.
 
@@ -29,19 +25,20 @@ def command(
     Examples:
       irkit reshape model.xml --input_shape [1,3,256,512] -o small.xml
       irkit reshape model.xml --batch 4 -o four.xml
+      irkit reshape model.xml --input_shape [1,3,32,16..96] -o bounded.xml
+      irkit reshape model.xml --input "rate->16000" --input_shape [1,512] -o fixed.xml
     """
-    if (input_shape is None) == (batch is None):
-        raise click.UsageError("Give either --input_shape or --batch.")
-    before = source.load()
-    shapes = with_batch(before, batch) if batch else parse_shapes(f"{input_name or ''}{input_shape}", before)
-    repairs: list[Repair] = []
-    after = reshape(before, shapes, on_repair=repairs.append)
+    if (shaping.input_shape and batch) or not (shaping.input_shape or batch or shaping.inputs):
+        raise click.UsageError("Give either --input_shape or --batch, or fix an input with --input 'NAME->VALUE'.")
+    loaded = source.load()
+    shaped = shaping.apply(loaded, batch)
     editing.finish(
-        before,
-        after,
+        shaped.fixed,
+        shaped.folded,
         verify_reshape,
-        notes=[f"Repaired {repair}" for repair in repairs],
-        details={"repairs": [asdict(repair) for repair in repairs]},
-        tolerance=tolerances.tolerance(before, rounds_weights=False),
-        fed=after,
+        notes=shaped.notes,
+        details={"repairs": [asdict(repair) for repair in shaped.repairs]},
+        tolerance=tolerances.tolerance(loaded, rounds_weights=False),
+        fed=shaped.folded,
+        loaded=loaded,
     )

@@ -1,7 +1,7 @@
 """`fit`: converts, rewrites, and shares the layers between the device and the host."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
@@ -19,14 +19,17 @@ from irkit.fitting.placement import awkward_crossings, data_dependent_layers, ro
 from irkit.fitting.plan import Plan
 from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32
-from irkit.ir.graph import has_weights, remove_unused
+from irkit.ir.graph import ancestors, has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
+from irkit.ops.shape_checks import size_of
+from irkit.rewrite.branches import fold_branches
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
 from irkit.surgery.boundaries import with_separate_outputs
 from irkit.surgery.cutting import extract
+from irkit.text import shell_command
 
 
 def fit(model: ModelSource, device: Device, release: str | None = None, *, strip_quantization: bool = False) -> Plan:
@@ -46,7 +49,7 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     stages, parts, reasons = _split(flow, target, version)
     if rounds := _rounds_weights(cured.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
-    notes += _warnings(parts, target)
+    notes += [*_warnings(parts, target), *_switches(flow, reasons)]
     total = sum(flow.flops.values())
     return Plan(
         target.device,
@@ -96,7 +99,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
         require_static_inputs(model, str(target))
     model = with_separate_outputs(model)
     remove_unused(model)
-    model = fold_shapes(model) if has_weights(model) else model
+    model = fold_shapes(fold_branches(model)) if has_weights(model) else model
     return downgrade(model, target.opset).model if target.opset else model
 
 
@@ -187,6 +190,16 @@ def _warnings(parts: list[Part], target: Target) -> list[str]:
         if finding.severity == "warning":
             layers.setdefault(finding.message, []).extend([finding.layer] if finding.layer else [])
     return [message + _naming(names) for message, names in layers.items()]
+
+
+def _switches(flow: Workload, host: Collection[int]) -> Iterator[str]:
+    """Advice for each If on the host that inputs of one value decide, such as a sample rate."""
+    for layer in (each for each in flow.working if each.kind == "if" and each.id in host):
+        above = ancestors(flow.model, layer.sources[:1])
+        deciding = [each for each in flow.model.inputs if each.ref.layer in above]
+        if deciding and all(size_of(each.shape) == 1 for each in deciding):
+            flag = shell_command(["--input", ",".join(f"{each.name}->VALUE" for each in deciding)])
+            yield f"To fold {layer.name_in_file!r} (If), fix what decides it: {flag} (in Python, irkit.freeze_inputs)."
 
 
 def _naming(layers: list[str]) -> str:

@@ -14,8 +14,9 @@ Reasons = Iterator[tuple[int, str]]
 def data_dependent_layers(flow: Workload, target: Target) -> Reasons:
     """Before 2022.1, an engine pads such a tensor to its largest size, which gives other numbers."""
     if max(target.ir_versions) <= 10:
-        for layer_id in flow.varying:
-            yield layer_id, "Its shape depends on the data."
+        for layer in flow.layers:
+            if layer.id in flow.varying or any(-1 in port.shape for port in (*layer.inputs, *layer.outputs)):
+                yield layer.id, "Its shape depends on the data."
 
 
 def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:

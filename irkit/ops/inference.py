@@ -46,13 +46,32 @@ def infer_model(
     return infer_graph(model, given, on_error)
 
 
-def infer_graph(
-    model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None, *, trust_ports: bool = True
-) -> dict[Ref, Fact]:
-    """As `infer_model`, from the facts of some inputs. Without `trust_ports`, what no shape rule tells is -1."""
+def infer_body(body: Model, inputs: Sequence[Fact]) -> list[Fact]:
+    """The outputs of a body, whatever its ports say. What no shape rule tells is -1; an open rank is Undetermined."""
+    walk = _Walk(body, {})
+    for each, fact in zip(body.inputs, inputs, strict=True):
+        walk.facts[each.ref] = fact if fact.dtype == each.dtype else Fact(fact.shape, each.dtype)
+    walk.stale.update(layer.id for layer in body.layers if not layer.is_constant)
+    for layer in running_order(body):
+        walk.visit(layer)
+    if not walk.vague.isdisjoint(each.ref for each in body.outputs):
+        raise Undetermined
+    return [walk.facts[each.ref] for each in body.outputs]
+
+
+def settle_ports(model: Model) -> None:
+    """Writes into the ports, in place, each size or rank that they leave open and the shape rules tell."""
+    facts = infer_model(model, on_error=lambda layer, error: None)
+    for layer in model.layers:
+        tensors = [port.source for port in layer.inputs] + layer.refs
+        for port, ref in zip(layer.inputs + layer.outputs, tensors, strict=True):
+            if ref in facts and (not port.shape or _refines(facts[ref].shape, port.shape)):
+                port.shape = facts[ref].shape
+
+
+def infer_graph(model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None) -> dict[Ref, Fact]:
+    """As `infer_model`, from the facts of some inputs."""
     walk = _Walk(model, given)
-    if not trust_ports:
-        walk.stale.update(layer.id for layer in model.layers if not layer.is_constant)
     for layer in sortable_layers(model) if on_error else running_order(model):
         try:
             walk.visit(layer)

@@ -84,10 +84,13 @@ class PortMap:
         """The shapes of the body's inputs for new operands. A carried value that may grow stays dynamic."""
         parameters, shapes = self.body.inputs, {}
         for link in self.inputs:
-            old, new = parameters[link.inner].shape, link.part_shape(operands[link.outer])
-            if len(old) == len(new):
-                sizes = zip(old, new, strict=True)
-                shapes[parameters[link.inner].ref] = tuple(-1 if was < 0 else size for was, size in sizes)
+            parameter, new = parameters[link.inner], link.part_shape(operands[link.outer])
+            if link.inner not in self.back_edges:
+                if len(parameter.shape) == len(new) or self.body.layer(parameter.ref.layer).has_any_rank:
+                    shapes[parameter.ref] = new
+            elif len(parameter.shape) == len(new):
+                sizes = zip(parameter.shape, new, strict=True)
+                shapes[parameter.ref] = tuple(-1 if was < 0 else size for was, size in sizes)
         return shapes
 
     def fed(self, operands: Sequence[T]) -> dict[int, T]:

@@ -10,7 +10,7 @@ from irkit.rewrite.driver import Rewrite, rewrite
 from irkit.rewrite.patch import Patch, only_if
 
 _FEW_VALUES = 64
-_ANY_OPSET = 1 << 30
+ANY_OPSET = 1 << 30
 
 
 def as_constant(g: Patch, op: Op, *inputs: Ref) -> list[Ref]:
@@ -30,4 +30,4 @@ def fold_shapes(model: Model) -> Model:
         is_small = all(math.prod(each.shape) <= _FEW_VALUES for each in facts)
         return [as_constant] if is_small or layer.id in from_shapes else ()
 
-    return rewrite(model, choose, _ANY_OPSET).model
+    return rewrite(model, choose, ANY_OPSET).model

@@ -1,6 +1,7 @@
 """Gives a model another batch or input size."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -21,7 +22,9 @@ from irkit.legacy.shapes import infer_layer
 from irkit.legacy.table import find_legacy, make_legacy
 from irkit.loading import ModelSource, as_model
 from irkit.ops.base import Fact, Op, Undetermined, guarded
+from irkit.ops.body_shapes import in_any_iteration
 from irkit.ops.builder import Builder
+from irkit.ops.definitions.control import If
 from irkit.ops.inference import declared_fact
 from irkit.ops.port_maps import PortMap
 from irkit.ops.reference import infer_op, run_op
@@ -179,7 +182,7 @@ class _Walk:
         resizes_last = sorted(self.model.layers, key=self._is_resize)  # after the maps they meet
         for layer in running_order(Model(self.model.ir_version, layers=resizes_last)):
             if layer.is_constant or layer.is_input:
-                self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs})
+                self.facts.update({ref: declared_fact(self.model, ref) for ref in layer.refs if ref not in self.facts})
             else:
                 self._visit(layer)
         self._remove_replaced_constants()
@@ -243,8 +246,18 @@ class _Walk:
 
     def _reshape_body(self, layer: Layer, tag: str, operands: list[Fact]) -> None:
         ports = PortMap(layer, tag.removesuffix("body"))
-        walk = _Walk(ports.body, self.progress.changes)
-        layer.bodies[tag] = walk.run(ports.parameter_shapes([each.shape for each in operands]))
+        if isinstance(op := make_op(layer), If) and all(e.body is not ports.body for e in op.branches(operands[0])):
+            return  # the branch that is not taken may be for other sizes
+        walk, parameters = _Walk(ports.body, self.progress.changes), ports.body.inputs
+        for outer, inner, slicing in ports.inputs:
+            if operands[outer].has_value and not slicing and inner not in ports.back_edges:
+                walk.facts[parameters[inner].ref] = operands[outer]
+        shapes = ports.parameter_shapes([each.shape for each in operands])
+        if any(-1 in shape for shape in shapes.values()):
+            with suppress(Undetermined, ModelError):  # a carried value that does not grow can have its size
+                settled = zip(parameters, in_any_iteration(ports, operands)[0], strict=True)
+                shapes = {each.ref: fact.shape for each, fact in settled if each.ref in shapes}
+        layer.bodies[tag] = walk.run(shapes)
         self.repairs += walk.repairs
 
     def _require_run_time_shapes(self, layer: Layer) -> None:

@@ -162,3 +162,9 @@ def iterators(name):
 def loops_of_known_length(name):
     for trips, stop_at, grows in ((4, 99, False), (9, 2, False), (3, 99, True)):
         yield with_constant(loop_model(stop_at, grows), [np.int64([trips]), np.array([True]), floats(3)], 2)
+
+
+@cases("unrolled", "Loop")
+@cases("growing_values", "Loop")
+def loops_that_only_a_counter_ends(name):
+    yield with_constant(loop_model(2, grows=True), [np.int64([-1]), np.array([True]), floats(3)], 2)

@@ -1,15 +1,18 @@
 """Ops that run a subgraph."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit import limits
+from irkit.errors import IrkitError, ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import DataDependent, Engine, Fact, Undetermined, computable
-from irkit.ops.inference import infer_graph
+from irkit.ops.body_shapes import either, in_any_iteration, step_by_step
+from irkit.ops.inference import infer_body
 from irkit.ops.loops import LoopStepper
 from irkit.ops.port_maps import Link, PortMap
 from irkit.ops.shape_checks import along, integer, normal_axis, number, replaced, require, require_room, size_of
@@ -66,8 +69,30 @@ class If(DataDependent):
     def output_types(self, condition: Fact, *operands: Fact) -> list[DTypeLike]:
         return _output_types(self.then_ports)
 
+    def branches(self, condition: Fact) -> list[PortMap]:
+        """Those that may be taken."""
+        if not condition.has_value:
+            return [self.then_ports, self.else_ports]
+        return [self.then_ports if number(condition.value, "condition") else self.else_ports]
+
+    def infer(self, *inputs: Fact) -> list[Fact]:
+        if all(each.has_value for each in inputs):
+            return super().infer(*inputs)
+        types = self.output_types(*inputs)
+        first, *others = (self._branch_outputs(ports, inputs) for ports in self.branches(inputs[0]))
+        if not others:
+            return first
+        return [Fact(either(a.shape, b.shape), dtype) for a, b, dtype in zip(first, others[0], types, strict=True)]
+
+    def _branch_outputs(self, ports: PortMap, inputs: Sequence[Fact]) -> list[Fact]:
+        try:
+            outputs = infer_body(ports.body, [fact for _, fact in sorted(ports.fed(inputs).items())])
+        except IrkitError:  # it is a fault only if a run takes the branch
+            raise Undetermined from None
+        return [outputs[link.inner] for link in ports.outputs]
+
     def run(self, *operands: np.ndarray) -> list[np.ndarray]:
-        ports = self.then_ports if number(operands[0], "condition") else self.else_ports
+        [ports] = self.branches(Fact.of(operands[0]))
         fed = _fed(ports, operands)
         results = self.engine.run_body(ports.body, [fed[position] for position in range(len(fed))])
         return [results[link.inner] for link in ports.outputs]
@@ -89,8 +114,47 @@ class Iterating(DataDependent):
         ]
 
     def most_steps(self, *inputs: Fact) -> int | None:
-        """None if only the body's condition ends the loop."""
+        """None if only the body's condition ends the loop, and -1 if a sliced axis of open size does."""
         raise NotImplementedError
+
+    def infer(self, *inputs: Fact) -> list[Fact]:
+        if all(each.has_value for each in inputs):
+            return super().infer(*inputs)
+        self.output_types(*inputs)
+        most: int | None = -1
+        with suppress(Undetermined):
+            most = self.most_steps(*inputs)
+        if most == 0:
+            raise Undetermined
+        firsts, outputs = in_any_iteration(self.ports, inputs)
+        goes_on = Fact.of(np.array(True)) if self.ports.condition is None else outputs[self.ports.condition]
+        steps = most if most and goes_on.has_value and goes_on.value.all() else -1
+        facts = [self._output(link, firsts, outputs[link.inner], steps, most == -1) for link in self.ports.outputs]
+        if most != -1 and all(each.is_static for each in inputs) and not all(each.is_static for each in facts):
+            with suppress(Undetermined):
+                return step_by_step(self.ports, self.ports.fed(inputs), most)
+        return facts
+
+    def _output(self, link: Link, firsts: list[Fact], last: Fact, steps: int, may_be_idle: bool) -> Fact:
+        """`steps` is -1 if it is not known."""
+        shape, target = last.shape, self._carried_to(link)
+        if link.slicing:
+            axis = normal_axis(link.slicing.axis, len(shape))
+            shape = replaced(shape, axis, size_of((shape[axis], steps)))
+        if may_be_idle and target is not None:
+            shape = either(shape, firsts[target].shape)
+        elif may_be_idle and 0 in (empty := self._empty_shape(link)):
+            shape = either(shape, empty)
+        return Fact(shape, last.dtype)
+
+    def _carried_to(self, link: Link) -> int | None:
+        """The input of the body that an unsliced output feeds."""
+        targets = (target for target, source in self.ports.back_edges.items() if source == link.inner)
+        return None if link.slicing else next(targets, None)
+
+    def _empty_shape(self, link: Link) -> Shape:
+        shape = tuple(max(size, 0) for size in self.ports.body.outputs[link.inner].shape)
+        return replaced(shape, normal_axis(link.slicing.axis, len(shape)), 0) if link.slicing else shape
 
     def run(self, *operands: np.ndarray) -> list[np.ndarray]:
         fed, most = _fed(self.ports, operands), self.most_steps(*map(Fact.of, operands))
@@ -100,12 +164,9 @@ class Iterating(DataDependent):
 
     def _without_iteration(self, link: Link, first: dict[int, np.ndarray]) -> np.ndarray:
         """A carried value stays as it came in, and anything else is empty."""
-        for target, source in self.ports.back_edges.items():
-            if source == link.inner and not link.slicing:
-                return first[target]
-        shape = [max(size, 0) for size in self.ports.body.outputs[link.inner].shape]
-        if link.slicing:
-            shape[link.slicing.axis] = 0
+        if (target := self._carried_to(link)) is not None:
+            return first[target]
+        shape = self._empty_shape(link)
         require(0 in shape, "It made no iteration, so one of its outputs has no value.")
         return np.zeros(shape)
 
@@ -117,36 +178,6 @@ class TensorIterator(Iterating):
         require(len(counts - {-1}) < 2, f"Its sliced inputs ask for different numbers of iterations: {sorted(counts)}.")
         return max(counts)
 
-    def infer(self, *inputs: Fact) -> list[Fact]:
-        if all(each.has_value for each in inputs):
-            return super().infer(*inputs)
-        steps, outputs = self.iterations([each.shape for each in inputs]), self._body_outputs(inputs)
-        facts = []
-        for _, inner, slicing in self.ports.outputs:
-            shape = outputs[inner].shape
-            if slicing:
-                axis = normal_axis(slicing.axis, len(shape))
-                shape = replaced(shape, axis, size_of((shape[axis], steps)))
-            facts.append(Fact(shape, outputs[inner].dtype))
-        if not steps or not all(each.is_static for each in facts):
-            raise Undetermined
-        return facts
-
-    def _body_outputs(self, inputs: Sequence[Fact]) -> list[Fact]:
-        body, given = self.ports.body, {}
-        parameters = body.inputs
-        for link in self.ports.inputs:
-            whole, parameter = inputs[link.outer], parameters[link.inner]
-            changes = link.slicing or link.inner in self.ports.back_edges
-            given[parameter.ref] = Fact(link.part_shape(whole.shape), parameter.dtype) if changes else whole
-        facts = infer_graph(body, given, trust_ports=False)
-        outputs = [facts[each.ref] for each in body.outputs]
-        if any(
-            outputs[source].shape != facts[parameters[at].ref].shape for at, source in self.ports.back_edges.items()
-        ):
-            raise Undetermined  # a carried value changes its shape
-        return outputs
-
     def most_steps(self, *inputs: Fact) -> int:
         return self.iterations([each.shape for each in inputs])
 
@@ -156,7 +187,15 @@ class Loop(Iterating):
     def output_types(self, trip_count: Fact, condition: Fact, *operands: Fact) -> list[DTypeLike]:  # type: ignore[override]
         return _output_types(self.ports)
 
+    def infer(self, *inputs: Fact) -> list[Fact]:
+        try:
+            return super().infer(*inputs)
+        except ModelError:
+            if all(each.has_value for each in inputs):
+                raise
+            raise Undetermined from None  # it is a fault only if a run gets that far
+
     def most_steps(self, *inputs: Fact) -> int | None:
         trips = integer(inputs[0].value, "trip count") if number(inputs[1].value, "condition") else 0
         counts = self.slice_counts([each.shape for each in inputs])
-        return min([trips, *counts] if trips >= 0 else counts, default=None)
+        return min([trips, *counts] if trips >= 0 else counts, default=None) if trips else 0

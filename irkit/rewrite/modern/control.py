@@ -6,6 +6,7 @@ import numpy as np
 
 from irkit.ir.graph import running_order
 from irkit.ir.model import Model, Ref, Shape
+from irkit.ops.body_shapes import MOST_STEPS
 from irkit.ops.definitions.control import If, Iterating
 from irkit.ops.inference import infer_graph
 from irkit.ops.loops import LoopStepper
@@ -13,7 +14,7 @@ from irkit.ops.port_maps import PortMap
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent
 
-MOST_STEPS = 512
+_TOO_LONG = f"its number of iterations is not between 1 and {MOST_STEPS}"
 
 
 def _inline(g: Patch, body: Model, inputs: Mapping[int, Ref], shared: dict[Ref, Ref]) -> list[Ref]:
@@ -59,6 +60,7 @@ class _AsLayers(LoopStepper[Ref]):
         return self.g.concat(parts, axis)
 
     def body(self, inputs: list[Ref], step: int) -> list[Ref]:
+        only_if(step < MOST_STEPS, _TOO_LONG)
         return _inline(self.g, self.ports.body, dict(enumerate(inputs)), self._shared)
 
     def constant(self, value: np.ndarray) -> Ref:
@@ -74,5 +76,6 @@ def unrolled(g: Patch, op: Iterating, *inputs: Ref) -> list[Ref]:
     for ref in inputs:
         g.static_shape(ref)
     steps = op.most_steps(*map(g.fact, inputs))
-    only_if(steps and steps <= MOST_STEPS, f"its number of iterations is not between 1 and {MOST_STEPS}")
+    may_end_early = op.ports.condition is not None
+    only_if(steps != 0 and (may_end_early or (steps and steps <= MOST_STEPS)), _TOO_LONG)
     return _AsLayers(op.ports, g).run(op.ports.fed(inputs), steps)

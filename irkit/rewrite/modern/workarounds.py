@@ -4,9 +4,11 @@ import numpy as np
 
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
+from irkit.ops.definitions.control import Iterating
 from irkit.ops.definitions.einsum import Einsum
 from irkit.ops.definitions.movement import Concat
 from irkit.ops.definitions.normalization import NormalizeL2
+from irkit.rewrite.modern.control import unrolled
 from irkit.rewrite.modern.normalization import normalize_l2
 from irkit.rewrite.modern.products import einsum
 from irkit.rewrite.patch import LAST_STATIC_OPSET, Patch, only_if
@@ -39,3 +41,10 @@ def split_of_a_shape(g: Patch, op: Op, shape: Ref, axis: Ref) -> list[Ref]:
     only_if(g.traits(shape).reads_only_shapes)
     places = np.arange(g.static_shape(shape)[0])
     return [g.gather(shape, each, 0) for each in np.split(places, len(op.layer.outputs))]
+
+
+@workaround("Loop")
+def growing_values(g: Patch, op: Iterating, *inputs: Ref) -> list[Ref]:
+    """A body of IR v10 has one shape for all iterations."""
+    only_if(g.highest_opset <= LAST_STATIC_OPSET and any(-1 in each.shape for each in op.ports.body.inputs))
+    return unrolled(g, op, *inputs)

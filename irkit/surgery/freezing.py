@@ -1,0 +1,49 @@
+"""Replaces inputs by constants."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from irkit.errors import InputError, UnsupportedError, unknown_name
+from irkit.ir.graph import redirect, require_sound_structure
+from irkit.ir.model import Model, Tensor
+from irkit.ir.names import inputs_by_name
+from irkit.ops.builder import Builder
+from irkit.ops.shape_checks import require_room
+from irkit.runtime.inputs import cast_input
+
+
+def with_values(model: Model, values: Mapping[str, ArrayLike]) -> Model:
+    """A copy in which each named input is a Const. No other layer changes."""
+    require_sound_structure(model)
+    if not isinstance(values, Mapping):
+        raise InputError(f"Give the values in a mapping by input name, not {values!r}.")
+    if model.is_legacy:
+        raise UnsupportedError("irkit fixes inputs only in IR v10 and v11. Run `irkit convert --ir_version 11` first.")
+    made, inputs = model.copy(), inputs_by_name(model)
+    builder = Builder(made)
+    for name, value in values.items():
+        if name not in inputs:
+            raise unknown_name("input", name, [tensor.name for tensor in model.inputs])
+        tensor = inputs[name]
+        if tensor.ref.layer not in made:
+            raise InputError(f"The input {tensor.name!r} was given two values.")
+        layer = made.layer(tensor.ref.layer)
+        constant = builder.const(_as_input(tensor, value, layer.has_any_rank), tensor.dtype, layer.name)
+        made.port(constant).names = layer.outputs[0].names
+        made.remove(layer)
+        redirect(made, {tensor.ref: constant})
+    return made
+
+
+def _as_input(tensor: Tensor, value: ArrayLike, any_rank: bool) -> np.ndarray:
+    """One number fills a static input, and a flat list is read in row order."""
+    array = cast_input(tensor, value, any_rank=True)
+    if tensor.dtype.kind != "f" and not np.array_equal(array, value):
+        raise InputError(f"Input {tensor.name!r} has the type {tensor.dtype}, which cannot hold {value!r}.")
+    if not any_rank and -1 not in tensor.shape and array.ndim < 2:
+        require_room(tensor.shape, array.dtype, f"Input {tensor.name!r}")
+        if array.size in (1, np.prod(tensor.shape)):
+            array = np.resize(array, tensor.shape)
+    return cast_input(tensor, array, any_rank)
