@@ -17,8 +17,9 @@ from irkit.ops.definitions.convolutions import Filter
 from irkit.ops.definitions.products import MatMul
 from irkit.runtime.backend import Executor, ReferenceExecutor
 from irkit.runtime.graph import Graph
+from irkit.runtime.native.elastic.executor import ElasticExecutor
 from irkit.runtime.native.execute.program import Program, Workspace
-from irkit.runtime.native.graph.binding import bind
+from irkit.runtime.native.graph.binding import BoundGraph, bind
 from irkit.runtime.native.lower.context import Settings
 from irkit.runtime.native.planner import plan, possible_kernels
 
@@ -39,7 +40,8 @@ class Planned(NamedTuple):
 
 class NativeExecutor:
     def __init__(self, graph: Graph, settings: Settings, threads: int, stage: int = 0) -> None:
-        self._graph = graph
+        self._graph, self._plan = graph, partial(_program, settings, threads)
+        self.elastic: ElasticExecutor | None = None
         self.plans = lru_cache(MOST_PLANS)(partial(_make_plan, graph, settings, threads, stage))
         self._idle: list[Workspace] = []
 
@@ -47,6 +49,8 @@ class NativeExecutor:
         return self.plans(*[(each.shape, each.dtype) for each in inputs])
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if self.elastic and (results := self.elastic(arrays)) is not None:
+            return results
         program, later = self.plan(arrays)
         try:
             workspace = self._idle.pop()
@@ -66,12 +70,18 @@ class NativeExecutor:
             self.plan(inputs)
         else:
             library.load(possible_kernels(self._graph))
+            if ElasticExecutor.may_suit(self._graph):
+                self.elastic = ElasticExecutor(self._graph, inputs, self._plan)
+
+
+def _program(settings: Settings, threads: int, bound: BoundGraph) -> Program:
+    with _PLANNING:
+        return plan(bound, settings, threads)
 
 
 def _make_plan(graph: Graph, settings: Settings, threads: int, stage: int, *inputs: tuple[Shape, np.dtype]) -> Planned:
-    with _PLANNING:
-        bound, rest = bind(graph, [Fact(*each) for each in inputs])
-        program = plan(bound, settings, threads)
+    bound, rest = bind(graph, [Fact(*each) for each in inputs])
+    program = _program(settings, threads, bound)
     if rest is None:
         return Planned(program, [])
 

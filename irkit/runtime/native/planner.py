@@ -9,6 +9,7 @@ import numpy as np
 
 from irkit.kernels.library import Kernel
 from irkit.kernels.records import FIRST_ARRAY_SLOT
+from irkit.ops.base import Fact
 from irkit.runtime.backend import Backend
 from irkit.runtime.graph import Graph
 from irkit.runtime.native import stages
@@ -24,22 +25,22 @@ from irkit.runtime.native.schedule.assembly import assemble
 from irkit.runtime.native.schedule.grouping import grouped, untiled
 from irkit.runtime.native.schedule.ordering import running_order, without_copies
 from irkit.runtime.native.schedule.verifier import verify
-from irkit.runtime.native.views import new_view
+from irkit.runtime.native.views import View, new_view
 
 
 def plan(bound: BoundGraph, settings: Settings, threads: int) -> Program:
     count = len(bound.inputs)
-    arrays = [
-        new_view(fact.shape, None, fact.dtype, slot=FIRST_ARRAY_SLOT + index, is_input=index < count)
-        for index, fact in enumerate(bound.facts[ref] for ref in (*bound.inputs, *bound.outputs))
+    inputs = [
+        _array(bound.facts[ref], slot, is_input=True, has_slack=bound.is_elastic)
+        for slot, ref in enumerate(bound.inputs, FIRST_ARRAY_SLOT)
     ]
-    inputs, results = arrays[:count], arrays[count:]
+    results = [_array(bound.facts[ref], slot) for slot, ref in enumerate(bound.outputs, FIRST_ARRAY_SLOT + count)]
     with np.errstate(all="ignore"):
         fused = fuse(bound)
         lowering = Lowering(fused, settings)
         for view, result in zip(lower(lowering, inputs), results, strict=True):
             lowering.copy_into(view, result)
-    operations = without_copies(running_order(lowering.operations, results))
+    operations = without_copies(running_order(lowering.operations, results + inputs))
     scheduled = list(grouped(operations, threads))
     assembly = assemble(scheduled)
 
@@ -56,6 +57,10 @@ def plan(bound: BoundGraph, settings: Settings, threads: int) -> Program:
     if "verify" in debug:
         verify(untiled(scheduled), results)
     return Program(assembly, count, results, threads)
+
+
+def _array(fact: Fact, slot: int, **home: bool) -> View:
+    return new_view(fact.shape, None, fact.dtype, slot=slot, **home)
 
 
 def possible_kernels(graph: Graph) -> Iterable[Kernel]:

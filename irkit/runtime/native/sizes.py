@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,3 +78,9 @@ def current(size: int) -> Lazy | int:
 
 def is_elastic(shape: Sequence[int]) -> bool:
     return Size in map(type, shape)
+
+
+def corner(block: np.ndarray, shape: Iterable[int]) -> np.ndarray:
+    """The part of a tensor at its capacity that holds one of this shape."""
+    index: tuple[Any, ...] = (*map(slice, shape), ...)
+    return block[index]

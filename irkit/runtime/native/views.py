@@ -28,12 +28,13 @@ class Buffer:
     memory: np.ndarray | None = None
     """Keeps a constant's bytes alive."""
     is_input: bool = False
-    """The caller's own array, which has no slack after it."""
+    has_slack: bool = True
+    """The caller's own array has none."""
 
     @property
     def size(self) -> int:
         """In bytes, with the slack that kernels may read."""
-        return self.count * self.dtype.itemsize + (0 if self.is_input else SLACK_BYTES)
+        return self.count * self.dtype.itemsize + (SLACK_BYTES if self.has_slack else 0)
 
     @property
     def is_array(self) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from tests.support import ROOT
 
 FAST_PATHS = [
+    "tests/runtime/native/test_elastic.py",
     "tests/runtime/native/test_attention.py",
     "tests/runtime/native/test_kernels.py",
     "tests/runtime/test_random_networks.py",

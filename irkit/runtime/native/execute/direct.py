@@ -11,7 +11,7 @@ from irkit.runtime.native.views import Buffer
 
 
 def _address(array: np.ndarray) -> Address:
-    return Address(Buffer(array.size, array.dtype, records.WEIGHTS_SLOT, array.ctypes.data, is_input=True))
+    return Address(Buffer(array.size, array.dtype, records.WEIGHTS_SLOT, array.ctypes.data, has_slack=False))
 
 
 def call(kind: type[records.Record], **fields: Any) -> None:

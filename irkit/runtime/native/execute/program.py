@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,6 +26,7 @@ from irkit.runtime.native.execute.thread_pool import MAILBOX_WORDS, give_way, sc
 from irkit.runtime.native.schedule.assembly import Assembly, NativeStep
 from irkit.runtime.native.schedule.encoding import record_words
 from irkit.runtime.native.schedule.memory import Recycler, allocate
+from irkit.runtime.native.sizes import Size, corner
 from irkit.runtime.native.tile_ops.base import HostOp
 from irkit.runtime.native.views import View
 
@@ -92,6 +96,29 @@ class HostCall:
             np.copyto(frame.array(view), result, casting="unsafe")
 
 
+class _Blanks:
+    """A frame's own copy of the tables that each call fills in, all in one array."""
+
+    def __init__(self, steps: Sequence[NativeStep | HostOp]) -> None:
+        self._words = np.empty(
+            sum(step.table.size for step in steps if isinstance(step, NativeStep) and step.blanks), np.int64
+        )
+        self.steps, start, places = list(steps), 0, defaultdict(list)
+        for index, step in enumerate(steps):
+            if isinstance(step, NativeStep) and step.blanks:
+                end = start + step.table.size
+                self._words[start:end] = step.table.ravel()
+                self.steps[index] = replace(step, table=self._words[start:end].reshape(step.table.shape))
+                for column, lazy in step.blanks.items():
+                    places[lazy.index, len(step.table)].append(range(start + column, end, step.table.shape[1]))
+                start = end
+        self._places = [(index, np.array(each)) for (index, _), each in places.items()]
+
+    def fill(self, sizes: Sequence[Any]) -> None:
+        for index, places in self._places:
+            self._words[places] = sizes[index]
+
+
 class Frame:
     """A program laid out in a workspace."""
 
@@ -104,8 +131,10 @@ class Frame:
         self.bases = np.zeros((program.threads, FIRST_ARRAY_SLOT + program.array_count), np.int64)
         self.bases[:, FAULT_SLOT], self.bases[:, ARENA_SLOT] = self.faults.ctypes.data, start
         self.bases[:, SCRATCH_SLOT] = start + assembly.arena_bytes + np.arange(program.threads) * assembly.scratch_bytes
+        self._sizes: Sequence[Any] = ()
+        self._blanks = _Blanks(assembly.steps)
         self.parts: list[Stretch | HostCall] = []
-        for _, steps in groupby(assembly.steps, type):
+        for _, steps in groupby(self._blanks.steps, type):
             alike = list(steps)
             native = [step for step in alike if isinstance(step, NativeStep)]
             self.parts += [Stretch(native, self.bases)] if native else []
@@ -117,7 +146,18 @@ class Frame:
         for slot, array in enumerate(arrays, FIRST_ARRAY_SLOT):
             self.bases[:, slot] = array.ctypes.data
 
+    def resize(self, sizes: Sequence[Any]) -> None:
+        """`sizes` are the values of the program's worksheet."""
+        self._sizes = sizes
+        self._blanks.fill(sizes)
+
     def array(self, view: View) -> np.ndarray:
+        whole = self._whole(view)
+        if not self._sizes:
+            return whole
+        return corner(whole, (self._sizes[each.used.index] if isinstance(each, Size) else each for each in view.shape))
+
+    def _whole(self, view: View) -> np.ndarray:
         if view in self._views:
             return self._views[view]
         buffer, item = view.buffer, view.dtype.itemsize
@@ -149,8 +189,11 @@ class Program:
         frame.point_at(inputs + outputs)
         return frame, outputs
 
-    def __call__(self, arrays: Sequence[np.ndarray], workspace: Workspace) -> list[np.ndarray]:
+    def __call__(
+        self, arrays: Sequence[np.ndarray], workspace: Workspace, sizes: Sequence[Any] = ()
+    ) -> list[np.ndarray]:
         frame, outputs = self.start(arrays, workspace)
+        frame.resize(sizes)
         try:
             for part in frame.parts:
                 part(frame)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from irkit.ir.element_types import compute_dtype
@@ -19,6 +19,12 @@ class BoundGraph(Graph):
     """A graph whose shapes are all known, with whatever depends only on them folded."""
 
     facts: Mapping[Ref, Fact]
+    is_elastic: bool = False
+    """Whether some sizes are capacities, of which each call uses a part. The fields below are for such a graph."""
+    caches: Mapping[Ref, int] = field(default_factory=dict)
+    """The inputs that have room for what a Concat appends to them, each with the length that is there before."""
+    rigid: frozenset[Node] = frozenset()
+    """The nodes that would be wrong on the kernels, which work on whole capacities."""
 
     @cached_property
     def readers(self) -> Mapping[Ref, list[Node]]:
@@ -42,7 +48,7 @@ class BoundGraph(Graph):
         """Kernels take no empty tensor. Those that compute also take only floats, and no scalar."""
         first, result = self.facts[node.inputs[0]], self.facts[node.outputs[0]]
         variable = [self.facts[ref] for ref in (*node.inputs, *node.outputs) if ref not in self.constants]
-        if node.op.is_custom or any(0 in fact.shape for fact in (first, *variable)):
+        if node.op.is_custom or node in self.rigid or any(0 in fact.shape for fact in (first, *variable)):
             return False
         return any_type or (first.dtype == result.dtype == FLOAT and all(fact.rank for fact in variable))
 
@@ -56,7 +62,7 @@ def bind(graph: Graph, inputs: Sequence[Fact]) -> tuple[BoundGraph, Graph | None
     facts = {ref: Fact.of(value) for ref, value in constants.items()} | dict(zip(graph.inputs, inputs, strict=True))
     known, deferred = [], []
     for node in graph.nodes:
-        if all(ref in constants for ref in node.inputs):
+        if node.op.is_pure and all(ref in constants for ref in node.inputs):
             folded = evaluate(node, [constants[ref] for ref in node.inputs], graph.rounded)
         elif (found := _output_facts(node, facts)) is None:
             deferred.append(node)

@@ -14,6 +14,7 @@ from irkit.ops.definitions.activations import Clamp, Elu, Gelu
 from irkit.ops.definitions.casting import FakeQuantize
 from irkit.ops.definitions.elementwise import Elementwise
 from irkit.ops.definitions.normalization import BatchNormInference
+from irkit.ops.shape_checks import broadcast
 from irkit.registry import Registry
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
@@ -60,7 +61,7 @@ def _add_maps(node: Node, written: Call, output: Ref, nodes: list[Node], facts: 
         else each
         for each in written.operands
     )
-    shape = np.broadcast_shapes(*(each.shape for each in operands if isinstance(each, (Variable, np.ndarray))))
+    shape = broadcast(*(each.shape for each in operands if isinstance(each, (Variable, np.ndarray))))
     facts.setdefault(output, Fact(shape, FLOAT))
     inputs = tuple(each.ref for each in operands if isinstance(each, Variable))
     nodes.append(MapNode(node.op, inputs, (output,), (node.origin,), written.function, operands))

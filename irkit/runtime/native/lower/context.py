@@ -10,6 +10,7 @@ import numpy as np
 
 from irkit.ir.model import Ref, Shape
 from irkit.kernels.records import FLOAT
+from irkit.ops.shape_checks import broadcast
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.tile_ops.base import HostCopy, HostOp, Operation, TileOp
 from irkit.runtime.native.tile_ops.copies import CopyOp
@@ -74,7 +75,7 @@ class Lowering:
 
     def readable(self, view: View) -> View:
         """Kernels read a little beyond their operands, which the caller's own arrays do not allow."""
-        if not view.buffer.is_input:
+        if view.buffer.has_slack:
             return view
         self.operations.append(copy := CopyOp(inputs=[view], outputs=[new_view(view.shape, view.order)]))
         return copy.output
@@ -109,7 +110,7 @@ class Lowering:
     def map(self, function: str, *operands: Operand, half: bool = False) -> View:
         """An elementwise function of operands of one rank. The result lies as the largest view does."""
         lead = max((each for each in operands if isinstance(each, View)), key=lambda view: view.size)
-        shape = np.broadcast_shapes(*(each.shape for each in operands if isinstance(each, (View, np.ndarray))))
+        shape = broadcast(*(each.shape for each in operands if isinstance(each, (View, np.ndarray))))
         output = new_view(shape, lead.order)
         inputs = [self._map_operand(each, output) for each in operands]
         return self.add(MapOp(inputs=inputs, outputs=[output], function=function, half=half))

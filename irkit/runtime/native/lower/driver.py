@@ -13,6 +13,7 @@ from irkit.runtime.half import round_to_half
 from irkit.runtime.native.graph.nodes import FusedNode, MapNode, Variable
 from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.table import LOWERINGS
+from irkit.runtime.native.sizes import is_elastic
 from irkit.runtime.native.views import View, new_view
 
 
@@ -24,7 +25,9 @@ def lower(lowering: Lowering, inputs: Sequence[View]) -> list[View]:
         lowering.layers = lowering.enclosing or (node.origins if isinstance(node, FusedNode) else (node.origin,))
         with blame(node.op.layer):
             views = _on_kernels(lowering, node) or _by_definition(lowering, node)
-        lowering.views.update(zip(node.outputs, views, strict=False))
+        for ref, view in zip(node.outputs, views, strict=False):
+            shape = graph.facts[ref].shape  # a lowering may have lost the marks of capacities
+            lowering.views[ref] = view.alias(shape, view.strides) if is_elastic(shape) else view
     lowering.layers = lowering.enclosing
     return [lowering.view(ref) for ref in graph.outputs]
 
@@ -68,7 +71,7 @@ def _by_definition(lowering: Lowering, node: Node) -> list[View]:
     inputs = [lowering.views[ref] for ref in node.inputs if ref in lowering.views]
     # NumPy's elementwise results lie as their operands do, and keeping that spares two transposes.
     outputs = [
-        new_view(fact.shape, inputs[0].order if fact.shape == inputs[0].shape else None, fact.dtype)
+        new_view(fact.shape, inputs[0].order if inputs and fact.shape == inputs[0].shape else None, fact.dtype)
         for fact in (lowering.graph.facts[ref] for ref in node.outputs)
     ]
     compute = partial(_compute, node, [lowering.value(ref) for ref in node.inputs], lowering.graph.rounded)

@@ -16,7 +16,7 @@ from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import MAXIMA
 from irkit.runtime.native.lower.resampling import blended
 from irkit.runtime.native.lower.table import lowers
-from irkit.runtime.native.tile_ops.copies import CopyOp
+from irkit.runtime.native.tile_ops.copies import AppendOp, CopyOp
 from irkit.runtime.native.views import View, new_view
 
 
@@ -45,7 +45,12 @@ def split(lowering: Lowering, node: Node, op: Splitting) -> list[View]:
 
 @lowers("Concat")
 def concat(lowering: Lowering, node: Node, op: Concat) -> View:
-    return joined(lowering, [lowering.view(ref) for ref in node.inputs], op.axis % len(lowering.graph.shape(node)))
+    parts, axis = [lowering.view(ref) for ref in node.inputs], op.axis % len(lowering.graph.shape(node))
+    if (length := lowering.graph.caches.get(node.inputs[0])) is None:
+        return joined(lowering, parts, axis)
+    cache, new = parts
+    lowering.add(AppendOp(inputs=[new], outputs=[cache.part(axis, length, new.shape[axis])], axis=axis, length=length))
+    return cache
 
 
 def joined(lowering: Lowering, parts: Sequence[View], axis: int) -> View:

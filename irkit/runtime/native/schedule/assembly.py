@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from irkit.runtime.native.schedule.fused_group import FusedGroup
 from irkit.runtime.native.schedule.grouping import TiledGroup, untiled
 from irkit.runtime.native.schedule.memory import share_memory, store_constants
 from irkit.runtime.native.schedule.tiling import tiles
+from irkit.runtime.native.sizes import Lazy
 from irkit.runtime.native.tile_ops.base import HostOp, TileOp
 from irkit.runtime.native.views import Buffer, View
 
@@ -35,6 +36,8 @@ class NativeStep:
     shares: list[Share]
     """One for each call of a task."""
     kernels: Sequence[str] = ()
+    blanks: Mapping[int, Lazy] = field(default_factory=dict)
+    """The columns of the table that depend on the sizes of a call."""
 
 
 @dataclass(eq=False)
@@ -65,9 +68,11 @@ def assemble(stages: Sequence[HostOp | TiledGroup]) -> Assembly:
 
 
 def _native_step(stage: TiledGroup, calls: Sequence[tuple[TileOp, Record]]) -> NativeStep:
-    table = task_table([record for _, record in calls], math.prod(stage.tiling.counts))
+    table, blanks = task_table([record for _, record in calls], math.prod(stage.tiling.counts))
     shares = {tile_op: _share(tile_op) for tile_op, _ in calls}
-    return NativeStep(table, [shares[tile_op] for tile_op, _ in calls], [type(call).__name__ for _, call in calls])
+    return NativeStep(
+        table, [shares[tile_op] for tile_op, _ in calls], [type(call).__name__ for _, call in calls], blanks
+    )
 
 
 def _share(tile_op: TileOp) -> Share:

@@ -8,6 +8,7 @@ import numpy as np
 from irkit.kernels import library
 from irkit.kernels.processor import processor
 from irkit.kernels.records import FLOAT, SLOT_SHIFT, Record, layout
+from irkit.runtime.native.sizes import Lazy
 from irkit.runtime.native.tile_ops.loops import Address
 
 
@@ -39,15 +40,15 @@ def record_words(record: Record) -> list[Any]:
     return words
 
 
-def task_table(records: Sequence[Record], tasks: int) -> np.ndarray:
-    """[task, word]"""
+def task_table(records: Sequence[Record], tasks: int) -> tuple[np.ndarray, dict[int, Lazy]]:
+    """[task, word], and the words that each call must fill in."""
     words: list[Any] = []
     for record in records:
         own = record_words(record)
         words += [library.address((type(record), record.variant)), len(own) + 2, *own]
     varying = [index for index, word in enumerate(words) if isinstance(word, np.ndarray)]
     table = np.empty((tasks, len(words)), np.int64)
-    table[:] = [0 if isinstance(word, np.ndarray) else word for word in words]
+    table[:] = [0 if isinstance(word, (np.ndarray, Lazy)) else word for word in words]
     for index in varying:
         table[:, index] = words[index]
-    return table
+    return table, {index: word for index, word in enumerate(words) if isinstance(word, Lazy)}

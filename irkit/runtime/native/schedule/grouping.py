@@ -9,7 +9,8 @@ from typing import NamedTuple
 from irkit.kernels.records import ARENA_SLOT
 from irkit.runtime.native.schedule.fused_group import FusedGroup, members_of
 from irkit.runtime.native.schedule.ordering import views_by_buffer
-from irkit.runtime.native.schedule.tiling import Tiling, best_tiling
+from irkit.runtime.native.schedule.tiling import Tiling, best_tiling, elastic_tiling
+from irkit.runtime.native.sizes import is_elastic
 from irkit.runtime.native.tile_ops.base import HostOp, Operation, TileOp
 from irkit.runtime.native.views import View
 
@@ -37,10 +38,22 @@ def grouped(operations: Sequence[Operation], threads: int) -> Iterator[HostOp | 
         view: count for view, count in reads.items() if view.buffer.slot == ARENA_SLOT and len(views[view.buffer]) == 1
     }
     tilings: dict[Hashable, Tiling] = {}
-    for _, alike in groupby(operations, lambda operation: isinstance(operation, TileOp)):
+    for may_join, alike in groupby(operations, _may_join):
         stretch = list(alike)
-        yield from (each for each in stretch if isinstance(each, HostOp))
-        yield from _Joiner([each for each in stretch if isinstance(each, TileOp)], readers, threads, tilings).join()
+        if may_join:
+            yield from _Joiner([each for each in stretch if isinstance(each, TileOp)], readers, threads, tilings).join()
+            continue
+        for each in stretch:
+            if isinstance(each, HostOp):
+                yield each
+            elif isinstance(each, TileOp):
+                yield TiledGroup(alone := FusedGroup.of(members_of(each)), elastic_tiling(alone, threads))
+
+
+def _may_join(operation: Operation) -> bool:
+    return isinstance(operation, TileOp) and not any(
+        is_elastic(view.shape) for view in (*operation.inputs, operation.output)
+    )
 
 
 def untiled(scheduled: Sequence[HostOp | TiledGroup]) -> list[HostOp | FusedGroup]:

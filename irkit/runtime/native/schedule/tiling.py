@@ -12,6 +12,7 @@ import numpy as np
 
 from irkit.kernels.data_caches import cache_sizes
 from irkit.runtime.native.schedule.fused_group import FusedGroup
+from irkit.runtime.native.sizes import current
 from irkit.runtime.native.tile_ops.loops import Box, PerTask, ceiling, extents, least
 from irkit.runtime.native.views import View
 
@@ -27,6 +28,7 @@ _STREAMED_WEIGHTS = 0.3
 _IDLE_SHARE = 0.1
 """Of one task's time: how long threads tend to wait for the slowest."""
 _MOST_TILES = 1 << 16
+_TASKS_PER_THREAD = 2
 _TENSORS_IN_USE = 2
 """A whole tensor shares the cache with another of about its size: the one made from it, or that it was made from."""
 _WRITE_COST = 1.5
@@ -60,7 +62,7 @@ def _cycles_per_byte(working_set: float) -> float:
     return shared + (_MEMORY_CYCLES - _SHARED_CACHE_CYCLES) * max(1 - _SHARED_CACHE / working_set, 0)
 
 
-def _span(index: PerTask, count: int, size: int, grain: int) -> tuple[PerTask, PerTask]:
+def _span(index: PerTask, count: int, size: PerTask, grain: int) -> tuple[PerTask, PerTask]:
     units = ceiling(size, grain)
     return index * units // count * grain, least((index + 1) * units // count * grain, size)
 
@@ -69,10 +71,22 @@ def tiles(group: FusedGroup, counts: Sequence[int]) -> Box:
     """Every tile, in the order of memory."""
     shape, order = group.output.shape, group.output.order
     indices = dict(zip(order, np.indices([counts[axis] for axis in order]).reshape(len(order), -1), strict=True))
-    along = enumerate(zip(counts, shape, group.grains, strict=True))
+    # A kernel may take a whole grain at once, so an axis that has grains is made to its capacity.
+    sizes = [current(size) if grain == 1 else int(size) for size, grain in zip(shape, group.grains, strict=True)]
+    along = enumerate(zip(counts, sizes, group.grains, strict=True))
     return [
         _span(indices[axis], count, size, grain) if count > 1 else (0, size) for axis, (count, size, grain) in along
     ]
+
+
+def elastic_tiling(group: FusedGroup, threads: int) -> Tiling:
+    """With no sizes to search by, it only keeps the threads busy: each gets its own weights, heads or rows."""
+    output, counts = group.output, [1] * group.output.rank
+    units = [ceiling(size, grain) for size, grain in zip(output.shape, group.grains, strict=True)]
+    has_weights = group.members[-1].tile_op.weight_bytes(output.shape) > 0
+    axis = next((axis for axis in (output.order[::-1] if has_weights else range(output.rank)) if units[axis] > 1), 0)
+    counts[axis] = min(units[axis], _TASKS_PER_THREAD * threads) if threads > 1 else 1
+    return Tiling(0, tuple(counts), 0)
 
 
 class _Search:

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.kernels.records import ARENA_SLOT
 from irkit.runtime.native.schedule.fused_group import FusedGroup
 from irkit.runtime.native.tile_ops.base import HostOp
-from irkit.runtime.native.tile_ops.copies import CopyOp
+from irkit.runtime.native.tile_ops.copies import AppendOp, CopyOp
 from irkit.runtime.native.views import Buffer, View
 
 
@@ -59,7 +59,11 @@ def _lies_in_buffer(view: View) -> bool:
 def _overreads_input(group: FusedGroup) -> bool:
     """Only the copy kernel reads no further than its operand."""
     others = (member for member in group.members if not isinstance(member.tile_op, CopyOp))
-    return any(view.buffer.is_input and view not in group.inner for member in others for view in member.inputs)
+    return any(not view.buffer.has_slack and view not in group.inner for member in others for view in member.inputs)
+
+
+def _appends(step: HostOp | FusedGroup) -> bool:
+    return isinstance(step, FusedGroup) and isinstance(step.members[-1].tile_op, AppendOp)
 
 
 def verify(steps: Sequence[HostOp | FusedGroup], results: Sequence[View]) -> None:
@@ -74,7 +78,7 @@ def verify(steps: Sequence[HostOp | FusedGroup], results: Sequence[View]) -> Non
         reads = [part for view in step.inputs for part in step.used(view)]
         if not all(map(shadow.holds, reads)):
             raise UnsoundPlan(f"{name} reads memory that was never written, or has been reused.")
-        for view in (each for each in step.outputs if each.size):
+        for view in (each for each in step.outputs if each.size and not _appends(step)):
             if not _is_written(view) or (shadow.items(view) == shadow.numbers[view.buffer]).any():
                 raise UnsoundPlan(f"{name} writes over an input, a constant or an earlier step's part of its output.")
             shadow.items(view)[...] = shadow.numbers[view.buffer]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irkit.kernels import records
+from irkit.runtime.native.sizes import current
 from irkit.runtime.native.tile_ops.base import TileOp
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, Loop, PerTask, extents, largest, merged_loops, nests
 
@@ -13,7 +14,7 @@ _SHORTEST_TRANSPOSE = 4
 
 def copy_calls(sizes: Sequence[PerTask], y: Cursor, x: Cursor, order: Sequence[int]) -> Iterator[records.Record]:
     loops = merged_loops(sizes, [y, x], order)
-    kind, loops = _arrange(loops, exact=x.buffer.is_input)
+    kind, loops = _arrange(loops, exact=not x.buffer.has_slack)
     for nest in nests(loops, [y, x], 4, keep=[loop.axis for loop in loops[-2:]]):
         yield kind(**nest.counts, y=nest.addresses[0], x=nest.addresses[1])
 
@@ -60,3 +61,22 @@ class CopyOp(TileOp):
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         return copy_calls(extents(box), y, xs[0], self.output.order)
+
+
+@dataclass(eq=False, kw_only=True)
+class AppendOp(CopyOp):
+    """Writes after what a cache holds. Its output is the place where that would be if the cache were full."""
+
+    axis: int
+    length: int
+
+    @property
+    def is_copy(self) -> bool:
+        return False
+
+    @property
+    def label(self) -> str:
+        return "append"
+
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+        return super().emit(box, y.moved(self.axis, current(self.length) - int(self.length)), xs)

@@ -1,18 +1,20 @@
 """Boxes of tensors, and the loops that walk them.
 
 All the tasks of a step make the same calls on different boxes. So a `PerTask` is a number, or an array with one
-number for each task, and a step is planned once however many tasks it has.
+number for each task, and a step is planned once however many tasks it has. On an axis whose size changes from
+call to call, it is a `Lazy` one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irkit.kernels.records import GRID_STEPS
+from irkit.runtime.native.sizes import Lazy
 from irkit.runtime.native.views import Buffer, View
 
 PerTask = Any
@@ -20,21 +22,26 @@ Box = list[tuple[PerTask, PerTask]]
 """The start and the end on each axis."""
 
 
+def _apply(function: Callable[..., Any], *operands: PerTask) -> PerTask:
+    lazy = next((each for each in operands if isinstance(each, Lazy)), None)
+    return lazy.sheet.apply(function, *operands) if lazy else function(*operands)
+
+
 def least(a: PerTask, b: PerTask) -> PerTask:
-    return min(a, b) if type(a) is int and type(b) is int else np.minimum(a, b)
+    return min(a, b) if isinstance(a, int) and isinstance(b, int) else _apply(np.minimum, a, b)
 
 
 def most(a: PerTask, b: PerTask) -> PerTask:
-    return max(a, b) if type(a) is int and type(b) is int else np.maximum(a, b)
+    return max(a, b) if isinstance(a, int) and isinstance(b, int) else _apply(np.maximum, a, b)
 
 
 def where(condition: Any, value: PerTask) -> PerTask:
     """The value for the tasks that meet the condition, and 0 for the others."""
-    return (value if condition else 0) if type(condition) is bool else np.where(condition, value, 0)
+    return (value if condition else 0) if type(condition) is bool else _apply(np.where, condition, value, 0)
 
 
 def largest(bound: PerTask) -> int:
-    return bound if type(bound) is int else int(bound.max())
+    return bound if type(bound) is int else int(np.max(bound.capacity if isinstance(bound, Lazy) else bound))
 
 
 def _always(condition: Any) -> bool:

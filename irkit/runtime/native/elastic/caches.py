@@ -1,0 +1,81 @@
+"""The keys and values that a decoder carries from token to token."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from irkit.ir.model import Ref, Shape
+from irkit.kernels.records import FLOAT, SLACK_BYTES
+from irkit.ops.definitions.gathering import Gather
+from irkit.ops.definitions.movement import Concat
+from irkit.runtime.graph import Graph, Node
+from irkit.runtime.native.schedule.memory import allocate
+from irkit.runtime.native.sizes import corner
+
+
+class Cache(NamedTuple):
+    """An output that is an input with something new joined to its end."""
+
+    past: Ref
+    reorder: Node | None
+    """The Gather with which a beam search picks the items of the batch that go on."""
+    join: Node
+    axis: int
+
+    @property
+    def present(self) -> Ref:
+        return self.join.outputs[0]
+
+
+def find_caches(graph: Graph, shapes: dict[Ref, Shape]) -> Iterator[Cache]:
+    """`shapes` are those of the float inputs, with -1 where they are open."""
+    readers: defaultdict[Ref, list[Node | None]] = defaultdict(list)  # None is the caller
+    for node in graph.nodes:
+        for ref in () if node.op.reads_only_shapes else node.inputs:
+            readers[ref].append(node)
+    for ref in graph.outputs:
+        readers[ref].append(None)
+
+    def sole_reader(ref: Ref) -> Node | None:
+        node = readers[ref][0] if len(readers[ref]) == 1 else None
+        return node if node and node.inputs[0] == ref else None
+
+    for past, shape in shapes.items():
+        reorder, join = None, sole_reader(past)
+        if join and _reorders_batch(graph, join):
+            reorder, join = join, sole_reader(join.outputs[0])
+        if join and isinstance(join.op, Concat) and len(join.inputs) == 2 and len(shape) > 1:
+            axis = join.op.axis % len(shape)
+            if axis and shape[axis] < 0 and readers[join.outputs[0]].count(None) == 1:
+                yield Cache(past, reorder, join, axis)
+
+
+def _reorders_batch(graph: Graph, node: Node) -> bool:
+    if not isinstance(node.op, Gather) or node.op.batch_dims or node.inputs[1] not in graph.inputs:
+        return False
+    return node.inputs[2] in graph.constants and not graph.constants[node.inputs[2]].any()
+
+
+def new_block(shape: Shape, dtype: np.dtype = FLOAT) -> np.ndarray:
+    """Room for a tensor at its capacity, with the slack that kernels read."""
+    return np.ndarray(shape, dtype, allocate(int(np.prod(shape)) * dtype.itemsize + SLACK_BYTES))
+
+
+class Growing(np.ndarray):
+    """The corner of a block, with the sole right to append to it."""
+
+    block: np.ndarray
+
+    @classmethod
+    def of(cls, block: np.ndarray, shape: Shape) -> "Growing":
+        made = corner(block, shape).view(cls)
+        made.block = block
+        return made
+
+
+def taken_block(past: np.ndarray, capacity: Shape) -> np.ndarray | None:
+    """The block that a cache lies in, if it has this capacity. Whoever comes second gets none, and so must copy."""
+    block = vars(past).pop("block", None) if isinstance(past, Growing) else None
+    return block if block is not None and block.shape == capacity else None

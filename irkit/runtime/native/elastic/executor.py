@@ -1,0 +1,204 @@
+"""Runs a graph whose sizes change at every call."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from irkit.errors import IrkitError
+from irkit.ir.model import Ref
+from irkit.kernels.records import FLOAT
+from irkit.ops.base import Fact
+from irkit.ops.definitions.convolutions import Filter
+from irkit.ops.reference import run_op
+from irkit.ops.shape_checks import require_room
+from irkit.runtime.graph import Graph
+from irkit.runtime.native.elastic.caches import Cache, Growing, find_caches, new_block, taken_block
+from irkit.runtime.native.elastic.probes import Guesser, Probe
+from irkit.runtime.native.elastic.template import Sizes, Template, Unsuitable
+from irkit.runtime.native.execute.program import Program, Workspace
+from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.sizes import Size, Worksheet, corner
+
+Planner = Callable[[BoundGraph], Program]
+MOST_TEMPLATES = 8
+_MOST_PROBES = 64
+_LEAST_CAPACITY, _LEAST_CACHE = 64, 512
+"""A cache is sure to grow, and memory that it has not reached is never touched."""
+
+
+class ElasticExecutor:
+    def __init__(self, graph: Graph, declared: Sequence[Fact], plan: Planner) -> None:
+        floats = {ref: fact.shape for ref, fact in zip(graph.inputs, declared, strict=True) if fact.dtype == FLOAT}
+        caches = list(find_caches(graph, floats))
+        self._guesser = Guesser(graph, [fact.shape for fact in declared], caches)
+        self._refused: deque[Probe] = deque(maxlen=_MOST_PROBES)
+        self._new_runner = partial(_Runner, graph, [fact.dtype for fact in declared], caches, plan)
+        self.runners: deque[_Runner] = deque(maxlen=MOST_TEMPLATES)
+
+    @staticmethod
+    def may_suit(graph: Graph) -> bool:
+        """Convolutions do not stretch, and they gain most from tiles that are chosen for their size."""
+        ops = [node.op for node in graph.nodes]
+        is_plain = all(op.is_pure and not isinstance(op, Filter) for op in ops)
+        return is_plain and not graph.rounded and any(op.is_heavy for op in ops)
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray] | None:
+        """None if no template fits. That includes any wrong input, which a program of its own will then name."""
+        for runner in list(self.runners):
+            with suppress(Unsuitable):
+                return runner(arrays)
+        for probe in self._guesser.probes([each.shape for each in arrays]):
+            if probe not in self._refused and all(runner.template.probe != probe for runner in list(self.runners)):
+                try:
+                    self.runners.appendleft(runner := self._new_runner(probe))
+                except (Unsuitable, IrkitError):
+                    self._refused.append(probe)
+                    continue
+                with suppress(Unsuitable):
+                    return runner(arrays)
+        return None
+
+
+class _Stage:
+    """The memory of one call at a time."""
+
+    def __init__(self) -> None:
+        self.workspace = Workspace()
+        self.blocks: dict[Ref, np.ndarray] = {}
+
+
+class _Layout:
+    """A template's body, planned for some capacities."""
+
+    def __init__(self, template: Template, capacities: Sequence[int], plan: Planner) -> None:
+        self.capacities, self.sheet = capacities, Worksheet(capacities)
+        marks = {mark: Size(used) for mark, used in template.probe.sizes(self.sheet.symbols).items()}
+        body = template.bound_body(marks)
+        try:
+            for ref, fact in body.facts.items():
+                if ref not in body.constants:
+                    require_room(fact.shape, fact.dtype, "A tensor")
+        except IrkitError:
+            raise Unsuitable from None
+        self.rooms = {ref: (tuple(map(int, body.facts[ref].shape)), body.facts[ref].dtype) for ref in body.inputs}
+        self.outputs = body.outputs
+        self.program = plan(body)
+        self.idle: list[_Stage] = []
+
+
+class _Runner:
+    def __init__(
+        self, graph: Graph, dtypes: Sequence[np.dtype], caches: Sequence[Cache], plan: Planner, probe: Probe
+    ) -> None:
+        self.template, self._plan = Template(graph, dtypes, probe, caches), plan
+        self.layout: _Layout | None = None
+        self._passed: list[object] = [None] * len(self.template.checks)
+        """For each check, the sizes at which it last passed."""
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        template = self.template
+        lengths = self._lengths(arrays)
+        sizes = template.probe.sizes(lengths)
+        values = self._prologue(arrays, sizes)
+        self._require_fit(values, sizes)
+        layout = self._layout_for(lengths)
+        try:
+            stage = layout.idle.pop()
+        except IndexError:
+            stage = _Stage()
+        try:
+            return self._run(layout, stage, values, lengths, sizes)
+        finally:
+            layout.idle.append(stage)
+
+    def _lengths(self, arrays: Sequence[np.ndarray]) -> list[int]:
+        probe, marks = self.template.probe, self.template.marks
+        for array, shape in zip(arrays, probe.shapes, strict=True):
+            if array.ndim != len(shape) or any(
+                b != a and b not in marks for a, b in zip(array.shape, shape, strict=True)
+            ):
+                raise Unsuitable
+        lengths = [arrays[symbol.input].shape[symbol.axis] for symbol in probe.symbols]
+        if not all(length or symbol.is_past for symbol, length in zip(probe.symbols, lengths, strict=True)):
+            raise Unsuitable
+        return lengths
+
+    def _prologue(self, arrays: Sequence[np.ndarray], sizes: Sizes) -> dict[Ref, np.ndarray]:
+        template = self.template
+        values = dict(zip(template.graph.inputs, arrays, strict=True))
+        values |= {ref: node.op.run(template.fact(node.inputs[0], sizes)) for ref, node in template.shapes.items()}
+        constants = template.graph.constants
+        try:
+            for node in template.prologue:
+                operands = [values[ref] if ref in values else constants[ref] for ref in node.inputs]
+                values.update(zip(node.outputs, run_op(node.op, operands), strict=False))
+        except IrkitError:
+            raise Unsuitable from None
+        return values
+
+    def _require_fit(self, values: dict[Ref, np.ndarray], sizes: Sizes) -> None:
+        """By induction over the body, every tensor then has the shape that the template expects."""
+        template = self.template
+        given = (*template.inputs, *(cache.past for cache in template.caches))
+        if any(values[ref].shape != template.shape(ref, sizes) for ref in given):
+            raise Unsuitable
+        if any(values[ref].tolist() != template.parameter(ref, sizes).tolist() for ref in template.parameters):
+            raise Unsuitable
+        for index, (node, marks) in enumerate(template.checks):
+            own = [sizes[mark] for mark in marks]
+            if node in template.rigid or self._passed[index] != own:
+                template.require_fit(node, sizes, values if node in template.rigid else {})
+                self._passed[index] = own
+
+    def _layout_for(self, lengths: Sequence[int]) -> _Layout:
+        """Capacities double, so a program is replaced only a few times however many lengths it meets."""
+        layout = self.layout
+        if layout is None or any(length > room for length, room in zip(lengths, layout.capacities, strict=True)):
+            symbols = self.template.probe.symbols
+            least = (
+                layout.capacities if layout else [_LEAST_CACHE if each.is_past else _LEAST_CAPACITY for each in symbols]
+            )
+            capacities = [
+                max(room, 1 << (length - 1).bit_length()) for room, length in zip(least, lengths, strict=True)
+            ]
+            layout = self.layout = _Layout(self.template, capacities, self._plan)
+        return layout
+
+    def _run(
+        self, layout: _Layout, stage: _Stage, values: dict[Ref, np.ndarray], lengths: Sequence[int], sizes: Sizes
+    ) -> list[np.ndarray]:
+        template, carried = self.template, self.template.graph.carried
+
+        def filled(ref: Ref, value: np.ndarray, is_kept: bool = False) -> np.ndarray:
+            if not is_kept and ref not in stage.blocks:
+                stage.blocks[ref] = new_block(*layout.rooms[ref])
+            block = new_block(*layout.rooms[ref]) if is_kept else stage.blocks[ref]
+            corner(block, value.shape)[...] = value
+            return block
+
+        blocks = [filled(ref, values[ref]) for ref in template.inputs]
+        beams = {cache.reorder.inputs[1] for cache in template.caches if cache.reorder}
+        reordering = {ref for ref in beams if values[ref].tolist() != list(range(len(values[ref])))}
+        caches = []
+        for cache in template.caches:
+            past, ref = values[cache.past], cache.join.inputs[0]
+            if cache.reorder and (cache.reorder.inputs[1] in reordering or len(past) != layout.rooms[ref][0][0]):
+                (past,) = run_op(cache.reorder.op, [past, values[cache.reorder.inputs[1]], np.array(0)])
+            block = taken_block(past, layout.rooms[ref][0])
+            caches.append(filled(ref, past, cache.past in carried) if block is None else block)
+
+        made = layout.program(blocks + caches, stage.workspace, layout.sheet.evaluate(lengths))
+        results = [
+            corner(block, template.shape(ref, sizes)).copy() for ref, block in zip(layout.outputs, made, strict=True)
+        ]
+        presents = {}
+        for cache, block in zip(template.caches, caches, strict=True):
+            shape = template.shape(cache.present, sizes)
+            presents[cache.present] = Growing.of(block, shape) if cache.past in carried else corner(block, shape).copy()
+        others = iter(results)
+        return [presents[ref] if ref in presents else next(others) for ref in template.outputs]
