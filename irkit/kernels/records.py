@@ -17,8 +17,8 @@ FLOAT, WORD = np.dtype(np.float32), np.dtype(np.int64)
 
 class Field(NamedTuple):
     kind: Literal["value", "buffer", "grid"]
-    dtype: np.dtype
-    """Of the value, or of the buffer's items. Offsets and steps count those."""
+    dtype: np.dtype | None
+    """Of the value, or of the buffer's items. Offsets and steps count those. None leaves it to the variant."""
 
 
 Count = Annotated[Any, Field("value", WORD)]
@@ -27,6 +27,7 @@ Floats = Annotated[Any, Field("buffer", FLOAT)]
 Integers = Annotated[Any, Field("buffer", WORD)]
 Grid = Annotated[Any, Field("grid", FLOAT)]
 """Floats with four steps: one for each of three loops, and one that the record explains."""
+AnyGrid = Annotated[Any, Field("grid", None)]
 
 SLACK = 16
 SLACK_BYTES = SLACK * FLOAT.itemsize
@@ -202,6 +203,21 @@ class Map(Rows):
     b: Grid = None
     c: Grid = None
     d: Grid = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Typed(Loops):
+    """y = f(x, a, b) along a run, with any steps. The variant names f, its operands' type and the result's.
+
+    It reads nothing beyond its operands.
+    """
+
+    source = "typed.apply_typed"
+    run: Count
+    y: AnyGrid
+    x: AnyGrid
+    a: AnyGrid
+    b: AnyGrid
 
 
 @dataclass(kw_only=True, eq=False)

@@ -33,7 +33,8 @@ class Tile(types.Type):
 
 
 class Buffer(types.Type):
-    def __init__(self, dtype: np.dtype) -> None:
+    def __init__(self, dtype: np.dtype | None) -> None:
+        dtype = np.dtype(np.uint8) if dtype is None else dtype
         self.item = FLOAT if dtype == records.FLOAT else ir.IntType(8 * dtype.itemsize)
         self.scalar, self.line = from_dtype(dtype), records.CACHE_LINE // dtype.itemsize
         super().__init__(f"Buffer_{dtype}")
@@ -188,6 +189,18 @@ def _advance(builder: Any, buffer: Operand, count: Operand) -> Any:
     start, offset = builder.extract_value(buffer.value, _START), builder.extract_value(buffer.value, _OFFSET)
     moved = builder.insert_value(buffer.value, builder.gep(start, [count.value]), _START)
     return builder.insert_value(moved, builder.add(offset, count.value), _OFFSET)
+
+
+def typed(dtype: np.dtype) -> Any:
+    """The primitive that gives a record's buffer of any type its type."""
+    kind = Buffer(dtype)
+
+    def retype(builder: Any, buffer: Operand) -> Any:
+        start, *rest = cgutils.unpack_tuple(builder, buffer.value, _STEPS + 1)
+        fields = [builder.bitcast(start, kind.item.as_pointer()), *rest]
+        return cgutils.make_anonymous_struct(builder, fields, _buffer_type(kind))
+
+    return primitive(kind)(retype)
 
 
 @primitive(lambda kind: types.unliteral(kind))

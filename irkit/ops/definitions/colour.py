@@ -15,8 +15,12 @@ ZEROS = np.array([16, 128, 128], np.float32)
 class FromYUV(Op):
     """Takes one tensor with the chroma rows below the luma, or one for each plane. NV12 interleaves U and V."""
 
+    @property
+    def chroma_planes(self) -> int:
+        return 1 if self.type.startswith("NV12") else 2
+
     def infer(self, luma: Fact, *chroma: Fact) -> Fact:
-        planes = 1 if self.type.startswith("NV12") else 2
+        planes = self.chroma_planes
         require(len(chroma) in (0, planes), f"It has {len(chroma) + 1} inputs, but takes 1 or {planes + 1}.")
         require_shape(luma, "first input", (-1, -1, -1, 1))
         batch, rows, width, _ = luma.shape
@@ -29,7 +33,7 @@ class FromYUV(Op):
         if not chroma:
             batch, rows, width, _ = luma.shape
             luma, below = np.split(luma, [rows // 3 * 2], 1)
-            planes = 1 if self.type.startswith("NV12") else 2
+            planes = self.chroma_planes
             chroma = tuple(below.reshape(batch, planes, rows // 3, width // 2, 2 // planes).swapaxes(0, 1))
         yuv = np.concatenate([luma, np.concatenate(chroma, 3).repeat(2, 1).repeat(2, 2)], 3)
         rgb = np.clip((yuv - ZEROS) @ TO_RGB, 0, 255)

@@ -11,6 +11,7 @@ from tests.support import ROOT
 
 FAST_PATHS = [
     "tests/runtime/native/test_elastic.py",
+    "tests/runtime/native/test_typed.py",
     "tests/runtime/native/test_attention.py",
     "tests/runtime/native/test_kernels.py",
     "tests/runtime/test_random_networks.py",

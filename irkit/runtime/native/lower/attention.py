@@ -41,20 +41,16 @@ def attention(lowering: Lowering, node: Node, op: ScaledDotProductAttention) -> 
 def _terms(lowering: Lowering, mask: Ref, keys: int) -> View:
     """What the mask adds to the scores, with a column for each key. The layers of a network share it."""
     if mask not in lowering.mask_terms:
-        given = lowering.operand(mask)
-        if isinstance(given, np.ndarray):
-            given = constant(_as_terms([given])[0])
+        given = lowering.view(mask)
+        given = given.with_rank(max(given.rank, 1))
+        if given.dtype == bool:
+            choices = [constant(np.full((1,) * given.rank, each, np.float32)) for each in (0, -np.inf)]
+            given = lowering.typed("select", [given, *choices], records.FLOAT)
         elif given.dtype != records.FLOAT:
-            (given,) = lowering.on_host("mask", _as_terms, [given], [new_view(given.shape)])
+            given = lowering.copy_into(given, new_view(given.shape))
         lowering.mask_terms[mask] = lowering.readable(given)
     terms = lowering.mask_terms[mask]
-    terms = terms.with_rank(max(terms.rank, 1))
     return terms.broadcast((*terms.shape[:-1], keys))
-
-
-def _as_terms(masks: list[np.ndarray]) -> list[np.ndarray]:
-    (mask,) = masks
-    return [np.where(mask, np.float32(0), np.float32(-np.inf)) if mask.dtype == bool else mask.astype(np.float32)]
 
 
 def _before_repetition(lowering: Lowering, ref: Ref, rank: int) -> View | None:

@@ -16,6 +16,7 @@ from irkit.runtime.native.tile_ops.base import HostCopy, HostOp, Operation, Tile
 from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
 from irkit.runtime.native.tile_ops.maps import MapOp
+from irkit.runtime.native.tile_ops.typed import TYPES, TypedOp
 from irkit.runtime.native.views import View, constant, matching_axes, new_view
 
 Operand = View | np.ndarray | float
@@ -60,7 +61,7 @@ class Lowering:
         return operation.outputs
 
     def add(self, tile_op: TileOp) -> View:
-        if not isinstance(tile_op, CopyOp) or tile_op.transposes:
+        if tile_op.reads_beyond:
             tile_op.inputs = [self.readable(view) for view in tile_op.inputs]
         return self._append(tile_op)[0]
 
@@ -81,9 +82,18 @@ class Lowering:
         return copy.output
 
     def copy_into(self, view: View, target: View) -> View:
-        if view.dtype == target.dtype == FLOAT and view.size and view.rank:
+        """A float that goes into an integer type must fit it."""
+        if not (view.size and view.rank and TYPES.issuperset([view.dtype, target.dtype])):
+            return self._append(HostCopy(inputs=[view], outputs=[target]))[0]
+        if view.dtype == target.dtype == FLOAT:
             return self.add(CopyOp(inputs=[view], outputs=[target]))
-        return self._append(HostCopy(inputs=[view], outputs=[target]))[0]
+        return self.add(TypedOp(inputs=[view], outputs=[target], function="cast"))
+
+    def typed(self, function: str, operands: Sequence[View], dtype: np.dtype) -> View:
+        """As `map`, for `irkit.kernels.source.typed`."""
+        order = max(operands, key=lambda view: view.size).order
+        output = new_view(broadcast(*(each.shape for each in operands)), order, dtype)
+        return self.add(TypedOp(inputs=list(operands), outputs=[output], function=function))
 
     def copied(self, view: View, order: Sequence[int] | None = None) -> View:
         return self.copy_into(view, new_view(view.shape, order, view.dtype))

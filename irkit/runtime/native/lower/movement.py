@@ -5,12 +5,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from irkit.kernels.records import ARENA_SLOT, FLOAT
+from irkit.kernels.records import ARENA_SLOT
 from irkit.ops.base import Op
 from irkit.ops.definitions.blocks import DepthAndSpace, ShuffleChannels
 from irkit.ops.definitions.movement import Concat, Pad, Splitting, Transpose
 from irkit.ops.definitions.shapes import Broadcast
 from irkit.ops.definitions.slicing import Slicing
+from irkit.ops.shape_checks import replaced
 from irkit.runtime.graph import Node
 from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import MAXIMA
@@ -43,8 +44,10 @@ def split(lowering: Lowering, node: Node, op: Splitting) -> list[View]:
     return [x.part(axis, start, length) for start, length in zip(accumulate(lengths, initial=0), lengths, strict=False)]
 
 
-@lowers("Concat")
-def concat(lowering: Lowering, node: Node, op: Concat) -> View:
+@lowers("Concat", any_type=True)
+def concat(lowering: Lowering, node: Node, op: Concat) -> View | None:
+    if len({fact.dtype for fact in lowering.graph.operands(node)}) > 1:
+        return None
     parts, axis = [lowering.view(ref) for ref in node.inputs], op.axis % len(lowering.graph.shape(node))
     if (length := lowering.graph.caches.get(node.inputs[0])) is None:
         return joined(lowering, parts, axis)
@@ -56,19 +59,10 @@ def concat(lowering: Lowering, node: Node, op: Concat) -> View:
 def joined(lowering: Lowering, parts: Sequence[View], axis: int) -> View:
     """Each part is copied into the whole. Most of these copies are dropped later, by making the part in its place."""
     lead = max(parts, key=lambda view: (view.buffer.slot == ARENA_SLOT, view.size))
-    whole = new_view((*lead.shape[:axis], sum(part.shape[axis] for part in parts), *lead.shape[axis + 1 :]), lead.order)
+    whole = new_view(replaced(lead.shape, axis, sum(part.shape[axis] for part in parts)), lead.order, lead.dtype)
     for part, start in zip(parts, accumulate((part.shape[axis] for part in parts), initial=0), strict=False):
         lowering.copy_into(part, whole.part(axis, start, part.shape[axis]))
     return whole
-
-
-@lowers("Convert", "ConvertLike", "Identity", any_type=True)
-def convert(lowering: Lowering, node: Node, _: Op) -> View | None:
-    """Between equal types nothing happens, and an argmax holds its indices as floats to begin with."""
-    x, dtype = lowering.view(node.inputs[0]), lowering.graph.facts[node.outputs[0]].dtype
-    if dtype == FLOAT and x in lowering.as_floats:
-        return lowering.as_floats[x]
-    return x if x.dtype == dtype else None
 
 
 def _rearranged(lowering: Lowering, node: Node, split: Sequence[int], order: Sequence[int]) -> View:

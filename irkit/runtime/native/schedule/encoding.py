@@ -26,10 +26,12 @@ def record_words(record: Record) -> list[Any]:
             break
         if kind != "value":
             buffer = value.buffer
-            assert buffer.dtype == dtype, f"{record_class.__name__}.{name} takes {dtype}, not {buffer.dtype}"
-            words.append((buffer.slot << SLOT_SHIFT) + buffer.position + value.offset * dtype.itemsize)
+            assert dtype is None or buffer.dtype == dtype, (
+                f"{record_class.__name__}.{name} takes {dtype}, not {buffer.dtype}"
+            )
+            words.append((buffer.slot << SLOT_SHIFT) + buffer.position + value.offset * buffer.dtype.itemsize)
             if processor().checked:
-                words += [value.offset, buffer.size // dtype.itemsize]
+                words += [value.offset, buffer.size // buffer.dtype.itemsize]
             if kind == "grid":
                 words += value.steps
         elif dtype == FLOAT:

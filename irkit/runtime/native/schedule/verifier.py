@@ -57,8 +57,10 @@ def _lies_in_buffer(view: View) -> bool:
 
 
 def _overreads_input(group: FusedGroup) -> bool:
-    """Only the copy kernel reads no further than its operand."""
-    others = (member for member in group.members if not isinstance(member.tile_op, CopyOp))
+    """A copy from such an array falls back on the kernel that reads no further than its operand."""
+    others = (
+        member for member in group.members if member.tile_op.reads_beyond and not isinstance(member.tile_op, CopyOp)
+    )
     return any(not view.buffer.has_slack and view not in group.inner for member in others for view in member.inputs)
 
 

@@ -75,6 +75,11 @@ class TileOp(Operation):
     def output(self) -> View:
         return self.outputs[0]
 
+    @property
+    def reads_beyond(self) -> bool:
+        """Whether its kernel loads whole vectors, and so needs slack after its inputs."""
+        return True
+
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[Record]:
         """The calls that make `box` of the output. `xs` are the boxes that `needs` asked for."""
         raise NotImplementedError

@@ -48,6 +48,10 @@ class CopyOp(TileOp):
         return self.shift is None
 
     @property
+    def reads_beyond(self) -> bool:
+        return self.transposes
+
+    @property
     def label(self) -> str:
         return "pad" if self.shift else "transpose" if self.transposes else "copy"
 
