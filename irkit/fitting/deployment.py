@@ -66,7 +66,7 @@ _WITH_RUNTIME = """\
     return lambda feed: list(compiled.create_infer_request().infer(list(feed.values())).values())"""
 # By the first release that has it, newest first. The names of releases sort as their dates do.
 _INTERFACES = {
-    "2023": ("from openvino import Core\n\nCORE = Core()", _WITH_RUNTIME),
+    "2023.1": ("from openvino import Core\n\nCORE = Core()", _WITH_RUNTIME),
     "2022": ("from openvino.runtime import Core\n\nCORE = Core()", _WITH_RUNTIME),
     "2020.2": ("from openvino.inference_engine import IECore\n\nCORE = IECore()", _WITH_CORE),
     "2019R2": ("from openvino.inference_engine import IECore, IENetwork\n\nCORE = IECore()", _WITH_EARLY_CORE),

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from irkit.checker.profiles import Device, Target, resolve_target
-from irkit.checker.verdicts import DeviceFinding, device_findings
+from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
 from irkit.conversion.downgrading import downgrade, is_unreadable
 from irkit.conversion.precision import with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
-from irkit.conversion.versions import require_static_inputs
+from irkit.conversion.versions import as_v11, require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Stage, Workload, device_flops, partition
@@ -42,7 +42,7 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     source = as_model(model)
     target = resolve_target(device, release, source)
     notes = _first_checks(source, target)
-    version = choose_version(source, None, target.facts)
+    version = _version(source, target)
     readable = _readable(source, target, version, strip_quantization, notes)
     cured = cure(readable, target)
     flow = Workload(cured.model)
@@ -80,6 +80,15 @@ def _first_checks(model: Model, target: Target) -> list[str]:
     return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.profile.computes_in_fp16]
 
 
+def _version(model: Model, target: Target) -> int:
+    """As `convert` chooses, but IR v10 becomes v11 if the device refuses less of that."""
+    version = choose_version(model, None, target.facts)
+    if version == model.ir_version == 10 and 11 in target.ir_versions:
+        refused = blockers(device_findings(model, target))
+        return 11 if refused and len(blockers(device_findings(as_v11(model), target))) < len(refused) else 10
+    return version
+
+
 def _readable(model: Model, target: Target, version: int, strips: bool, notes: list[str]) -> Model:
     """The model in the family of IR that the release reads, with as many ops downgraded as can be."""
     if version != model.ir_version:
@@ -92,6 +101,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
         notes.append(STRIPPED)
     if model.is_legacy:
         return written_for(model, version, target.facts)
+    model = as_v11(model) if version > model.ir_version else model
     inputs = {tensor.ref.layer for tensor in model.inputs}
     if version == 10 or any(
         each.layer_id in inputs and each.severity == "error" for each in device_findings(model, target)

@@ -59,14 +59,22 @@ def _builders(flow: Workload, index: Ref) -> set[int]:
 
 
 def awkward_crossings(flow: Workload, stages: list[Stage]) -> Reasons:
-    """Old engines cannot take truth values in or give them out, and have no layout for a scalar."""
+    """The device's layers that touch a tensor which cannot pass between two parts."""
     model = flow.model
     edges = {tensor.ref for tensor in (*model.inputs, *model.outputs)}
     for stage in (each for each in stages if each.on_device):
         members = {layer.id for layer in stage.layers}
         for ref in {*stage.inputs, *stage.outputs} - edges:
-            kind = model.type_of(ref)
-            if (kind and kind.name == "boolean") or not model.port(ref).shape:
+            if reason := _why_awkward(flow, ref):
                 touching = {ref.layer} if ref.layer in members else {each.id for each in flow.readers[ref]} & members
-                for layer_id in touching:
-                    yield layer_id, "Its truth values or scalars would have to pass between the device and the host."
+                yield from ((layer_id, reason) for layer_id in touching)
+
+
+def _why_awkward(flow: Workload, ref: Ref) -> str | None:
+    """Old engines cannot take truth values in or give them out, and have no layout for a scalar."""
+    kind, shape = flow.model.type_of(ref), flow.model.port(ref).shape
+    if (kind and kind.name == "boolean") or not shape:
+        return "Its truth values or scalars would have to pass between the device and the host."
+    if ref.layer in flow.varying and -1 not in shape:  # a port from IR v10 holds only an upper bound
+        return "Its shape depends on the data."
+    return None

@@ -21,6 +21,8 @@ class Rewritten:
     model: Model
     replaced: dict[int, list[Layer]] = field(default_factory=dict)
     """For each layer that went, by its id: those that came."""
+    used: dict[int, Rewrite] = field(default_factory=dict)
+    """For each of those: the rewrite that replaced it."""
     declined: dict[int, str] = field(default_factory=dict)
     """For each layer that had rewrites and stays: why, if a rewrite gave a reason."""
 
@@ -43,7 +45,7 @@ def _rewrite(model: Model, choose: Choice, highest_opset: int) -> tuple[Rewritte
             continue
         patch.start(layer)
         try:
-            outputs = _replacement(patch, layer, rewrites)
+            rewritten.used[layer.id], outputs = _replacement(patch, layer, rewrites)
         except Inapplicable as reason:
             rewritten.declined[layer.id] = str(reason)
             continue
@@ -57,7 +59,7 @@ def _rewrite(model: Model, choose: Choice, highest_opset: int) -> tuple[Rewritte
     return rewritten, patch.rounded
 
 
-def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> list[Ref]:
+def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> tuple[Rewrite, list[Ref]]:
     if find_op(layer) is None:
         raise Inapplicable("irkit has no definition of it")
     op, reasons = make_op(layer), []
@@ -73,7 +75,7 @@ def _replacement(patch: Patch, layer: Layer, rewrites: Sequence[Rewrite]) -> lis
             outputs = [made] if isinstance(made, Ref) else list(made)
             unmade = [port for port in range(len(outputs), len(layer.outputs)) if patch.is_read(op, port)]
             if not unmade:
-                return outputs
+                return build, outputs
             reasons.append(f"its output {unmade[0]} is used")
     raise Inapplicable(next(filter(None, reasons), ""))
 

@@ -21,7 +21,7 @@ def rewrite_legacy(model: Model, choose: Callable[[Layer], Sequence[LegacyRewrit
     for layer in made.layers:
         for build in choose(layer) if len(layer.outputs) == 1 else ():
             if new := _replacement(builder, layer, build):
-                rewritten.replaced[layer.id] = new
+                rewritten.replaced[layer.id], rewritten.used[layer.id] = new, build
                 break
     _remove_orphans(model, made)
     return rewritten

@@ -7,11 +7,13 @@ from irkit.rewrite.folding import as_constant
 
 OLDER: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to an earlier version of itself."""
+NEWER: Registry[Rewrite] = Registry("irkit.rewrite.modern")
+"""From an op to a later version of itself."""
 EQUIVALENT: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """From an op to other ops, or to a form that more devices take."""
 WORKAROUNDS: Registry[Rewrite] = Registry("irkit.rewrite.modern")
 """For the faults of the releases up to 2022.3. Each declines where it is not needed."""
-older, equivalent, workaround = OLDER.register, EQUIVALENT.register, WORKAROUNDS.register
+older, newer, equivalent, workaround = OLDER.register, NEWER.register, EQUIVALENT.register, WORKAROUNDS.register
 
 
 def downgrades(layer: Layer) -> list[Rewrite]:
@@ -20,5 +22,10 @@ def downgrades(layer: Layer) -> list[Rewrite]:
 
 
 def equivalents(layer: Layer) -> list[Rewrite]:
-    """For a layer that a device refuses."""
+    """For a layer that a device refuses, though it has that version of the op."""
     return [as_constant, *EQUIVALENT.all(layer.kind)]
+
+
+def replacements(layer: Layer) -> list[Rewrite]:
+    """For a layer whose version of the op a device lacks."""
+    return [as_constant, *NEWER.all(layer.kind), *OLDER.all(layer.kind), *EQUIVALENT.all(layer.kind)]

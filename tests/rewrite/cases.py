@@ -168,3 +168,9 @@ def loops_of_known_length(name):
 @cases("growing_values", "Loop")
 def loops_that_only_a_counter_ends(name):
     yield with_constant(loop_model(2, grows=True), [np.int64([-1]), np.array([True]), floats(3)], 2)
+
+
+@cases("integer_power", "Power")
+def whole_powers(name):
+    for exponent in (1, 2, 5):
+        yield one_layer(name, 1, Case(np.arange(-3, 4, dtype=np.int32), Const(np.int32([exponent]))))

@@ -10,9 +10,9 @@ import irkit
 from irkit.conversion.downgrading import downgrade, is_unreadable
 from irkit.ops.table import OPS
 from irkit.rewrite.driver import rewrite
-from irkit.rewrite.folding import as_constant
+from irkit.rewrite.folding import ANY_OPSET, as_constant
 from irkit.rewrite.patch import LAST_STATIC_OPSET
-from irkit.rewrite.table import EQUIVALENT, OLDER, WORKAROUNDS
+from irkit.rewrite.table import EQUIVALENT, NEWER, OLDER, WORKAROUNDS
 from tests.ops import peer
 from tests.ops.building import floats
 from tests.ops.cases import MAKERS
@@ -23,7 +23,7 @@ EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
 MOST_SEEDS = 10 * EXAMPLES
 REWRITES = {
     (build.__name__, kind): build
-    for table in (OLDER, EQUIVALENT, WORKAROUNDS)
+    for table in (OLDER, NEWER, EQUIVALENT, WORKAROUNDS)
     for kind in table
     for build in table.all(kind)
 }
@@ -48,7 +48,8 @@ class Subject:
 
     def passes(self, build, kind):
         """Whether the rewrite applies. If it does, it must keep the numbers."""
-        step = rewrite(self.model, lambda _, layer: [build] if layer.kind == kind else [], LAST_STATIC_OPSET)
+        opset = ANY_OPSET if build in NEWER.all(kind) else LAST_STATIC_OPSET
+        step = rewrite(self.model, lambda _, layer: [build] if layer.kind == kind else [], opset)
         if step.replaced:
             self.check(step.model)
         return bool(step.replaced)

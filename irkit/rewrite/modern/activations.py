@@ -177,3 +177,21 @@ def log_softmax(g: Patch, op: LogSoftmax, x: Ref) -> Ref:
     axes = [op.axis % g.rank(x)]
     shifted = g.add("Subtract", x, g.reduce("ReduceMax", x, axes))
     return g.add("Subtract", shifted, g.add("Log", g.reduce("ReduceSum", g.add("Exp", shifted), axes)))
+
+
+@equivalent("Tan")
+def tangent(g: Patch, op: Op, x: Ref) -> Ref:
+    only_if(g.is_float(x))
+    return g.add("Divide", g.add("Sin", x), g.add("Cos", x))
+
+
+@equivalent("Power")
+def integer_power(g: Patch, op: Op, x: Ref, exponent: Ref) -> Ref:
+    """By repeated squaring."""
+    values = set(g.fact(exponent).value.ravel().tolist())
+    only_if(not g.is_float(x) and len(values) == 1 and min(values) > 0 and g.shape(x) == g.output(op).shape)
+    made = x
+    for digit in f"{min(values):b}"[1:]:
+        made = g.add("Multiply", made, made)
+        made = g.add("Multiply", made, x) if digit == "1" else made
+    return made

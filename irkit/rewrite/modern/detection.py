@@ -24,6 +24,17 @@ def threshold_at_zero(g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, 
     return g.restate(op, op.version, [offsets, scores, *rest], confidence_threshold=0)
 
 
+@equivalent("DetectionOutput")
+def every_prior_by_count(
+    g: Patch, op: DetectionOutput, offsets: Ref, scores: Ref, priors: Ref, *rest: Ref
+) -> list[Ref]:
+    """The NPU refuses top_k=-1, which means no limit."""
+    only_if(op.top_k < 0)
+    return g.restate(
+        op, op.version, [offsets, scores, priors, *rest], top_k=g.static_shape(priors)[2] // op.prior_length
+    )
+
+
 @older("PriorBox")
 def prior_box_1(g: Patch, op: PriorBox, *inputs: Ref) -> list[Ref]:
     only_if(op.squares_first, "it has min_max_aspect_ratios_order=false")

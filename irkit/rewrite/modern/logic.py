@@ -99,3 +99,10 @@ def squared_difference(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
 @equivalent("ConvertLike")
 def convert_like(g: Patch, op: Op, x: Ref, like: Ref) -> Ref:
     return g.cast(x, g.dtype(like))
+
+
+@equivalent("BitwiseNot")
+def all_ones_less_itself(g: Patch, op: Op, x: Ref) -> Ref:
+    if g.dtype(x).kind == "b":
+        return g.add("LogicalNot", x)
+    return g.add("Subtract", ~np.zeros((), g.dtype(x)), x)

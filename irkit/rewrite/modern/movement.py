@@ -69,6 +69,12 @@ def gather_nd_5(g: Patch, op: GatherND, x: Ref, indices: Ref) -> list[Ref] | Ref
     return g.reshape(g.add("GatherND", x, indices, opset=5, batch_dims=op.batch_dims), g.output(op).shape)
 
 
+@older("EmbeddingBagOffsets", "EmbeddingBagPacked")
+def embedding_sum_3(g: Patch, op: Op, *inputs: Ref) -> Ref:
+    only_if(op.layer.attributes.text("reduction", "sum").lower() == "sum", "it takes means")
+    return g.add(f"{op.type}Sum", *inputs)
+
+
 @equivalent("GatherElements")
 def gather_elements_from_start(g: Patch, op: GatherElements, x: Ref, indices: Ref) -> list[Ref]:
     only_if(op.axis < 0 and g.highest_opset >= 6)

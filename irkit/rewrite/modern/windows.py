@@ -16,6 +16,7 @@ from irkit.rewrite.table import equivalent, older
 
 _LATER_POOL_ATTRIBUTES = ("dilations", "index_element_type", "axis")
 _LARGEST_MATRIX = 1 << 22
+_MOST_GROUPS = 64
 
 
 @older("MaxPool", "AvgPool")
@@ -113,6 +114,30 @@ def one_axis_as_two(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> R
     rows = g.reshape(x, (batch, channels, 1, length))
     made = g.add(op.type, rows, kernel, *extra, opset=1, auto_pad=op.window.auto_pad, **lists)
     return g.reshape(made, g.output(op).shape)
+
+
+@equivalent("ConvolutionBackpropData", "GroupConvolutionBackpropData")
+def dilation_as_zeros(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> list[Ref]:
+    gaps, kernel = op.window.dilations, g.fact(weights).value
+    only_if(set(gaps) != {1})
+    spans = ((taps - 1) * gap + 1 for taps, gap in zip(kernel.shape[-len(gaps) :], gaps, strict=True))
+    spread = np.zeros((*kernel.shape[: -len(gaps)], *spans), kernel.dtype)
+    spread[(..., *(slice(None, None, gap) for gap in gaps))] = kernel
+    return g.restate(op, 1, [x, g.const(spread, g.dtype(weights)), *size], dilations=[1] * len(gaps))
+
+
+@equivalent("GroupConvolutionBackpropData")
+def group_by_group(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> Ref:
+    groups, *kernel = g.static_shape(weights)
+    only_if(groups <= _MOST_GROUPS, f"it has {groups} groups")
+    attributes: dict[str, Any] = op.layer.attributes
+
+    def one(group: int) -> Ref:
+        channels = g.slice(x, 1, group * kernel[0], (group + 1) * kernel[0])
+        own = g.reshape(g.slice(weights, 0, group, group + 1), kernel)
+        return g.add("ConvolutionBackpropData", channels, own, *size, **attributes)
+
+    return g.concat([one(group) for group in range(groups)], 1)
 
 
 @older("Interpolate")
