@@ -30,6 +30,7 @@ _TYPES = [
         ("u8", "U8", 8, "u1"), ("u16", "U16", 16, "u2"), ("u32", "U32", 32, "u4"), ("u64", "U64", 64, "u8"),
         ("boolean", "BOOL", 8, "?"), ("bf16", "BF16", 16, "f4"),
         ("u1", "BIN", 1, "u1"), ("u2", "U2", 2, "u1"), ("u4", "U4", 4, "u1"), ("i4", "I4", 4, "i1"),
+        ("u3", "U3", 3, "u1"), ("u6", "U6", 6, "u1"),
         ("nf4", "NF4", 4, "f4"), ("f8e4m3", "F8E4M3", 8, "f4"), ("f8e5m2", "F8E5M2", 8, "f4"),
         ("f4e2m1", "F4E2M1", 4, "f4"), ("f8e8m0", "F8E8M0", 8, "f4"),
     ]
@@ -82,6 +83,9 @@ def decode(raw: np.ndarray, kind: ElementType, count: int) -> np.ndarray:
         return raw[: kind.bytes_for(count)].view(kind.dtype.newbyteorder("<"))
     if kind.name == "u1":
         return np.unpackbits(raw)[:count]
+    if 8 % kind.bits:  # codes run on across bytes, from the lowest bit
+        bits = np.unpackbits(raw, count=count * kind.bits, bitorder="little")
+        return np.packbits(bits.reshape(count, kind.bits), axis=1, bitorder="little").ravel()
     shifts = np.arange(0, 8, kind.bits, dtype=np.uint8)
     codes = ((raw[:, None] >> shifts) & (2**kind.bits - 1)).ravel()[:count]
     return codes if kind.name in ("u2", "u4") else _code_values(kind)[codes]

@@ -21,8 +21,8 @@ from irkit.ops.table import make_op
 Outputs = tuple[np.ndarray, ...]
 
 
-def _by_table(type: str, opset: int, *operands: Any, **attributes: object) -> Outputs:
-    layer = Layer(0, type, type, f"opset{opset}", Attributes.of(**attributes))
+def _by_table(type: str, opset: int, *operands: Any, name: str = "", **attributes: object) -> Outputs:
+    layer = Layer(0, name or type, type, f"opset{opset}", Attributes.of(**attributes))
     return tuple(run_op(make_op(layer), [np.asarray(each) for each in operands]))
 
 
@@ -96,6 +96,12 @@ class GridSample(StandIn):
         return _by_table("GridSample", 9, x, grid, **node)
 
 
+class RandomUniformLike(StandIn):
+    def _run(self, x: np.ndarray, low: float, high: float, **node: Any) -> Outputs:
+        alignment, _, name = self.onnx_node.doc_string.partition(" ")
+        return _by_table("RandomUniform", 8, x.shape, low, high, name=name, output_type="f32", alignment=alignment)
+
+
 class RNN(StandIn):
     gates: tuple[int, ...] = (0,)
     """Where ONNX has each of IR's gates."""
@@ -153,6 +159,7 @@ _ARITHMETIC = [
     NonMaxSuppression,
     MaxRoiPool,
     GridSample,
+    RandomUniformLike,
     RNN,
     GRU,
     LSTM,

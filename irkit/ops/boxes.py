@@ -42,3 +42,33 @@ def moved(boxes: np.ndarray, offsets: np.ndarray, border: float = 0) -> np.ndarr
     centre = corners[:2] + 0.5 * size + offsets[:2] * size
     half = 0.5 * np.exp(offsets[2:]) * size
     return np.ascontiguousarray(np.concatenate([centre - half, centre + half]).T)
+
+
+def overlaps(box: np.ndarray, boxes: np.ndarray, border: float = 0) -> np.ndarray:
+    """Intersection over union. A box with no area overlaps nothing."""
+    sides = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]) + border, 0)
+    shared = sides[:, 0] * sides[:, 1]
+    areas = (boxes[:, 2] - boxes[:, 0] + border) * (boxes[:, 3] - boxes[:, 1] + border)
+    return np.where(shared > 0, shared / ((box[2] - box[0] + border) * (box[3] - box[1] + border) + areas - shared), 0)
+
+
+def rotated_overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """As `overlaps`, for rows of centre, width, height and clockwise angle.
+
+    Seen from `box`, another's outline is pressed into it, and then encloses just what they share. Between the places
+    where it crosses the line of a side, the pressed outline is straight.
+    """
+    box, boxes = box.astype(np.float64), boxes.astype(np.float64)
+    x, y, width, height, angle = boxes.T[:, :, None]
+    corners = (width * [-1, 1, 1, -1] + 1j * height * [-1, -1, 1, 1]) / 2 * np.exp(1j * angle)
+    corners = (corners + 1j * (y - box[1]) + (x - box[0])) * np.exp(-1j * box[4])
+    starts, half = np.stack([corners.real, corners.imag], -1), box[2:4] / 2
+    edges = np.roll(starts, -1, 1) - starts
+    crossings = np.concatenate([(half - starts) / edges, (-half - starts) / edges, np.zeros_like(starts[..., :1])], -1)
+    stops = np.sort(np.nan_to_num(crossings).clip(0, 1))
+    outline = (starts[:, :, None] + stops[..., None] * edges[:, :, None]).clip(-half, half).reshape(-1, 20, 2)
+    following = np.roll(outline, -1, 1)
+    shared = np.abs((outline[..., 0] * following[..., 1] - outline[..., 1] * following[..., 0]).sum(1)) / 2
+    area, areas = box[2] * box[3], boxes[:, 2] * boxes[:, 3]
+    found = np.where(np.minimum(area, areas) > 0, shared / (area + areas - shared), 0)
+    return found.round(12)  # boxes that lie apart leave a trace of rounding

@@ -111,7 +111,7 @@ class _Walk:
         except Undetermined:
             return self.fall_back(layer)
         fold = None
-        if inputs and all(each.has_value for each in inputs):
+        if inputs and op.is_pure and all(each.has_value for each in inputs):
             above = [self.folds[source.layer] for source in sources if source.layer in self.folds]
             fold = self.folds[layer.id] = _Fold(op, inputs, above)
         for ref, port, fact in zip(layer.refs, layer.outputs, outputs, strict=False):

@@ -21,15 +21,14 @@ class Stateful(Undefined):
     reason = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."
 
 
-@UNDEFINED.register("RandomUniform", "Multinomial")
-class Random(Undefined):
-    is_pure = False
-    reason = "It draws random numbers, which irkit cannot reproduce. Make its result an input with `irkit cut --input`."
+@UNDEFINED.register("StringTensorPack", "StringTensorUnpack")
+class OnText(Undefined):
+    reason = "It works on text, and irkit only on numbers. Tokenise outside the model, and cut it below this layer."
 
 
-@UNDEFINED.register("MatrixNms", "MulticlassNms", "GenerateProposals")
-class BoxSelection(Undefined):
-    shape_depends_on_data = True
+@UNDEFINED.register("QSAPrepare", "SparseAttention", "SparseAttentionIndexer")
+class SparseAttention(Undefined):
+    reason = "It is internal to OpenVINO's sparse attention. Export the model with plain attention."
 
 
 def refusal(layer: Layer) -> str | None:

@@ -77,7 +77,7 @@ class Patch(Builder):
         return made
 
     def _place(self, op: Op, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> list[Ref]:
-        if not all(fact.has_value for fact in inputs):
+        if not (op.is_pure and all(fact.has_value for fact in inputs)):
             return super()._place(op, inputs, outputs)
         values = run_op(op, [fact.value for fact in inputs])
         return [self.const(value, fact.dtype) for value, fact in zip(values, outputs, strict=True)]

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from irkit.analysis.traits import traits_of
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref
@@ -89,7 +90,7 @@ def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: C
     rounded = rounded_tensors(model, visible) if visible else frozenset()
     nodes, folded, known = [], {}, set[Ref]()
     for layer in (each for each in order if not each.is_input):
-        if known.issuperset(layer.sources):
+        if known.issuperset(layer.sources) and traits_of(model, layer).is_pure:
             folded[layer] = layer.sources, layer.refs
             known.update(layer.refs)
         else:

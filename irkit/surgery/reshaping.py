@@ -240,7 +240,7 @@ class _Walk:
             self._reshape_body(layer, tag, operands)
         op = make_op(layer)
         outputs = infer_op(op, operands)
-        if not all(each.has_value for each in operands):
+        if not (op.is_pure and all(each.has_value for each in operands)):
             return outputs
         return [Fact(fact.shape, fact.dtype, partial(_folded, op, operands, port)) for port, fact in enumerate(outputs)]
 

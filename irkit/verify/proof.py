@@ -11,6 +11,7 @@ import numpy as np
 from irkit.errors import InputError, IrkitError
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
+from irkit.ops.generators import one_seed
 from irkit.verify.differences import Difference, allowances, worst
 from irkit.verify.judging import Judge, Output
 from irkit.verify.structure import Structure
@@ -56,6 +57,7 @@ class Verification:
         return {"method": self.method, "ok": self.ok, "differences": differences, "message": str(self)}
 
 
+@one_seed()
 def verify(
     before: Model,
     after: Runnable,
@@ -106,6 +108,7 @@ def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tol
     return compare_outputs(before, outputs, expected, actual, tolerance, feed)
 
 
+@one_seed()
 def compare_outputs(
     model: Model, outputs: Iterable[str], expected: Arrays, actual: Arrays, tolerance: float, feed: Arrays
 ) -> Verification:
@@ -128,6 +131,7 @@ def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:
     return {**random_inputs(model), **known}
 
 
+@one_seed()
 def run_model(model: Model, feed: Arrays, *, outputs: list[str] | None = None, backend: str = "reference") -> Arrays:
     from irkit.runtime.network import compile  # an edit that verifies nothing should not pay for the runtime
 

@@ -6,6 +6,7 @@ import pytest
 import irkit
 from irkit.onnx.checking import verify_onnx
 from irkit.onnx.translation import FORMS
+from irkit.ops.table import OPS
 from tests.onnx.peer import on_onnx_runtime
 from tests.ops.cases import MAKERS
 from tests.ops.drawing import Draw
@@ -24,7 +25,7 @@ def assert_export_agrees(peer_model, feed, path, judge="CPU"):
     assert verify_onnx(model, proto, named).ok
 
 
-@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] in FORMS))
+@pytest.mark.parametrize("name, version", sorted(key for key in MAKERS if key[0] in FORMS and OPS[key[0]].is_pure))
 def test_random_layers(name, version, tmp_path):
     agreed = 0
     for seed in range(12):

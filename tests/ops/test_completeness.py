@@ -19,15 +19,22 @@ from tests.support import ROOT
 BUILT_IN = {entry.type: entry for entry in OPS.values() if not entry.is_custom}
 TESTED_ELSEWHERE = {
     **dict.fromkeys(("TensorIterator", "Loop", "If"), "test_control.py"),
+    **dict.fromkeys(("GroupedMatMul", "RGBtoNV12", "BGRtoNV12"), "test_without_peer.py"),
     "BinaryConvolution": "test_compressed_weights.py",
 }
-WITHOUT_FORM = {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
-WITHOUT_DOWNGRADE = {
+WITHOUT_EITHER = {
+    "ExperimentalDetectronDetectionOutput", "ExperimentalDetectronGenerateProposalsSingleImage",
+    "ExperimentalDetectronROIFeatureExtractor", "BGRtoNV12", "ErfInv", "FakeConvert", "GenerateProposals",
+    "GroupedMatMul", "Histc", "MatrixNms", "MulticlassNms", "Multinomial", "NMSRotated", "RGBtoNV12", "ROIAlignRotated",
+    "SegmentMax", "SparseFillEmptyRows",
+}  # fmt: skip
+WITHOUT_FORM = WITHOUT_EITHER | {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
+WITHOUT_DOWNGRADE = WITHOUT_EITHER | {
     "BitwiseLeftShift", "BitwiseRightShift", "Bucketize", "Col2Im", "CTCGreedyDecoderSeqLen", "CTCLoss", "CumSum",
     "DeformableConvolution", "DFT", "EmbeddingBagOffsets", "EmbeddingBagOffsetsSum", "EmbeddingBagPacked",
     "EmbeddingBagPackedSum", "EmbeddingSegmentsSum", "ExperimentalDetectronTopKROIs", "Eye", "GridSample", "I420toBGR",
     "I420toRGB", "IDFT", "Inverse", "IRDFT", "ISTFT", "NonZero", "NV12toBGR", "NV12toRGB", "Range", "RDFT", "ReorgYolo",
-    "ROIPooling", "SearchSorted", "STFT", "Unique",
+    "ROIPooling", "SearchSorted", "STFT", "Unique", "RandomUniform", "ExperimentalDetectronPriorGridGenerator",
 }  # fmt: skip
 TYPE_NAMES = {*OPS, *LEGACY_LAYERS, *UNDEFINED} - {"input", "const"}
 

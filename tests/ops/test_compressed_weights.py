@@ -8,7 +8,7 @@ from tests.ops.building import floats
 
 ov = peer.ov
 ops = ov.opset13
-RANGES = {"u8": (0, 255), "i8": (-128, 127), "u4": (0, 15), "i4": (-8, 7), "u2": (0, 3)}
+RANGES = {"u8": (0, 255), "i8": (-128, 127), "u4": (0, 15), "i4": (-8, 7), "u2": (0, 3), "u3": (0, 7), "u6": (0, 63)}
 
 
 @pytest.mark.parametrize("kind", [*RANGES, "f16", "bf16", "nf4", "f8e4m3", "f8e5m2", "f4e2m1"])

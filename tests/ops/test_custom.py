@@ -41,8 +41,8 @@ def test_unknown_types_in_a_body_are_listed():
         require_known_types(model)
 
 
-@pytest.mark.parametrize(("type", "reason"), [("RandomUniform", "random numbers")])
-def test_chance_is_refused_by_name(type, reason):
+@pytest.mark.parametrize(("type", "reason"), [("StringTensorPack", "text"), ("SparseAttention", "internal")])
+def test_text_and_sparse_attention_are_refused_by_name(type, reason):
     with pytest.raises(irkit.IrkitError, match=f"{type}.*{reason}"):
         irkit.compile(chain(type))
 

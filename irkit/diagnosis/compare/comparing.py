@@ -19,6 +19,7 @@ from irkit.ir.element_types import find_element_type
 from irkit.ir.model import Model, Ref
 from irkit.loading import ModelSource, as_model
 from irkit.media.tensor_files import holds_tensors, read_tensors
+from irkit.ops.generators import one_seed
 from irkit.runtime.backend import Options
 from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.stepper import Stepper
@@ -28,6 +29,7 @@ from irkit.verify.judging import Judge
 from irkit.verify.tolerances import Tolerance
 
 
+@one_seed()
 def compare(
     model: ModelSource,
     x: Any = None,

@@ -230,6 +230,11 @@ def convert_like(op: Op, x: Operand, like: Operand) -> Value:
     return converted(x, like.type)
 
 
+@form("ConvertPromoteTypes")
+def promote_types(op: casting.ConvertPromoteTypes, a: Operand, b: Operand) -> list[Value]:
+    return [each.cast(op.promoted(a, b)) for each in (a, b)]
+
+
 @form("FakeQuantize")
 def fake_quantize(op: casting.FakeQuantize, *operands: Operand) -> Value:
     x, low, high, output_low, output_high = _aligned(op, *operands)

@@ -6,6 +6,7 @@ from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import form
 from irkit.ops.base import Undetermined
 from irkit.ops.definitions import priors
+from irkit.ops.definitions.detectron import ExperimentalDetectronPriorGridGenerator
 
 
 @form("PriorBox", "PriorBoxClustered")
@@ -27,3 +28,9 @@ def prior_boxes(op: priors.PriorBox | priors.PriorBoxClustered, cells: Operand, 
     boxes = graph.concat([(centres - half) / extent, (centres + half) / extent], 2)
     boxes = boxes.clip(0, 1) if op.clip else boxes
     return graph.stack([boxes, boxes.like(op.variance).expand(boxes.sizes())], 0).reshape(2, -1)
+
+
+@form("ExperimentalDetectronPriorGridGenerator")
+def prior_grid(op: ExperimentalDetectronPriorGridGenerator, boxes: Operand, features: Operand, image: Operand) -> Value:
+    grid = boxes + op.centres(features, image)
+    return grid.reshape(-1, 4) if op.flatten else grid

@@ -8,7 +8,7 @@ from irkit.onnx.forms.elementwise import round_half_away
 from irkit.onnx.graph import Operand, Value
 from irkit.onnx.translation import form, refuse
 from irkit.ops.base import Fact
-from irkit.ops.definitions import roi_pooling, sampling
+from irkit.ops.definitions import aligning, roi_pooling, sampling
 from irkit.ops.shape_checks import static_shape
 
 
@@ -107,7 +107,7 @@ def _interpolated(op: roi_pooling.PSROIPooling, features: Operand, images: Value
 
 
 @form("ROIAlign")
-def region_align(op: sampling.ROIAlign, x: Operand, boxes: Operand, images: Operand) -> Value:
+def region_align(op: aligning.ROIAlign, x: Operand, boxes: Operand, images: Operand) -> Value:
     # ONNX's own maximum is over the weighted taps, so this one is pooled from a finer grid of single samples.
     finer = op.sampling_ratio if op.mode == "max" else 1
     if not finer:

@@ -1,6 +1,6 @@
 """Changes of element type, and quantisation."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.elementwise import Elementwise
-from irkit.ops.shape_checks import common_type, require, require_broadcast_to, require_float
+from irkit.ops.shape_checks import Operand, common_type, require, require_broadcast_to, require_float
 from irkit.ops.table import op
 from irkit.ops.traits import Family, KeepsValues
 
@@ -51,6 +51,55 @@ class ConvertLike(KeepsValues, Op):
 
     def run(self, x: np.ndarray, like: np.ndarray) -> np.ndarray:
         return converted(x, like.dtype)
+
+
+@op("ConvertPromoteTypes", 14)
+class ConvertPromoteTypes(Op):
+    """Converts both operands to one type. OpenVINO has judged `promote_unsafe` before it wrote the file."""
+
+    selects_values = True
+
+    def parse(self, attributes: Attributes) -> None:
+        self.scalars_yield = attributes.flag("pytorch_scalar_promotion", False)
+        self.beyond_integers = element_type(attributes.text("u64_integer_promotion_target", "f32")).dtype
+
+    def promoted(self, a: Operand, b: Operand) -> np.dtype:
+        # Truth values yield to integers, and those to floats.
+        kinds = ["bif".index(each.dtype.kind.replace("u", "i")) for each in (a, b)]
+        if kinds[0] != kinds[1]:
+            return a.dtype if kinds[0] > kinds[1] else b.dtype
+        if self.scalars_yield and bool(a.shape) != bool(b.shape):
+            return a.dtype if a.shape else b.dtype
+        widest = np.promote_types(a.dtype, b.dtype)
+        return self.beyond_integers if widest.kind == "f" != a.dtype.kind else widest
+
+    def infer(self, a: Fact, b: Fact) -> list[Fact]:
+        return [Fact(each.shape, self.promoted(a, b)) for each in (a, b)]
+
+    def run(self, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+        return [converted(each, self.promoted(a, b)) for each in (a, b)]
+
+
+@op("FakeConvert", 13)
+class FakeConvert(Op):
+    """Scales and shifts, rounds to an 8-bit float by way of FP16 as OpenVINO does, and undoes the shift and scale."""
+
+    _FORMATS: ClassVar = {"f8e4m3": (4, 2.0**-9, 448), "f8e5m2": (3, 2.0**-16, 57344)}
+
+    def parse(self, attributes: Attributes) -> None:
+        kind = attributes.choice("destination_type", self._FORMATS, "f8e4m3")
+        self.digits, self.smallest, self.largest = self._FORMATS[kind]
+
+    def infer(self, x: Fact, scale: Fact, shift: Fact | None = None) -> Fact:
+        require_float(x)
+        require_broadcast_to(scale, "scale", x.shape)
+        require_broadcast_to(shift or scale, "shift", x.shape)
+        return Fact(x.shape, common_type(x, scale, shift or scale))
+
+    def run(self, x: np.ndarray, scale: np.ndarray, shift: np.ndarray | float = 0) -> np.ndarray:
+        half = np.clip(x * scale - shift, -self.largest, self.largest).astype(np.float16).astype(np.float32)
+        step = np.maximum(np.ldexp(np.float32(1), np.frexp(half)[1] - self.digits), np.float32(self.smallest))
+        return (np.rint(half / step) * step + shift) / scale
 
 
 class Steps(NamedTuple):

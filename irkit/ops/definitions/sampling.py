@@ -100,58 +100,6 @@ class GridSample(Op):
         return np.where(places < size, places, period - places - edge_repeats)
 
 
-@op("ROIAlign", 3, 9)
-class ROIAlign(Op):
-    index_operands = (2,)
-
-    def parse(self, attributes: Attributes) -> None:
-        self.pooled = attributes.integer("pooled_h"), attributes.integer("pooled_w")
-        self.sampling_ratio, self.spatial_scale = (
-            attributes.integer("sampling_ratio"),
-            attributes.number("spatial_scale"),
-        )
-        self.mode = attributes.choice("mode", ("avg", "max"))
-        self.aligned_mode = attributes.choice(
-            "aligned_mode", ("asymmetric", "half_pixel_for_nn", "half_pixel"), "asymmetric"
-        )
-        require(
-            min(self.pooled) > 0 <= self.sampling_ratio, "Its pooled size must be positive, and its ratio not negative."
-        )
-
-    def infer(self, x: Fact, boxes: Fact, images: Fact) -> Fact:
-        require_map(x)
-        require_shape(boxes, "boxes", (-1, 4))
-        require_shape(images, "batch indices", boxes.shape[:1])
-        return Fact((boxes.shape[0], x.shape[1], *self.pooled), x.dtype)
-
-    def run(self, x: np.ndarray, boxes: np.ndarray, images: np.ndarray) -> np.ndarray:
-        boxes = (boxes + 0.5 if self.aligned_mode == "half_pixel" else boxes) * self.spatial_scale
-        if self.aligned_mode != "asymmetric":
-            boxes -= 0.5
-        require(np.isfinite(boxes).all(), "Its scaled boxes are not finite.")
-        result = np.zeros((len(boxes), x.shape[1], *self.pooled), np.float32)
-        for at, image in enumerate(checked_indices(images, len(x), lowest=0)):
-            left, top, right, bottom = boxes[at]
-            ys, xs = self._places(top, bottom, self.pooled[0]), self._places(left, right, self.pooled[1])
-            if ys.size and xs.size:
-                samples = sampled(x[image], self._taps(ys[:, :, None, None], x.shape[2]), self._taps(xs, x.shape[3]))
-                result[at] = samples.mean((2, 4)) if self.mode == "avg" else samples.max((2, 4), initial=0)
-        return result
-
-    def _places(self, start: np.float32, end: np.float32, bins: int) -> np.ndarray:
-        """[bin, sample] along one axis."""
-        length = max(end - start, np.float32(1)) if self.aligned_mode == "asymmetric" else end - start
-        width = length / np.float32(bins)
-        count = self.sampling_ratio or max(math.ceil(width), 0)
-        require_room((bins, count), np.dtype(np.float32), "Its samples")
-        within = (np.arange(count, dtype=np.float32) + 0.5) * (width / np.float32(max(count, 1)))
-        return start + np.arange(bins, dtype=np.float32)[:, None] * width + within
-
-    def _taps(self, places: np.ndarray, size: int) -> AxisTaps:
-        near = (places >= -1) & (places <= size)
-        return [(tap, weights * near) for tap, weights in linear_taps(np.clip(places, 0, size - 1))]
-
-
 @op("DeformableConvolution", 1, 8)
 class DeformableConvolution(Op):
     family = Family.CONVOLUTION

@@ -153,3 +153,26 @@ class SearchSorted(Op):
     def index_range(cls, model: Model, ref: Ref) -> int:
         length = model.layer(ref.layer).inputs[0].shape[-1]
         return length + 1 if length >= 0 else -1
+
+
+@op("Histc", 17)
+class Histc(Op):
+    """Counts the values in bins of one width. If `min` equals `max`, the data gives the range."""
+
+    def parse(self, attributes: Attributes) -> None:
+        self.bins, self.keeps_type = attributes.integer("bins", 100), attributes.flag("preserve_input_type", True)
+        self.low, self.high = attributes.number("min", 0), attributes.number("max", 0)
+        require(self.bins > 0 and self.low <= self.high, "It needs a bin, and a max that is not below its min.")
+
+    def infer(self, x: Fact) -> Fact:
+        return Fact((self.bins,), x.dtype if self.keeps_type else np.int32)
+
+    def run(self, x: np.ndarray) -> np.ndarray:
+        values, low, high = x[~np.isnan(x)].astype(np.float64), self.low, self.high
+        if low == high and values.size:
+            low, high = values.min(), values.max()
+        if low == high:
+            low, high = low - 1, high + 1
+        require(np.isfinite(high - low), f"Its range, from {low} to {high}, is not finite.")
+        places = (values[(values >= low) & (values <= high)] - low) * self.bins / (high - low)
+        return np.bincount(np.minimum(places.astype(np.intp), self.bins - 1), minlength=self.bins)

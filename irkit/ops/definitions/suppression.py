@@ -1,4 +1,4 @@
-"""NonMaxSuppression in all its versions."""
+"""NonMaxSuppression in all its versions, and for rotated boxes."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -6,6 +6,7 @@ from numpy.typing import DTypeLike
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import DataDependent, Fact, Op
+from irkit.ops.boxes import overlaps, rotated_overlaps
 from irkit.ops.shape_checks import index_type, number, require, require_float, require_shape
 from irkit.ops.table import op
 
@@ -18,6 +19,7 @@ class NonMaxSuppression(DataDependent):
     shape_depends_on_data = True
     numbers_batch_items = True
     index_operands = (2,)
+    coordinates = 4
 
     def parse(self, attributes: Attributes) -> None:
         self.box_encoding = attributes.choice("box_encoding", ("corner", "center"), "corner")
@@ -34,7 +36,7 @@ class NonMaxSuppression(DataDependent):
         sigma: Fact | None = None,
     ) -> list[DTypeLike]:
         require_float(boxes, "boxes")
-        require_shape(boxes, "boxes", (-1, -1, 4))
+        require_shape(boxes, "boxes", (-1, -1, self.coordinates))
         require_shape(scores, "scores", (boxes.shape[0], -1, boxes.shape[1]))
         return [self.dtype, np.float32, self.dtype] if self.version >= 5 else [self.dtype]
 
@@ -66,26 +68,36 @@ class NonMaxSuppression(DataDependent):
         while len(alive) and len(kept) < most:
             best = scores.argmax()
             kept.append((alive[best], scores[best]))
-            overlaps = _overlaps(corners[best], corners)
-            stays = overlaps < iou
             if sigma > 0:
-                scores = scores * np.exp(-0.5 / sigma * overlaps**2)
-                stays = scores > least
+                scores = scores * np.exp(-0.5 / sigma * overlaps(corners[best], corners) ** 2)
+            stays = scores > least if sigma > 0 else self._apart(corners[best], corners, iou)
             stays[best] = False
             alive, corners, scores = alive[stays], corners[stays], scores[stays]
         return kept
+
+    def _apart(self, box: np.ndarray, boxes: np.ndarray, iou: float) -> np.ndarray:
+        return overlaps(box, boxes) < iou
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:
         return model.layer(ref.layer).inputs[0].shape[1] if ref.port == 0 else 0
 
 
-def _overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """Intersection over union. A box with no area overlaps nothing."""
-    sides = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]), 0)
-    shared = sides[:, 0] * sides[:, 1]
-    areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
-    return np.where(shared > 0, shared / ((box[2] - box[0]) * (box[3] - box[1]) + areas - shared), 0)
+@op("NMSRotated", 13)
+class NMSRotated(NonMaxSuppression):
+    """A box is its centre, width, height and angle. An overlap that equals the threshold removes nothing."""
+
+    coordinates = 5
+
+    def parse(self, attributes: Attributes) -> None:
+        super().parse(attributes)
+        self.clockwise = attributes.flag("clockwise", True)
+
+    def _corners(self, boxes: np.ndarray) -> np.ndarray:
+        return boxes * np.float32([1, 1, 1, 1, 1 if self.clockwise else -1])
+
+    def _apart(self, box: np.ndarray, boxes: np.ndarray, iou: float) -> np.ndarray:
+        return rotated_overlaps(box, boxes).astype(np.float32) <= iou
 
 
 @op("ExperimentalDetectronTopKROIs", 6)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,15 @@ def erf(x: np.ndarray) -> np.ndarray:
     far = 1 - np.polyval(_ERF_POLYNOMIAL, 1 / (1 + _ERF_SCALE * np.abs(x))) * np.exp(-square)
     near = 2 / math.sqrt(math.pi) * x * (1 - square * (1 / 3 - square / 10))
     return np.where(square < 0.01, near, np.copysign(far, x))
+
+
+def inverse_erf(x: np.ndarray) -> np.ndarray:
+    """In float64. Near zero it is a line, which keeps the digits that adding 1 would lose."""
+    x = x.astype(np.float64)
+    inside = np.abs(x) < 1
+    quantiles = np.vectorize(NormalDist().inv_cdf, [float])(np.where(inside, x + 1, 1) / 2)
+    found = np.where(np.abs(x) < 1e-4, x * math.sqrt(math.pi) / 2, quantiles / math.sqrt(2))
+    return np.where(inside, found, np.where(np.abs(x) == 1, x * np.inf, np.nan))
 
 
 def round_half_away(x: np.ndarray) -> np.ndarray:
@@ -171,6 +181,11 @@ class Atanh(Real):
 @op("Erf")
 class Erf(Real):
     function = staticmethod(erf)
+
+
+@op("ErfInv", 17)
+class ErfInv(Real):
+    function = staticmethod(inverse_erf)
 
 
 @op("Floor")

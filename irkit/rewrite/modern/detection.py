@@ -2,9 +2,9 @@
 
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
+from irkit.ops.definitions.aligning import ROIAlign
 from irkit.ops.definitions.detection_output import DetectionOutput
 from irkit.ops.definitions.priors import PriorBox
-from irkit.ops.definitions.sampling import ROIAlign
 from irkit.ops.traits import Family
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older

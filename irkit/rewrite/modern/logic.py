@@ -4,6 +4,7 @@ import numpy as np
 
 from irkit.ir.model import Ref
 from irkit.ops.base import Op
+from irkit.ops.definitions.casting import ConvertPromoteTypes
 from irkit.ops.definitions.elementwise import Elementwise
 from irkit.ops.definitions.reductions import Reduction
 from irkit.ops.definitions.unary import IsInf
@@ -94,6 +95,11 @@ def squared_difference(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
     _require_numpy_broadcast(op)
     difference = g.add("Subtract", a, b)
     return g.add("Multiply", difference, difference)
+
+
+@equivalent("ConvertPromoteTypes")
+def promote_types(g: Patch, op: ConvertPromoteTypes, a: Ref, b: Ref) -> list[Ref]:
+    return [g.cast(each, op.promoted(g.fact(a), g.fact(b))) for each in (a, b)]
 
 
 @equivalent("ConvertLike")

@@ -167,3 +167,28 @@ def fake_quantize(draw):
     inner, outer = draw.one_of([], per_channel), draw.one_of([], per_channel)
     bounds = draw.floats(inner, -3, -1), draw.floats(inner, 1, 3), draw.floats(outer, -3, -1), draw.floats(outer, 1, 3)
     return Case(draw.floats(shape, -4, 4), *map(Const, bounds), levels=draw.one_of(2, 16, 255, 256))
+
+
+@draws("ErfInv-17")
+def erf_inv(draw):
+    x = draw.floats(draw.shape(), -0.95, 0.95)  # further out, OpenVINO's polynomial is off by up to 0.4%
+    return Case(np.append(x, np.float32([0, 1e-20, 1, -1, 1.5])) if draw.flag() else x)
+
+
+@draws("FakeConvert-13")
+def fake_convert(draw):
+    """Scales are powers of two, so that a fused multiply-add rounds alike."""
+    shape = draw.shape()
+    x = draw.one_of(draw.floats(shape), draw.whole(shape, -64, 64, np.float32) / 16)  # the second has ties
+    scale = 2 ** draw.whole(draw.broadcastable(shape), *draw.one_of((-2, 3), (-16, -7), (7, 16)), np.float32)
+    shift = draw.maybe(Const(np.asarray(scale * draw.floats(scale.shape))))
+    return Case(x, draw.weights(np.asarray(scale)), shift, destination_type=draw.one_of("f8e4m3", "f8e5m2"))
+
+
+@draws("ConvertPromoteTypes-14")
+def promote_types(draw):
+    types = np.float32, np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64, bool
+    kinds = [draw.one_of(*types) for _ in range(2)]
+    operands = [draw.whole(draw.shape(0, 1), 0, 100, np.int32).astype(kind) for kind in kinds]
+    options = {"promote_unsafe": True, "pytorch_scalar_promotion": draw.flag()}
+    return Case(*operands, u64_integer_promotion_target=draw.one_of("f32", "i64"), **options)
