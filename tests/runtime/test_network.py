@@ -158,6 +158,7 @@ def test_memory_stays_flat():
     tracemalloc.start()
     for _ in range(1000):
         network(x)
+    gc.collect()  # also empties the lists in which Python keeps freed tuples
     grown = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert grown < 4000  # less than any one object for each run
