@@ -21,6 +21,8 @@ def freeze_inputs(model: ModelSource, values: Mapping[str, ArrayLike]) -> Model:
 def fold_branches(model: Model) -> Model:
     """A copy, whose ports have the sizes that then follow. A branch may hold further Ifs."""
     made = model.copy()
+    if made.is_legacy:
+        return made
     while any(layer.kind == "if" for layer in made.layers):
         step = rewrite(made, lambda _, layer: [taken_branch] if layer.kind == "if" else (), ANY_OPSET)
         if not step.replaced:

@@ -9,6 +9,7 @@ from irkit.ops.inference import infer_model
 from tests.ops import peer
 from tests.ops.building import floats
 from tests.ops.test_control import branch_model, loop_model, parameters
+from tests.surgery.models import Net
 
 ov = peer.ov
 ops = ov.opset13
@@ -72,6 +73,14 @@ def test_cut_and_python_fix_an_input_too(cli, tmp_path):
     for model in (irkit.load("new.xml"), irkit.freeze_inputs(path, {"rate": 8})):
         assert "if" not in kinds(model) and model.outputs[0].shape == (-1, 4)
         np.testing.assert_allclose(irkit.run(model, x, backend="reference")[0], np.tanh(x @ floats(8, 4)), atol=1e-5)
+
+
+def test_an_input_of_a_legacy_file_is_fixed(cli):
+    net = Net((1, 3))
+    net.add("Eltwise", "sum", net.data, net.add("Input", "info", shapes=[(1, 3)]))
+    net.model.save("old.xml")
+    assert cli("reshape", "old.xml", "--input", "info->[600,800,1.5]", "-o", "new.xml").status == 0
+    assert irkit.run("new.xml", np.ones((1, 3)), backend="reference")["sum"].tolist() == [[601, 801, 2.5]]
 
 
 def test_fit_says_which_input_to_fix(cli, tmp_path):
