@@ -18,6 +18,11 @@ class ElementType:
     dtype: np.dtype
     """The NumPy type that holds the decoded values."""
 
+    @property
+    def common_name(self) -> str:
+        """As people speak of weights: INT8 with a sign or without."""
+        return f"INT{self.bits}" if self.dtype.kind in "iu" else self.precision
+
     def bytes_for(self, count: int) -> int:
         return (count * self.bits + 7) // 8
 

@@ -16,6 +16,8 @@ from irkit.ir.element_types import ElementType, decode, element_type, element_ty
 from irkit.ir.recognise import recognise_placeholder
 
 SUPPLY_THE_WEIGHTS = "Put it beside the .xml, or name it with -w (weights= in Python)."
+_MAPPED_TOGETHER = 2 << 20
+"""Reading one page may map its neighbours in a run of this many bytes."""
 # Not a WeakSet: this can be listed while other threads add to it, with no lock for a fork to inherit.
 _LIVE_FILES: weakref.WeakValueDictionary[int, WeightsFile] = weakref.WeakValueDictionary()
 
@@ -52,6 +54,12 @@ class WeightsFile:
         if self._content is None:
             self._content = self._map()
         return self._content
+
+    def release(self, start: int, end: int) -> None:
+        mapping = getattr(getattr(self._content, "base", None), "obj", None)
+        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and start < end <= len(mapping):
+            start -= start % _MAPPED_TOGETHER
+            mapping.madvise(mmap.MADV_DONTNEED, start, end - start + -end % _MAPPED_TOGETHER)
 
     def _map(self) -> np.ndarray:
         identity = _identity(self.path)
@@ -142,9 +150,18 @@ class Blob:
         """The blob as a flat array. With `count`, it must hold exactly that many values."""
         kind = element_type(kind) if isinstance(kind, str) else kind
         expected = self.size * 8 // kind.bits if count is None else count
-        if kind.bytes_for(expected) != self.size:
-            raise ModelError(size_mismatch(self.size, kind, expected))
-        return decode(self.raw(), kind, expected)
+        return decode(self.require(kind, expected), kind, expected)
+
+    def require(self, kind: ElementType, count: int) -> np.ndarray:
+        """The bytes, which must be there and hold exactly `count` values."""
+        if kind.bytes_for(count) != self.size:
+            raise ModelError(size_mismatch(self.size, kind, count))
+        return self.raw()
+
+    def release(self) -> None:
+        """Gives the pages that were read back to the system. They are read again if they are needed again."""
+        if isinstance(self.source, WeightsFile):
+            self.source.release(self.offset, self.offset + self.size)
 
 
 def size_mismatch(size: int, kind: ElementType, count: int) -> str:

@@ -134,6 +134,58 @@ class Depthwise(Finishing):
     y_ahead: Count = 0
 
 
+class Packing(NamedTuple):
+    """A panel of narrow weights is a run of groups. A group is a head, then a row of codes for each step in depth.
+
+    The head has a float zero point for each column, and then a scale for each. In a row of 4-bit codes, the first half
+    of the columns lies in the low bits of the bytes, and the second half in the high bits.
+    """
+
+    bits: int
+    has_factors: bool = False
+
+    def head_words(self, width: int) -> int:
+        return 2 * width if self.has_factors else 0
+
+    def row_words(self, width: int) -> int:
+        return width * self.bits // 32
+
+
+PACKINGS = {"f32": Packing(32), "f16": Packing(16), "bf16": Packing(16), "u8": Packing(8, True), "u4": Packing(4, True)}
+
+
+@dataclass(kw_only=True, eq=False)
+class WideningProduct(Finishing):
+    """y[row, n] = scale[n] * sum of x[row + k] * w[k, n], over `groups` groups of `depth`. The loops are over rows.
+
+    The variant is one of `PACKINGS`. `block` rows meet each panel in turn.
+    """
+
+    source = "widening.product"
+    x: Grid
+    w: Floats
+    scale: Floats
+    groups: Count
+    depth: Count
+    block: Count
+
+
+@dataclass(kw_only=True, eq=False)
+class LookUp(Loops):
+    """y[place, k] = w[k, indices[place]], with w as in `WideningProduct`.
+
+    A negative index counts from the end of the `channels` columns, and one outside them gives zeros.
+    """
+
+    source = "widening.look_up"
+    y: Grid
+    indices: Annotated[Any, Field("grid", WORD)]
+    w: Floats
+    channels: Count
+    groups: Count
+    depth: Count
+
+
 @dataclass(kw_only=True, eq=False)
 class WinogradIn(Loops):
     """Turns each patch of x into one row in each plane of `planes`. The loops are over images and their patches.

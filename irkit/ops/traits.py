@@ -47,6 +47,8 @@ class Traits:
     """The positions of the operands that are indices, axes or sizes, and must never be rounded."""
     type_operands: ClassVar[Container[int]] = ()
     """The positions of the operands that only lend their element type."""
+    weight_operand: ClassVar[int | None] = None
+    """The position of the operand that holds its filters, its matrix or its table, if that is a constant."""
     reads_only_shapes: ClassVar[bool] = False
     shape_depends_on_data: ClassVar[bool] = False
     non_negative_outputs: ClassVar[Container[int]] = ()

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
+from irkit.analysis.compression import dequantisations
 from irkit.analysis.traits import traits_of
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Engine, Op
+from irkit.ops.definitions.gathering import Gather
 from irkit.ops.interpreter import Interpreter
 from irkit.ops.reference import run_op
 from irkit.ops.table import make_op
+from irkit.runtime.compressed import Compressed, can_stay, compress, looked_up, side_operands
 from irkit.runtime.half import round_to_half, rounded_tensors
 
 
@@ -36,6 +40,7 @@ class Graph:
     nodes: tuple[Node, ...]
     """In running order."""
     constants: Mapping[Ref, np.ndarray]
+    """One that is only ever read as a `weight_operand` may be `Compressed`."""
     inputs: tuple[Ref, ...]
     outputs: tuple[Ref, ...]
     rounded: frozenset[Ref] = field(default=frozenset())
@@ -79,12 +84,18 @@ def settle(value: np.ndarray, ref: Ref, rounded: Collection[Ref]) -> np.ndarray:
 
 def evaluate(node: Node, operands: Sequence[np.ndarray], rounded: Collection[Ref]) -> dict[Ref, np.ndarray]:
     """Runs one node by its NumPy definition."""
-    results = run_op(node.op, operands)
+    is_look_up = bool(operands) and isinstance(operands[0], Compressed)
+    results = (looked_up if is_look_up else run_op)(node.op, operands)
     return {ref: settle(value, ref, rounded) for ref, value in zip(node.outputs, results, strict=False)}
 
 
-def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: Collection[Ref] = ()) -> Graph:
-    """`model` is IR v10 or v11. `visible` names the tensors that FP16 may round; none means FP32."""
+def build_graph(
+    model: Model, outputs: Sequence[Ref], engine: Engine, visible: Collection[Ref] = (), compressed: bool = False
+) -> Graph:
+    """`model` is IR v10 or v11. `visible` names the tensors that FP16 may round; none means FP32.
+
+    With `compressed`, weights stay as they are stored.
+    """
     needed = ancestors(model, outputs)
     order = [layer for layer in running_order(model) if layer.id in needed]
     rounded = rounded_tensors(model, visible) if visible else frozenset()
@@ -100,5 +111,36 @@ def build_graph(model: Model, outputs: Sequence[Ref], engine: Engine, visible: C
         results = [model.constant(layer)] if layer.is_constant else run_op(make_op(layer, engine), operands)
         return [settle(value, ref, rounded) for ref, value in zip(layer.refs, results, strict=False)]
 
-    constants = Interpreter(folded, [*outputs, *(ref for node in nodes for ref in node.inputs)]).run({}, fold)
+    def values(refs: Iterable[Ref]) -> dict[Ref, np.ndarray]:
+        wanted = [ref for ref in refs if ref in known]
+        makers = ancestors(model, wanted)
+        return Interpreter({layer: folded[layer] for layer in folded if layer.id in makers}, wanted).run({}, fold)
+
+    kept = _compressed_weights(model, nodes, outputs, rounded, values) if compressed else {}
+    read = [*outputs, *(ref for node in nodes for ref in node.inputs)]
+    constants = values(ref for ref in read if ref not in kept) | cast(dict[Ref, np.ndarray], kept)
     return Graph(tuple(nodes), constants, tuple(port.ref for port in model.inputs), tuple(outputs), rounded)
+
+
+def _compressed_weights(
+    model: Model,
+    nodes: Sequence[Node],
+    outputs: Sequence[Ref],
+    rounded: frozenset[Ref],
+    values: Callable[[Iterable[Ref]], dict[Ref, np.ndarray]],
+) -> dict[Ref, Compressed]:
+    """`values` folds constants."""
+    axes = values(ref for node in nodes if isinstance(node.op, Gather) for ref in node.inputs[2:])
+    weights, others = set[Ref](), set(outputs)
+    for node in nodes:
+        takes_rows = not isinstance(node.op, Gather) or (
+            node.op.batch_dims == 0 and node.inputs[-1] in axes and not axes[node.inputs[-1]].any()
+        )
+        for position, ref in enumerate(node.inputs):
+            (weights if position == node.op.weight_operand and takes_rows else others).add(ref)
+    weights -= others
+    chains = {
+        ref: chain for ref, chain in dequantisations(model).items() if ref in weights and can_stay(chain, rounded)
+    }
+    operands = values(ref for chain in chains.values() for ref in side_operands(chain))
+    return {ref: made for ref, chain in chains.items() if (made := compress(model, chain, operands))}

@@ -28,10 +28,13 @@ def open_backend(options: Options) -> Backend:
     return NativeBackend(options)
 
 
-def prepare(model: Model, outputs: Sequence[Ref], backend: Backend, fed: Container[str] = ()) -> Prepared:
+def prepare(
+    model: Model, outputs: Sequence[Ref], backend: Backend, fed: Container[str] = (), compressed: bool = False
+) -> Prepared:
     """Layers that `outputs` do not need are never looked at, so an unknown one there does no harm.
 
-    The variables in `fed` become inputs, and the others have their initial values.
+    The variables in `fed` become inputs, and the others have their initial values. With `compressed`, weights
+    stay as they are stored.
     """
     require_sound_structure(model)
     needed = ancestors(model, outputs)
@@ -40,7 +43,7 @@ def prepare(model: Model, outputs: Sequence[Ref], backend: Backend, fed: Contain
     remove_state(upgraded.model, fed)
     require_known_types(upgraded.model)
     visible = _visible_tensors(model, upgraded) if backend.options.precision == "fp16" else set()
-    graph = build_graph(upgraded.model, [upgraded.tensors[ref] for ref in outputs], backend, visible)
+    graph = build_graph(upgraded.model, [upgraded.tensors[ref] for ref in outputs], backend, visible, compressed)
     ordered = dict.fromkeys([*(upgraded.tensors[port.ref] for port in model.inputs), *graph.inputs])
     return Prepared(graph.between(ordered, graph.outputs), upgraded)
 

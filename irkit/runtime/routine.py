@@ -26,7 +26,9 @@ class Routine:
         updates: Mapping[str, Ref],
     ) -> None:
         """It makes `outputs` and then `updates`, the new values of some of the variables that are `fed`."""
-        prepared = prepare(model, [*outputs, *updates.values()], backend, fed)
+        prepared = prepare(
+            model, [*outputs, *updates.values()], backend, fed, compressed=backend.options.backend != "reference"
+        )
         graph, tensors = prepared.graph, prepared.upgraded.tensors
         self.notes = tuple(prepared.upgraded.notes)
         read = {*graph.outputs, *(ref for node in graph.nodes for ref in node.inputs)}

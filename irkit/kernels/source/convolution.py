@@ -13,6 +13,7 @@ from irkit.kernels.records import (
     Convolve,
     Depthwise,
     Saturate,
+    WideningProduct,
 )
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.finishing import finish
@@ -38,11 +39,11 @@ _FETCHES_PER_LINE = 2
 """In each turn, for each line of a panel's row. With fewer, a block of two tiles could not fetch a whole panel."""
 _TALLEST = 8
 _COLUMN = MOST_BLOCK + _TALLEST
-_Y, _RESIDUAL, _TABLE = _COLUMN, 2 * _COLUMN, 3 * _COLUMN
+Y_PLACES, RESIDUAL_PLACES, TABLE = _COLUMN, 2 * _COLUMN, 3 * _COLUMN
 
 
 @inline
-def _locate(call: Convolve | Depthwise, table: Any, first: int, count: int) -> None:
+def locate(call: Convolve | Depthwise | WideningProduct, table: Any, first: int, count: int) -> None:
     """Lists where `count` pixels lie in x, y and the residual. The last repeats, to fill a tile that overhangs."""
     row = first // call.inner
     image, column = row // call.middle, first - row * call.inner
@@ -54,13 +55,13 @@ def _locate(call: Convolve | Depthwise, table: Any, first: int, count: int) -> N
         end = min(done + call.inner - column, count)
         while done < end:
             x, y, residual = x + step(call.x, 2), y + step(call.y, 2), residual + step(call.residual, 2)
-            table[done], table[_Y + done], table[_RESIDUAL + done] = x, y, residual
+            table[done], table[Y_PLACES + done], table[RESIDUAL_PLACES + done] = x, y, residual
             done = opaque(done + 1)
         column, row = 0, row + 1
         if row == call.middle:
             row, image = 0, image + 1
     for spare in range(count, count + _TALLEST - 1):
-        table[spare], table[_Y + spare], table[_RESIDUAL + spare] = x, y, residual
+        table[spare], table[Y_PLACES + spare], table[RESIDUAL_PLACES + spare] = x, y, residual
 
 
 def _lines(width: int) -> int:
@@ -94,9 +95,9 @@ def _tiles(rows: int, vectors: int) -> Any:
         while start < end:
             sums, places, weights, tap = repeat(load(bias, 0, vectors), rows), take(table + start, rows), w, 0
             if call.y_ahead:
-                prefetch(y + call.y_ahead, take(table + (_Y + start), rows), lines)
+                prefetch(y + call.y_ahead, take(table + (Y_PLACES + start), rows), lines)
             if call.residual_ahead:
-                prefetch(residual + call.residual_ahead, take(table + (_RESIDUAL + start), rows), lines)
+                prefetch(residual + call.residual_ahead, take(table + (RESIDUAL_PLACES + start), rows), lines)
             while tap < tap_count and depth == 1:
                 sums = accumulate(sums, opaque(x + taps[tap]), places, weights, 1)
                 weights, tap = weights + width, opaque(tap + 1)
@@ -110,8 +111,8 @@ def _tiles(rows: int, vectors: int) -> Any:
                     next_w, next_x = opaque(next_w + w_per_turn), opaque(next_x + x_per_turn)
                     left = opaque(left - DEPTH_GRAIN)
                 tap += 1
-            sums = finish(call, sums, constants, residual, table + (_RESIDUAL + start), rows, vectors)
-            store(y, take(table + (_Y + start), rows), sums, call.channels - channel)
+            sums = finish(call, sums, constants, residual, table + (RESIDUAL_PLACES + start), rows, vectors)
+            store(y, take(table + (Y_PLACES + start), rows), sums, call.channels - channel)
             start += rows
 
     return tiles
@@ -146,12 +147,12 @@ def convolve(vectors: int) -> Callable[[Convolve], None]:
     gap_for_one_pixel = DEPTH_GRAIN * width * tall // (_FETCHES_PER_LINE * _lines(width))
 
     def kernel(call: Convolve) -> None:
-        table = local_integers(call, _TABLE)
+        table = local_integers(call, TABLE)
         pixels, first = call.outer * call.middle * call.inner, 0
         while first < pixels:
             count = min(call.block, pixels - first)
             gap = min(gap_for_one_pixel // count + 1, _LINE)  # rounded up, but so that no line is skipped
-            _locate(call, table, first, count)
+            locate(call, table, first, count)
             for group in range(call.groups):
                 w, channel = call.w + group * call.w_group, 0
                 while channel < call.channels:
@@ -163,12 +164,12 @@ def convolve(vectors: int) -> Callable[[Convolve], None]:
 
 
 def depthwise(call: Depthwise) -> None:
-    table = local_integers(call, _TABLE)
+    table = local_integers(call, TABLE)
     pixels, first = call.outer * call.middle * call.inner, 0
     x, y, residual, bias, taps, tap_count = call.x, call.y, call.residual, call.bias, call.taps, call.tap_count
     while first < pixels:
         count, done = min(MOST_BLOCK, pixels - first), 0
-        _locate(call, table, first, count)
+        locate(call, table, first, count)
         while done < count:
             places, w, channel = take(table + done, _TALLEST), call.w, 0
             while channel < call.channels:
@@ -176,12 +177,12 @@ def depthwise(call: Depthwise) -> None:
                 if call.x_ahead and channel % _LINE == 0:
                     prefetch(x + (channel + call.x_ahead), places, 1)
                 if call.y_ahead and channel % _LINE == 0:
-                    prefetch(y + (channel + call.y_ahead), take(table + (_Y + done), _TALLEST), 1)
+                    prefetch(y + (channel + call.y_ahead), take(table + (Y_PLACES + done), _TALLEST), 1)
                 while tap < tap_count:
                     sums = affine(load(opaque(x + (channel + taps[tap])), places), load(w, 0), sums)
                     w, tap = w + LANES, opaque(tap + 1)
-                sums = finish(call, sums, channel, residual + channel, table + (_RESIDUAL + done), _TALLEST, 1)
-                store(y + channel, take(table + (_Y + done), _TALLEST), sums, call.channels - channel)
+                sums = finish(call, sums, channel, residual + channel, table + (RESIDUAL_PLACES + done), _TALLEST, 1)
+                store(y + channel, take(table + (Y_PLACES + done), _TALLEST), sums, call.channels - channel)
                 channel = opaque(channel + LANES)
             done += _TALLEST
         first += count

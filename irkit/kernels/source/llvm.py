@@ -99,7 +99,7 @@ def _pack(builder: Any, values: Sequence[Any]) -> Any:
     return cgutils.pack_array(builder, values)
 
 
-def _unpack(builder: Any, operand: Operand) -> list[Any]:
+def unpack(builder: Any, operand: Operand) -> list[Any]:
     return (
         cgutils.unpack_tuple(builder, operand.value)
         if isinstance(operand.value.type, ir.ArrayType)
@@ -262,7 +262,7 @@ def spaced(builder: Any, count: Operand, gap: Operand, limit: Operand | None = N
 @primitive(types.none)
 def prefetch(builder: Any, buffer: Operand, places: Operand, lines: Operand) -> None:
     """Asks for so many cache lines from each place on. They may lie anywhere: a prefetch cannot fault."""
-    for at in _unpack(builder, places):
+    for at in unpack(builder, places):
         for line in range(lines.kind.literal_value):
             target = builder.gep(
                 builder.extract_value(buffer.value, _START), [builder.add(at, I64(buffer.kind.line * line))]
@@ -291,15 +291,15 @@ def _vector_pointer(builder: Any, buffer: Operand, row: Any, vector: int, lanes:
 def load(builder: Any, buffer: Operand, places: Operand, vectors: Operand | None = None) -> Any:
     """A tile with one row from each place."""
     width = range(vectors.kind.literal_value if vectors else 1)
-    pointers = [_vector_pointer(builder, buffer, row, i) for row in _unpack(builder, places) for i in width]
+    pointers = [_vector_pointer(builder, buffer, row, i) for row in unpack(builder, places) for i in width]
     return _pack(builder, [builder.load(pointer, align=4) for pointer in pointers])
 
 
 @primitive(types.none)
 def store(builder: Any, buffer: Operand, places: Operand, tile: Operand, count: Operand | None = None) -> None:
     """Stores at most `count` floats of each row, cutting only the last vector. Of rows in one place, the first wins."""
-    values, width = _unpack(builder, tile), tile.kind.vectors
-    rows = list(enumerate(_unpack(builder, places)))[::-1]
+    values, width = unpack(builder, tile), tile.kind.vectors
+    rows = list(enumerate(unpack(builder, places)))[::-1]
 
     def store_rows(last_lanes: Any) -> None:
         for row, at in rows:
@@ -343,25 +343,60 @@ def repeat(builder: Any, row: Operand, count: Operand) -> Any:
 
 @primitive(types.float32)
 def first_lane(builder: Any, tile: Operand) -> Any:
-    return builder.extract_element(_unpack(builder, tile)[0], I32(0))
+    return builder.extract_element(unpack(builder, tile)[0], I32(0))
 
 
 @primitive(lambda sums, *_: sums)
 def accumulate(builder: Any, sums: Operand, x: Operand, places: Operand, w: Operand, depth: Operand) -> Any:
     """sums[row] += x[places[row] + k] * w[k], for each k. Row by row, so that one register serves every scalar."""
-    totals, width = [Vector(builder, each) for each in _unpack(builder, sums)], sums.kind.vectors
+    return accumulated(builder, sums, x, places, depth, panel_rows(builder, w, sums.kind.vectors))
+
+
+def panel_rows(builder: Any, w: Operand, vectors: int) -> Callable[[int], list[Vector]]:
+    return lambda k: [read_lanes(builder, w, I64((k * vectors + i) * LANES)) for i in range(vectors)]
+
+
+def accumulated(
+    builder: Any,
+    sums: Operand,
+    x: Operand,
+    places: Operand,
+    depth: Operand,
+    weights: Callable[[int], Sequence[Vector]],
+    multiply_add: Callable[[Vector, Vector, Vector], Vector] = lambda x, w, total: x.fma(w, total),
+) -> Any:
+    """The body of `accumulate`, for any way to read row k of the weights, and to multiply."""
+    totals = [Vector(builder, each) for each in unpack(builder, sums)]
     for k in range(depth.kind.literal_value):
-        factors = [builder.load(_vector_pointer(builder, w, I64(0), k * width + i), align=4) for i in range(width)]
-        for row, at in enumerate(_unpack(builder, places)):
+        factors = weights(k)
+        for row, at in enumerate(unpack(builder, places)):
             scalar = Vector(builder, _spread(builder, builder.load(_pointer(builder, x, builder.add(at, I64(k))))))
-            for i, factor in enumerate(factors, row * width):
-                totals[i] = scalar.fma(Vector(builder, factor), totals[i])
-    return _pack(builder, [each.value for each in totals])
+            for i, factor in enumerate(factors, row * sums.kind.vectors):
+                totals[i] = multiply_add(scalar, factor, totals[i])
+    return as_tile(builder, totals)
+
+
+def as_tile(builder: Any, vectors: Sequence[Vector]) -> Any:
+    return _pack(builder, [each.value for each in vectors])
+
+
+def read_lanes(builder: Any, buffer: Operand, index: Any, bits: int = 32) -> Vector:
+    """One item of so many bits for each lane, in the lane's low bits. `index` counts floats."""
+    pointer = _pointer(builder, buffer, index, I64(LANES * bits // 32))
+    if bits == 32:
+        return Vector(builder, builder.load(builder.bitcast(pointer, VECTOR.as_pointer()), align=4))
+    items = builder.load(builder.bitcast(pointer, ir.VectorType(ir.IntType(bits), LANES).as_pointer()), align=1)
+    return Vector(builder, builder.bitcast(builder.zext(items, BITS), VECTOR))
+
+
+@primitive(lambda rows, vectors: Tile(rows.literal_value, vectors.literal_value))
+def zeros(builder: Any, rows: Operand, vectors: Operand) -> Any:
+    return _pack(builder, [VECTOR(None)] * (rows.kind.literal_value * vectors.kind.literal_value))
 
 
 def _vectors(builder: Any, operand: Operand) -> list[Any]:
     if isinstance(operand.kind, Tile):
-        return _unpack(builder, operand)
+        return unpack(builder, operand)
     return [_spread(builder, _as_float(builder, operand.value))]
 
 
@@ -447,6 +482,15 @@ class Vector:
         """Lanes of this vector followed by `other`."""
         return self._made(self.builder.shuffle_vector(self.value, other.value, BITS(list(lanes))))
 
+    def from_integer(self) -> Vector:
+        """The value of the integer whose bits each lane holds."""
+        return self._made(self.builder.sitofp(self.builder.bitcast(self.value, BITS), VECTOR))
+
+    def from_half(self) -> Vector:
+        """The value of the binary16 in the low bits of each lane."""
+        bits = self.builder.trunc(self.builder.bitcast(self.value, BITS), ir.VectorType(ir.IntType(16), LANES))
+        return self._made(self.builder.fpext(self.builder.bitcast(bits, ir.VectorType(ir.HalfType(), LANES)), VECTOR))
+
     def through_half(self) -> Vector:
         narrow = self.builder.fptrunc(self.value, ir.VectorType(ir.HalfType(), LANES))
         return self._made(self.builder.fpext(narrow, VECTOR))
@@ -473,7 +517,7 @@ def tilewise(rows: int, vectors: int = 1) -> Callable[[Callable[[list[Vector]], 
 
     def register(function: Callable[[list[Vector]], Sequence[Vector]]) -> Any:
         def emit(builder: Any, tile: Operand) -> Any:
-            made = function([Vector(builder, value) for value in _unpack(builder, tile)])
+            made = function([Vector(builder, value) for value in unpack(builder, tile)])
             return _pack(builder, [vector.value for vector in made])
 
         return primitive(Tile(rows, vectors), function)(emit)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Filter(Op):
     """Works one tap at a time, on data laid out as [group, batch, *space, channel]."""
 
     is_heavy = True
+    weight_operand: ClassVar[int | None] = 1
     grouped = False
     """Whether the weights have a leading axis of groups."""
     geometry: Callable[..., Geometry]
@@ -98,6 +100,8 @@ class GroupConvolution(Convolution):
 @op("BinaryConvolution")
 class BinaryConvolution(Convolution):
     """A convolution of signs: a positive input or weight is 1, and any other is -1."""
+
+    weight_operand = None
 
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)

@@ -28,6 +28,8 @@ from irkit.ops.table import op
 class Gather(Movement):
     """A negative index counts from the end, and one out of range gives zeros."""
 
+    weight_operand = 0
+
     def parse(self, attributes: Attributes) -> None:
         self.batch_dims = attributes.integer("batch_dims", 0)
 

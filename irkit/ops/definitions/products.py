@@ -40,6 +40,7 @@ def _transposed(shape: Shape) -> Shape:
 class MatMul(Op):
     family = Family.MATRIX_PRODUCT
     is_heavy = True
+    weight_operand = 1
 
     def parse(self, attributes: Attributes) -> None:
         self.transpose_a = attributes.flag("transpose_a", False)

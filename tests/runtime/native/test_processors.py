@@ -14,6 +14,7 @@ FAST_PATHS = [
     "tests/runtime/native/test_typed.py",
     "tests/runtime/native/test_attention.py",
     "tests/runtime/native/test_kernels.py",
+    "tests/runtime/native/test_widening.py",
     "tests/runtime/test_random_networks.py",
 ]
 on_x86 = pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs an x86-64 processor")

@@ -140,7 +140,7 @@ class Template:
     def _constant_key(self, ref: Ref) -> Hashable:
         fact = self.bound.facts[ref]
         if ref in self.graph.constants and math.prod(fact.shape) <= _SHORT_LIST:
-            return fact.shape, fact.dtype, fact.value.tobytes()
+            return fact.shape, fact.dtype, np.asarray(fact.value).tobytes()
         return None
 
     def _body_inputs(self) -> list[Ref]:

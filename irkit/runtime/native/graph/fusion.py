@@ -9,6 +9,7 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.definitions.convolutions import BinaryConvolution, ConvolutionBackpropData, Filter
 from irkit.ops.definitions.products import MatMul
+from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.maps import as_maps
@@ -44,13 +45,15 @@ def _as_linear(graph: BoundGraph, node: Node) -> LinearNode | None:
     return LinearNode(op, node.inputs, node.outputs, (node.origin,), node, Tail(graph.rounds(node)), axis, counts)
 
 
-def _counts(weights: np.ndarray) -> bool:
+def _counts(weights: np.ndarray | Compressed) -> bool:
     """Whether each filter has whole weights, or one weight in all the places that it looks at, as a mask's do."""
 
     def is_plain(taps: np.ndarray) -> bool:
         sizes = np.abs(taps)
         return (sizes == np.rint(sizes)).all() or (sizes.size > 1 and ((sizes == sizes.max()) | (sizes == 0)).all())
 
+    if isinstance(weights, Compressed):  # the first filter nearly always tells, which spares widening the rest
+        return is_plain(weights.take(np.zeros(1, np.intp))) and _counts(np.asarray(weights))
     return all(map(is_plain, weights))
 
 

@@ -16,9 +16,10 @@ from irkit.runtime.native.graph.nodes import LinearNode, Tail
 from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import PRODUCTS, maps
 from irkit.runtime.native.lower.table import lowers
+from irkit.runtime.native.lower.widening import widening_kernels, widening_product
 from irkit.runtime.native.tile_ops.convolutions import ConvolutionOp, DepthwiseOp, spatial_axes
 from irkit.runtime.native.tile_ops.folded import FoldedOp, folds_for
-from irkit.runtime.native.tile_ops.linear import LinearOp, Panels, panels_for
+from irkit.runtime.native.tile_ops.linear import Arranged, LinearOp, Panels, panels_for
 from irkit.runtime.native.tile_ops.products import ProductOp
 from irkit.runtime.native.tile_ops.winograd import WinogradOp
 from irkit.runtime.native.views import View, channels_last, new_view
@@ -51,9 +52,10 @@ def convolution(lowering: Lowering, node: Node, op: Filter) -> View | None:
     if not isinstance(node, LinearNode):
         return None
     source = lowering.graph.constants[node.inputs[1]]
-    weights = source.reshape(op.grouped_shape(source.shape))
-    weights = weights.swapaxes(1, 2) if isinstance(op, ConvolutionBackpropData) else weights
-    return _filter(lowering, node, op, lowering.view(node.inputs[0]), source, weights)
+    weights = Arranged(
+        source, op.grouped_shape(source.shape), (1, 2) if isinstance(op, ConvolutionBackpropData) else (0, 0)
+    )
+    return _filter(lowering, node, op, lowering.view(node.inputs[0]), weights)
 
 
 @lowers("BinaryConvolution", uses=PRODUCTS + maps("threshold"))
@@ -64,14 +66,14 @@ def binary_convolution(lowering: Lowering, node: Node, op: BinaryConvolution) ->
     signs = op.signs(lowering.graph.constants[node.inputs[1]])
     x = lowering.map("threshold", lowering.view(node.inputs[0]), 0.0, -1 - op.pad_value, 1 - op.pad_value)
     tail = replace(node.tail, bias=node.tail.bias + op.pad_value * signs.reshape(len(signs), -1).sum(1))
-    return _filter(lowering, replace(node, tail=tail), op, x, signs, signs[None])
+    return _filter(lowering, replace(node, tail=tail), op, x, Arranged(signs, (1, *signs.shape)))
 
 
 def _residuals(lowering: Lowering, node: LinearNode) -> list[View]:
     return [lowering.view(ref) for ref in node.inputs[len(node.head.inputs) :]]
 
 
-def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, source: np.ndarray, weights: np.ndarray) -> View:
+def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: Arranged) -> View:
     """`weights` are [groups, outputs, inputs, *kernel]."""
     geometry, transposed = op.geometry(*lowering.graph.operands(node.head)), isinstance(op, ConvolutionBackpropData)
     groups, outputs, inputs = weights.shape[:3]
@@ -83,7 +85,6 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, source: n
         "outputs": [new_view(lowering.graph.shape(node), channels_last(x.rank))],
         "tail": node.tail,
         "store": lowering.settings.store,
-        "source": source,
         "weights": weights,
     }
     direct = (DepthwiseOp if depthwise else ConvolutionOp)(axes=spatial_axes(geometry, transposed), **shared)
@@ -99,9 +100,9 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, source: n
     return lowering.add(lowering.settings.choose(methods) if len(methods) > 1 else direct)
 
 
-def _suits_winograd(weights: np.ndarray, geometry: Geometry) -> bool:
+def _suits_winograd(weights: Arranged, geometry: Geometry) -> bool:
     return (
-        len(weights) == 1
+        weights.shape[0] == 1
         and weights.shape[2] > _MOST_PLANAR_CHANNELS
         and geometry.kernel in [(size, size) for size in _WINOGRAD_POINTS]
         and geometry.strides == (1, 1)
@@ -109,20 +110,26 @@ def _suits_winograd(weights: np.ndarray, geometry: Geometry) -> bool:
     )
 
 
-@lowers("MatMul", uses=PRODUCTS)
+@lowers("MatMul", uses=lambda graph, node: PRODUCTS + widening_kernels(graph, node))
 def matrix_product(lowering: Lowering, node: Node, op: MatMul) -> View:
     assert isinstance(node, LinearNode)
-    left, right = lowering.view(node.inputs[0]), lowering.operand(node.inputs[1])
+    left, residuals = lowering.view(node.inputs[0]), _residuals(lowering, node)
     if op.transpose_a and left.rank > 1:
         left = swapped(left)
-    if op.transpose_b and len(right.shape) > 1:
-        right = swapped(right) if isinstance(right, View) else right.swapaxes(-1, -2)
     if left.rank == 1:
         left = lowering.reshaped(left, (1, *left.shape))
-    if len(right.shape) == 1:
-        right = lowering.reshaped(right, (*right.shape, 1)) if isinstance(right, View) else right[:, None]
-    made = product(lowering, left, right, lowering.value(node.inputs[1]), node.tail, _residuals(lowering, node))
+    made = widening_product(lowering, node, op, left, residuals)
+    made = made or product(lowering, left, _right_side(lowering, node, op), node.tail, residuals)
     return lowering.reshaped(made, lowering.graph.shape(node))
+
+
+def _right_side(lowering: Lowering, node: Node, op: MatMul) -> View | Arranged:
+    right = lowering.operand(node.inputs[1])
+    is_vector = len(right.shape) == 1
+    shape, is_swapped = (*right.shape, 1) if is_vector else right.shape, op.transpose_b and not is_vector
+    if isinstance(right, View):
+        return swapped(right) if is_swapped else lowering.reshaped(right, shape)
+    return Arranged(right, shape, (-1, -2) if is_swapped else (0, 0))
 
 
 def swapped(view: View) -> View:
@@ -132,12 +139,11 @@ def swapped(view: View) -> View:
 def product(
     lowering: Lowering,
     left: View,
-    right: View | np.ndarray,
-    source: np.ndarray | None = None,
+    right: View | Arranged,
     tail: Tail = Tail(),  # noqa: B008
     residuals: Sequence[View] = (),
 ) -> View:
-    """As `np.matmul` on matrices. A constant `right` is a view of `source`."""
+    """As `np.matmul` on matrices."""
     rank = max(left.rank, len(right.shape))
     left = lowering.contiguous(left.with_rank(rank), rank - 1)
     right_shape = (1,) * (rank - len(right.shape)) + right.shape
@@ -146,7 +152,7 @@ def product(
     if isinstance(right, View):
         inputs += [_packed(lowering, right.with_rank(rank), panels) for panels in panels_for(right_shape[-1])]
     else:
-        weights = right.reshape(right_shape)
+        weights = replace(right, reshaped=right_shape[: rank - len(right.shape)] + right.reshaped)
     inputs += [lowering.contiguous(each, rank - 1) for each in residuals]
     store = lowering.settings.store
     return lowering.add(
@@ -156,7 +162,6 @@ def product(
             channel_axis=rank - 1,
             store=store,
             tail=tail,
-            source=source,
             weights=weights,
         )
     )

@@ -24,6 +24,7 @@ from irkit.runtime.native.lower.convolutions import product
 from irkit.runtime.native.lower.driver import lower
 from irkit.runtime.native.lower.movement import joined
 from irkit.runtime.native.lower.table import lowers
+from irkit.runtime.native.tile_ops.linear import Arranged
 from irkit.runtime.native.views import View
 
 _MOST_UNROLLED = 512
@@ -32,19 +33,19 @@ _KERNELS = kernel_sets.PRODUCTS + kernel_sets.maps("clamp", "sigmoid", "tanh", "
 
 
 class Weights(NamedTuple):
-    """One direction's, with the constants that they are views of."""
+    """One direction's."""
 
     input: np.ndarray
     recurrent: np.ndarray
     bias: np.ndarray
-    sources: Sequence[np.ndarray]
 
 
-def _linear(lowering: Lowering, x: View, weights: np.ndarray, source: np.ndarray, term: View | np.ndarray) -> View:
+def _linear(lowering: Lowering, x: View, weights: np.ndarray, term: View | np.ndarray) -> View:
     """x times the transposed weights, plus a tensor or a bias."""
+    right = Arranged(weights, weights.shape, (0, 1))
     if isinstance(term, View):
-        return product(lowering, x, weights.T, source, Tail(has_residual=True), [term])
-    return product(lowering, x, weights.T, source, Tail(bias=term))
+        return product(lowering, x, right, Tail(has_residual=True), [term])
+    return product(lowering, x, right, Tail(bias=term))
 
 
 def _gates(view: View, size: int) -> list[View]:
@@ -59,38 +60,34 @@ def _activated(lowering: Lowering, op: Recurrent, position: int, x: View, clips:
 
 def _step(lowering: Lowering, op: Recurrent, projected: View, states: Sequence[View], weights: Weights) -> list[View]:
     """`projected` is the input times its weights, plus the bias."""
-    size, hidden, source, last = op.hidden_size, states[0], weights.sources[1], projected.rank - 1
+    size, hidden, last = op.hidden_size, states[0], projected.rank - 1
     if op.gates == 1:
-        return [_activated(lowering, op, 0, _linear(lowering, hidden, weights.recurrent, source, projected))]
+        return [_activated(lowering, op, 0, _linear(lowering, hidden, weights.recurrent, projected))]
     if op.gates == 4:
-        gates = _linear(lowering, hidden, weights.recurrent, source, projected)
+        gates = _linear(lowering, hidden, weights.recurrent, projected)
         forget, admit, _, release = _gates(_activated(lowering, op, 0, gates), size)
         admitted = lowering.map("multiply", admit, _activated(lowering, op, 1, gates.part(last, 2 * size, size)))
         cell = lowering.map("affine", forget, states[1], admitted)
         return [lowering.map("multiply", release, _activated(lowering, op, 2, cell, clips=False)), cell]
-    gates = _linear(lowering, hidden, weights.recurrent[: 2 * size], source, projected.part(last, 0, 2 * size))
+    gates = _linear(lowering, hidden, weights.recurrent[: 2 * size], projected.part(last, 0, 2 * size))
     (update, reset), given = _gates(_activated(lowering, op, 0, gates), size), projected.part(last, 2 * size, size)
     if op.linear_before_reset:
-        carried = _linear(lowering, hidden, weights.recurrent[2 * size :], source, weights.bias[3 * size :])
+        carried = _linear(lowering, hidden, weights.recurrent[2 * size :], weights.bias[3 * size :])
         candidate = lowering.map("affine", reset, carried, given)
     else:
-        candidate = _linear(
-            lowering, lowering.map("multiply", reset, hidden), weights.recurrent[2 * size :], source, given
-        )
+        candidate = _linear(lowering, lowering.map("multiply", reset, hidden), weights.recurrent[2 * size :], given)
     candidate = _activated(lowering, op, 1, candidate)
     return [lowering.map("affine", update, lowering.map("subtract", hidden, candidate), candidate)]
 
 
 def _projected(lowering: Lowering, x: View, weights: Weights) -> View:
-    return _linear(lowering, x, weights.input, weights.sources[0], weights.bias[: len(weights.input)])
+    return _linear(lowering, x, weights.input, weights.bias[: len(weights.input)])
 
 
 @lowers("RNNCell", "GRUCell", "LSTMCell", uses=_KERNELS)
 def cell(lowering: Lowering, node: Node, op: Cell) -> list[View]:
     sources = [fact.value for fact in lowering.graph.operands(node)[op.state_count + 1 :]]
-    weights = Weights(
-        sources[0], sources[1], sources[2] if len(sources) > 2 else np.zeros(op.bias_size, FLOAT), sources
-    )
+    weights = Weights(sources[0], sources[1], sources[2] if len(sources) > 2 else np.zeros(op.bias_size, FLOAT))
     x, *states = (lowering.view(ref) for ref in node.inputs[: op.state_count + 1])
     return _step(lowering, op, _projected(lowering, x, weights), states, weights)
 
@@ -104,7 +101,7 @@ def sequence(lowering: Lowering, node: Node, op: Unrolled) -> list[View] | None:
         return None
     sides = []
     for side, backwards in enumerate(op.backwards):
-        weights = Weights(sources[0][side], sources[1][side], sources[2][side], sources)
+        weights = Weights(sources[0][side], sources[1][side], sources[2][side])
         projected, states, outputs = (
             _projected(lowering, x, weights),
             [each.part(1, side, 1) for each in first_states],

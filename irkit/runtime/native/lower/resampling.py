@@ -20,6 +20,7 @@ from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.lower.kernel_sets import MAXIMA, SUMS, lines, maps
 from irkit.runtime.native.lower.lines import along_axis
 from irkit.runtime.native.lower.table import lowers
+from irkit.runtime.native.lower.widening import look_up, widening_kernels
 from irkit.runtime.native.tile_ops.blends import BlendOp
 from irkit.runtime.native.views import View, new_view
 
@@ -159,11 +160,13 @@ def reduction(lowering: Lowering, node: Node, op: Reduction) -> View:
     return lowering.reshaped(x, lowering.graph.shape(node))
 
 
-@lowers("Gather", uses=MAXIMA)
+@lowers("Gather", uses=lambda graph, node: MAXIMA + widening_kernels(graph, node))
 def gather(lowering: Lowering, node: Node, op: Gather) -> View | None:
     """With constant indices: one place is a view, and a list of them a pass of one tap."""
     indices, facts = lowering.value(node.inputs[1]), lowering.graph.operands(node)
-    if indices is None or indices.ndim > 1:
+    if indices is None:
+        return look_up(lowering, node)
+    if indices.ndim > 1:
         return None
     (axis, batch), x = op.axes(*facts), lowering.view(node.inputs[0])
     places = indices.astype(np.int64).reshape(-1, 1)

@@ -14,6 +14,7 @@ import numpy as np
 from irkit.kernels import records
 from irkit.ops.windows import Geometry
 from irkit.runtime.native.tile_ops.linear import (
+    Arranged,
     LinearOp,
     Panels,
     blocked,
@@ -80,9 +81,7 @@ def spatial_axes(geometry: Geometry, transposed: bool) -> list[Axis]:
 
 @dataclass(eq=False, kw_only=True)
 class FilterOp(LinearOp):
-    source: np.ndarray
-    """The constant that the weights are a view of."""
-    weights: np.ndarray
+    weights: Arranged
     """[groups, outputs, inputs, *kernel]"""
     axes: list[Axis]
     channel_axis: int = 1
@@ -126,7 +125,7 @@ class FilterOp(LinearOp):
         return weights
 
     def _key(self, phases: Sequence[Phase]) -> tuple[object, ...]:
-        return type(self), self.weights.shape, self.weights.strides, tuple(phase.taps for phase in phases)
+        return type(self), tuple(phase.taps for phase in phases)
 
 
 def _at(start: Address, offset: object, group_step: int = 0) -> Address:
@@ -145,17 +144,17 @@ class ConvolutionOp(FilterOp):
 
     @property
     def grains(self) -> Sequence[int]:
-        return self._grains(panel_width() if len(self.weights) == 1 else self.output.shape[1])
+        return self._grains(panel_width() if self.weights.shape[0] == 1 else self.output.shape[1])
 
     def needs(self, box: Box) -> list[Box]:
         return self._needs(box, (0, self.inputs[0].shape[1]))
 
     def cycles(self, sizes: Sequence[int]) -> float:
-        groups, depth = len(self.weights), round(self.weights.shape[2] * self._taps_per_place)
+        groups, depth = self.weights.shape[0], round(self.weights.shape[2] * self._taps_per_place)
         return groups * product_cycles(sizes[0] * math.prod(sizes[2:]), depth, sizes[1] // groups)
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
-        return self.weights.itemsize * sizes[1] * math.prod(self.weights.shape[2:])
+        return records.FLOAT.itemsize * sizes[1] * math.prod(self.weights.shape[2:])
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         groups, outputs, inputs = self.weights.shape[:3]
@@ -191,7 +190,7 @@ class ConvolutionOp(FilterOp):
             weights = self._selected(phases)
             return weights if planar else np.moveaxis(weights, 2, -1)
 
-        return self.pack(self.source, (self._key(phases), planar), arrange, shape, panels)
+        return self.pack(self.weights, (self._key(phases), planar), arrange, shape, panels)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -211,7 +210,7 @@ class DepthwiseOp(FilterOp):
         return self.vectors(sizes) * (_DEPTHWISE_TAP_CYCLES * self._taps_per_place + _DEPTHWISE_STORE_CYCLES)
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
-        channels, (first, end) = len(self.weights), box[1]
+        channels, (first, end) = self.weights.shape[0], box[1]
         for phases, nest in self._phases(box, y, xs):
             offsets = self._tap_offsets(phases, xs[0])
             taps, (y_at, _, x_at) = tap_table(offsets), nest.addresses
@@ -219,7 +218,7 @@ class DepthwiseOp(FilterOp):
             ahead = max(_PIXELS_AHEAD, _FLOATS_AHEAD // channels)
             shape = (1, channels, taps.size)
             packed = self.pack(
-                self.source, self._key(phases), partial(self._selected, phases), shape, Panels(0, channels, 1)
+                self.weights, self._key(phases), partial(self._selected, phases), shape, Panels(0, channels, 1)
             )
             yield records.Depthwise(
                 **nest.counts,

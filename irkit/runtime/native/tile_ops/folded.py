@@ -10,7 +10,7 @@ import numpy as np
 from irkit.kernels import records
 from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.tile_ops.convolutions import Axis, ConvolutionOp, Phase
-from irkit.runtime.native.tile_ops.linear import panel_width
+from irkit.runtime.native.tile_ops.linear import Arranged, panel_width
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
 from irkit.runtime.native.views import new_view
 
@@ -49,8 +49,9 @@ class FoldedOp(ConvolutionOp):
         ]
         offsets = sorted({offset for _, _, offset in uses})
         weights = np.zeros((1, self.fold * outputs, *self.weights.shape[2:-1], len(offsets)), np.float32)
+        narrow = self.weights.values()
         for pixel, tap, offset in uses:
-            weights[0, pixel * outputs : (pixel + 1) * outputs, ..., offsets.index(offset)] = self.weights[0, ..., tap]
+            weights[0, pixel * outputs : (pixel + 1) * outputs, ..., offsets.index(offset)] = narrow[0, ..., tap]
         phase = Phase(0, tuple(range(len(offsets))), tuple(offsets))
         wide_axis = Axis(1, self.fold // axis.out_step * axis.in_step, [phase], axis.lowest, offsets[-1])
         output = new_view(self._widened(self.output.shape))
@@ -59,8 +60,7 @@ class FoldedOp(ConvolutionOp):
             outputs=[output],
             tail=self._wide_tail(),
             store=self.store,
-            source=weights,
-            weights=weights,
+            weights=Arranged(weights, weights.shape),
             axes=[*self.axes[:-1], wide_axis],
         )
 

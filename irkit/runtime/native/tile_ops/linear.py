@@ -11,9 +11,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from irkit.ir.model import Shape
 from irkit.kernels import records
 from irkit.kernels.data_caches import cache_sizes
 from irkit.kernels.processor import processor
+from irkit.runtime.compressed import Compressed
 from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.tile_ops.base import TileOp
 from irkit.runtime.native.tile_ops.loops import Address, PerTask, address, ceiling, largest, least, most, where
@@ -89,7 +91,25 @@ def write_panels(target: np.ndarray, weights: np.ndarray) -> None:
 @dataclass(eq=False)
 class _Packed(Buffer):
     source: object = None
-    """The weights that it was made from: while they live, their id means them."""
+    """The weights that it was made from: while they live, their address means them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arranged:
+    """A constant, reshaped and then with two axes swapped. It may be compressed, so only packing reads it."""
+
+    source: np.ndarray | Compressed
+    reshaped: Shape
+    swapped: tuple[int, int] = (0, 0)
+
+    @cached_property
+    def shape(self) -> Shape:
+        sizes, (a, b) = list(self.reshaped), self.swapped
+        sizes[a], sizes[b] = sizes[b], sizes[a]
+        return tuple(sizes)
+
+    def values(self) -> np.ndarray:
+        return np.asarray(self.source).reshape(self.reshaped).swapaxes(*self.swapped)
 
 
 class WeightStore:
@@ -98,10 +118,15 @@ class WeightStore:
     def __init__(self) -> None:
         self._buffers: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
 
-    def packed(self, source: object, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]) -> View:
+    def packed(
+        self, source: np.ndarray | Compressed, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
+    ) -> View:
         view = deferred_constant(shape, fill)
         own = _Packed(**vars(view.buffer), source=source)
-        return replace(view, buffer=self._buffers.setdefault((id(source), how, tuple(shape)), own))
+        identity = (
+            source.identity if isinstance(source, Compressed) else (source.ctypes.data, source.shape, source.strides)
+        )
+        return replace(view, buffer=self._buffers.setdefault((identity, how, tuple(shape)), own))
 
 
 def tap_table(offsets: Sequence[np.ndarray]) -> View:
@@ -125,6 +150,16 @@ def is_far(tensor: Address) -> bool:
     return tensor.buffer.size > cache_sizes().second
 
 
+def _fitting_pixels(depth: int) -> int:
+    fitting = cache_sizes().second // _INPUT_SHARE // (records.FLOAT.itemsize * max(depth, 1))
+    return min(max(fitting, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+
+
+def pixel_block(depth: int) -> int:
+    """How many pixels should meet each panel in turn, so that their inputs stay in cache until the last."""
+    return _fitting_pixels(depth) // _BLOCK_GRAIN * _BLOCK_GRAIN
+
+
 def blocked(call: records.Convolve) -> records.Convolve:
     """Sets how many pixels meet each panel in turn, and what is fetched early."""
     caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
@@ -133,8 +168,7 @@ def blocked(call: records.Convolve) -> records.Convolve:
         call.block = _FAST_BLOCK  # the weights stay close, so the output can be finished in order
     else:  # a block's inputs should stay in cache until the last panel
         pixels = max(largest(call.outer * call.middle * call.inner), 1)
-        fitting = caches.second // _INPUT_SHARE // (call.x.buffer.dtype.itemsize * max(depth, 1))
-        blocks = ceiling(pixels, min(max(fitting, _SMALLEST_BLOCK), _LARGEST_BLOCK))
+        blocks = ceiling(pixels, _fitting_pixels(depth))
         call.block = ceiling(ceiling(pixels, blocks), _BLOCK_GRAIN) * _BLOCK_GRAIN
 
     def ahead(tensor: Address) -> int:
@@ -173,28 +207,34 @@ class LinearOp(TileOp):
         return self.inputs[-1:] if self.tail.has_residual else []
 
     def pack(
-        self, source: np.ndarray, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
+        self, weights: Arranged, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
     ) -> View:
         """`arrange` gives the scaled weights, in the order of `shape`: [groups, channels, depth]."""
         return self.stored(
-            source,
+            weights,
             (how, panels),
             (shape[0], panels.count, shape[2], panels.width),
             lambda to: write_panels(to, arrange().reshape(shape)[:, panels.start : panels.end]),
         )
 
     def stored(
-        self, source: np.ndarray, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
+        self, weights: Arranged, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
     ) -> View:
         """Packed weights hold the tail's scale, so only tile ops with the same scale may share them."""
         scale = None if self.tail.scale is None else self.tail.scale.tobytes()
-        return self.store.packed(source, (how, scale), shape, fill)
+        return self.store.packed(weights.source, (weights.reshaped, weights.swapped, how, scale), shape, fill)
 
-    def scaled(self, weights: np.ndarray) -> np.ndarray:
+    def scaled(self, weights: Arranged) -> np.ndarray:
         """`weights` start with their axes of groups and of output channels."""
         if self.tail.scale is None:
-            return weights
-        return weights * self.tail.scale.reshape(*weights.shape[:2], *[1] * (weights.ndim - 2))
+            return weights.values()
+        return weights.values() * self.tail.scale.reshape(*weights.shape[:2], *[1] * (len(weights.shape) - 2))
+
+    @cached_property
+    def scales(self) -> View:
+        """The tail's scale, for a kernel whose weights cannot hold it."""
+        scale = np.float32(1) if self.tail.scale is None else self.tail.scale
+        return constant(np.broadcast_to(scale, self.output.shape[self.channel_axis]))
 
     @cached_property
     def _tail_constants(self) -> dict[str, View]:

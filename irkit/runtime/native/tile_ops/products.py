@@ -8,6 +8,7 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.runtime.native.tile_ops.linear import (
+    Arranged,
     LinearOp,
     Panels,
     blocked,
@@ -30,8 +31,7 @@ class ProductOp(LinearOp):
     """
 
     exposure = 0.5
-    source: np.ndarray | None = None
-    weights: np.ndarray | None = None
+    weights: Arranged | None = None
 
     @property
     def label(self) -> str:
@@ -66,24 +66,21 @@ class ProductOp(LinearOp):
         return product_cycles(math.prod(sizes[:-1]), self.depth, sizes[-1])
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
-        return 0 if self.weights is None else self.weights.itemsize * sizes[-1] * self.depth
+        return 0 if self.weights is None else records.FLOAT.itemsize * sizes[-1] * self.depth
 
     def _right_cursor(self, index: int, panels: Panels, box: Box, xs: Sequence[Cursor]) -> Cursor:
         """Over the output's axes: it moves only with the batch."""
-        if self.weights is None or self.source is None:
+        if self.weights is None:
             view, start = self.inputs[1 + index], xs[1 + index]
             return start._replace(strides=[*start.broadcasting(view.shape).strides[:-3], 0, 0])
         weights, batch = self.weights, self.weights.shape[:-2]
-        scale = 1 if self.tail.scale is None else self.tail.scale
         shape = (math.prod(batch), weights.shape[-1], self.depth)
-        how = "product", weights.shape, weights.strides, weights.ctypes.data
-        packed = self.pack(
-            self.source,
-            how,
-            lambda: (weights if self.tail.scale is None else weights * scale).swapaxes(-1, -2),
-            shape,
-            panels,
-        )
+
+        def arrange() -> np.ndarray:
+            values = weights.values()
+            return (values if self.tail.scale is None else values * self.tail.scale).swapaxes(-1, -2)
+
+        packed = self.pack(weights, "product", arrange, shape, panels)
         strides = [
             packed.strides[0] * math.prod(batch[axis + 1 :]) if size > 1 else 0 for axis, size in enumerate(batch)
         ]

@@ -11,6 +11,7 @@ from irkit.kernels import records
 from irkit.kernels.processor import processor
 from irkit.kernels.winograd_points import PAIRS
 from irkit.runtime.native.tile_ops.linear import (
+    Arranged,
     LinearOp,
     Panels,
     blocked,
@@ -42,8 +43,7 @@ def _filter_transform(points: int, kernel: int) -> np.ndarray:
 class WinogradOp(LinearOp):
     """For stride 1 and one group. Patches count from the map's corner, so tiling changes no result."""
 
-    source: np.ndarray
-    weights: np.ndarray
+    weights: Arranged
     """[1, outputs, inputs, kernel, kernel]"""
     points: int
     dilation: int
@@ -119,7 +119,7 @@ class WinogradOp(LinearOp):
         taps, depth = tap_runs([np.arange(inputs)])
         for panels, first, count in spans(outputs, box[1]):
             shape = (self.points**2, panels.count, inputs, panels.width)
-            packed = self.stored(self.source, (variant, panels), shape, partial(self._transform, panels))
+            packed = self.stored(self.weights, (variant, panels), shape, partial(self._transform, panels))
             products = Address(after, first - box[1][0], (0, 0, out_patch, out_plane))
             call = records.Convolve(
                 variant=panels.vectors,
