@@ -43,6 +43,9 @@ def producer(model: Model) -> str | None:
     for tag, tool in tools.items():
         for element in _elements(model, tag):
             found.setdefault(_value(element), tool)
+    for element in _elements(model, "info"):  # how OpenVINO writes a key with a space in it
+        if element.attributes.get("name") == "OpenVINO Runtime":
+            found.setdefault(_value(element), "OpenVINO")
     return ", ".join(f"{tool} {version}" for version, tool in found.items() if version) or None
 
 

@@ -1,6 +1,7 @@
 """What the profiles say with no model at hand: which releases there are, and where a layer type runs."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from irkit.checker.device import LEGACY, DeviceProfile, LayerType, Support
@@ -43,7 +44,7 @@ def _reading(profile: DeviceProfile, layer_type: LayerType) -> list[str]:
     if layer_type.version == LEGACY:
         return [name for name, each in profile.releases.items() if min(each.ir_versions) < FIRST_MODERN_VERSION]
     modern = ((name, each) for name, each in profile.releases.items() if max(each.ir_versions) >= FIRST_MODERN_VERSION)
-    return [name for name, each in modern if each.opset is None or each.opset >= layer_type.version]
+    return [name for name, each in modern if each.reads(layer_type)]
 
 
 def _layer_entry(target: Target, layer_type: LayerType, only_release: bool) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def _layer_entry(target: Target, layer_type: LayerType, only_release: bool) -> d
         limit
         for limit in profile.limits_on(layer_type)
         if any(each.kind == layer_type.kind for each in limit.types)
-        and not limit.releases.isdisjoint(by_support["accepted"])
+        and any(replace(target, release=name).has(limit) for name in by_support["accepted"])
     ]
     return {
         "device": profile.name,

@@ -42,6 +42,12 @@ class Release:
     opset: int | None
     evidence: tuple[Evidence, ...]
     note: str | None
+    unread_ops: frozenset[LayerType] = frozenset()
+    """An opset grows over several releases. These ops joined theirs later."""
+    unread_element_types: frozenset[str] = frozenset()
+
+    def reads(self, op: LayerType) -> bool:
+        return self.opset is None or (op.version <= self.opset and op not in self.unread_ops)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,8 @@ class LayerLimit:
     id: str
     types: frozenset[LayerType]
     releases: Releases
+    variants: frozenset[str]
+    """The titles of the variants that have the limit. Empty if all hardware has it."""
     applies: Condition
     outcome: str
     """refused, unknown or warning."""
@@ -98,11 +106,12 @@ class PrecisionSupport:
 
 @dataclass(frozen=True)
 class Variant:
-    """Hardware that shares a profile, but not all of its releases."""
+    """Hardware that shares a profile, but not all of its releases or limits."""
 
     title: str
     aliases: tuple[str, ...]
     releases: Releases
+    is_default: bool = False
 
 
 @dataclass
@@ -112,6 +121,10 @@ class DeviceProfile:
     aliases: tuple[str, ...] = ()
     releases: dict[str, Release] = field(default_factory=dict)
     """Oldest first."""
+    came_later: bool = False
+    """Whether OpenVINO has releases from before the device."""
+    discontinued: bool = False
+    """Whether OpenVINO has releases that no longer drive it."""
     evidence: dict[str, Evidence] = field(default_factory=dict)
     variants: list[Variant] = field(default_factory=list)
     folds_constants: Releases = frozenset()

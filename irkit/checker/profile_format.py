@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from irkit.checker.device import (
 from irkit.checker.subjects import LAYER_FACTS, TENSOR_FACTS
 from irkit.errors import FileError, InputError, IrkitError, unknown_name
 from irkit.ir.decoding import decode_text
+from irkit.ir.element_types import find_element_type
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -42,7 +44,7 @@ _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "a table", b
 _TOP_KEYS = (
     "format", "name", "title", "aliases", "extends", "folds_constants", "computes_in_fp16", "plugin",
     "compiles_to_blob", "releases", "evidence", "unsupported_message", "terms", "variant", "precision", "layers",
-    "limit",
+    "limit", "driven_by", "notes", "first_read",
 )  # fmt: skip
 # Stored copies of the Myriad profile may lack these keys, since its name once stood for them.
 _IMPLIED_BY_NAME = {"myriad": {"computes_in_fp16": True, "plugin": "MYRIAD", "compiles_to_blob": True}}
@@ -115,16 +117,18 @@ class _Table:
         return tuple(profile.evidence[name] for name in names)
 
     def types(self, profile: DeviceProfile) -> list[LayerType]:
-        found = []
-        for word in self.words("types"):
-            if not (match := _LAYER_TYPE.fullmatch(word)):
-                raise InputError(f"{word!r} is not a layer type. Write Pad (legacy), Pad-12 or Pad-*.")
-            name, version = match.groups()
-            profile.spellings.setdefault(name.lower(), name)
-            found.append(LayerType(name.lower(), EVERY_VERSION if version == "*" else int(version or LEGACY)))
+        found = [_layer_type(word, profile) for word in self.words("types")]
         if not found:
             raise InputError("The key 'types' is missing or empty.")
         return found
+
+
+def _layer_type(word: str, profile: DeviceProfile) -> LayerType:
+    if not (match := _LAYER_TYPE.fullmatch(word)):
+        raise InputError(f"{word!r} is not a layer type. Write Pad (legacy), Pad-12 or Pad-*.")
+    name, version = match.groups()
+    profile.spellings.setdefault(name.lower(), name)
+    return LayerType(name.lower(), EVERY_VERSION if version == "*" else int(version or LEGACY))
 
 
 def _release_span(spans: list[str], names: list[str]) -> Releases:
@@ -167,12 +171,15 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
     profile.plugin = top.optional("plugin", str, profile.plugin)
     profile.compiles_to_blob = top.optional("compiles_to_blob", bool, profile.compiles_to_blob)
     _read_releases(top, profile)
+    with _inside("[first_read]"):
+        _read_late_additions(_Table(top.optional("first_read", dict, {}), profile.releases), profile)
+    if "driven_by" in document:
+        _keep_releases(top.releases("driven_by", profile), profile)
+    for name, note in _by_release(top, "notes", profile).items():
+        profile.releases[name] = replace(profile.releases[name], note=note)
     if "folds_constants" in document:
         profile.folds_constants = top.releases("folds_constants", profile)
-    for span, text in top.optional("unsupported_message", dict, {}).items():
-        with _inside("[unsupported_message]"):
-            releases = _release_span(span.replace(",", " ").split(), list(profile.releases))
-            profile.unsupported_messages.update(dict.fromkeys(releases, str(text)))
+    profile.unsupported_messages.update(_by_release(top, "unsupported_message", profile))
     for name, text in top.optional("terms", dict, {}).items():
         with _inside(f"the term {name!r}"):
             profile.terms[name] = Condition(str(text), LAYER_FACTS, TENSOR_FACTS, profile.terms)
@@ -182,6 +189,42 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
             with _inside(f"[[{section}]] number {number}"):
                 read(entry, profile)
     return profile
+
+
+def _by_release(top: _Table, key: str, profile: DeviceProfile) -> dict[str, str]:
+    """A table that gives a text for each span of releases."""
+    with _inside(f"[{key}]"):
+        return {
+            release: str(text)
+            for span, text in top.optional(key, dict, {}).items()
+            for release in _release_span(span.replace(",", " ").split(), list(profile.releases))
+        }
+
+
+def _keep_releases(kept: Releases, profile: DeviceProfile) -> None:
+    if not kept:
+        raise InputError("'driven_by' names no release.")
+    names = list(profile.releases)
+    profile.came_later |= names[0] not in kept
+    profile.discontinued |= names[-1] not in kept
+    profile.releases = {name: each for name, each in profile.releases.items() if name in kept}
+
+
+def _read_late_additions(table: _Table, profile: DeviceProfile) -> None:
+    """No release reads the ops and element types that a later one is the first to read."""
+    ops: set[LayerType] = set()
+    element_types: set[str] = set()
+    for name, release in reversed(profile.releases.items()):
+        profile.releases[name] = replace(
+            release,
+            unread_ops=release.unread_ops | ops,
+            unread_element_types=release.unread_element_types | element_types,
+        )
+        for word in table.words(name):
+            if kind := find_element_type(word):
+                element_types.add(kind.name)
+            else:
+                ops.add(_layer_type(word, profile))
 
 
 def _refuse_repeated_ids(limits: list[object]) -> None:
@@ -219,10 +262,10 @@ def _read_releases(top: _Table, profile: DeviceProfile) -> None:
 
 
 def _variant(entry: object, profile: DeviceProfile) -> None:
-    table = _Table(entry, ("title", "aliases", "releases", "evidence"))
+    table = _Table(entry, ("title", "aliases", "releases", "default", "evidence"))
     table.evidence(profile)
-    releases = table.releases("releases", profile, "..")
-    profile.variants.append(Variant(table.required("title", str), tuple(table.words("aliases")), releases))
+    releases, is_default = table.releases("releases", profile, ".."), table.optional("default", bool, False)
+    profile.variants.append(Variant(table.required("title", str), tuple(table.words("aliases")), releases, is_default))
 
 
 def _precision(entry: object, profile: DeviceProfile) -> None:
@@ -250,7 +293,11 @@ def _layers(entry: object, profile: DeviceProfile) -> None:
 
 def _limit(entry: object, profile: DeviceProfile) -> None:
     keys = ("id", "types", "releases", "when", "outcome", "on_constants", "reason", "vendor", "advice", "evidence")
-    table = _Table(entry, keys)
+    table = _Table(entry, (*keys, "variants"))
+    titles = {alias: variant.title for variant in profile.variants for alias in variant.aliases}
+    for alias in table.words("variants"):
+        if alias not in titles:
+            raise unknown_name("variant", alias, titles)
     listed = {each.kind: profile.spellings[each.kind] for each in profile.layers}
     types = table.types(profile)
     for layer_type in types:
@@ -260,6 +307,7 @@ def _limit(entry: object, profile: DeviceProfile) -> None:
         table.required("id", str),
         frozenset(types),
         table.releases("releases", profile, ".."),
+        frozenset(titles[alias] for alias in table.words("variants")),
         Condition(table.optional("when", str, "True"), LAYER_FACTS, TENSOR_FACTS, profile.terms),
         table.choice("outcome", ("refused", "unknown", "warning"), "refused"),
         table.optional("on_constants", bool, False),

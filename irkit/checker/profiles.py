@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from irkit.analysis.facts import producer
-from irkit.checker.device import DeviceProfile, Release, Releases, release_title
+from irkit.checker.device import DeviceProfile, LayerLimit, Release, Releases, release_title
 from irkit.checker.profile_format import read_profile
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
@@ -35,6 +35,8 @@ class Target:
     """What names this device on a command line."""
     chosen_because: str | None = None
     """Why this release, if the user named none."""
+    stands_in_for: str | None = None
+    """The release that the user named, if it is newer than the profile."""
 
     @property
     def device(self) -> str:
@@ -63,6 +65,15 @@ class Target:
         doubted = {each.type for each in self.profile.precisions if self.release in each.refused | each.unknown}
         return tuple(each for each in ("f16", "f32") if each not in doubted)
 
+    @property
+    def stand_in_note(self) -> str | None:
+        if self.stands_in_for is None:
+            return None
+        return f"{self.stands_in_for} is newer than irkit's profile, so it is taken for {self.release}, the last known."
+
+    def has(self, limit: LayerLimit) -> bool:
+        return self.release in limit.releases and (not limit.variants or self.title in limit.variants)
+
     def __str__(self) -> str:
         return f"{self.title} on {release_title(self.release)}"
 
@@ -70,15 +81,20 @@ class Target:
 def resolve_target(device: Device, release: str | None = None, model: Model | None = None) -> Target:
     """`device` is a name, an alias or the path of a profile. With no release, the one that made `model` is taken."""
     profile = find_profile(device)
-    variant = next((each for each in profile.variants if _plain(device) in map(_plain, each.aliases)), None)
+    default = next((each for each in reversed(profile.variants) if each.is_default), None)
+    variant = next((each for each in profile.variants if _plain(device) in map(_plain, each.aliases)), default)
     title, driving = (variant.title, variant.releases) if variant else (profile.title, frozenset(profile.releases))
     usable = [each for name, each in profile.releases.items() if name in driving]
     argument = str(device) if _names_a_file(device) else str(device).upper()
-    if release is not None:
-        newest = str(release).strip().lower() in _NEWEST
-        return Target(profile, usable[-1].name if newest else find_release(profile, release), title, driving, argument)
-    name, because = _default_release(usable, model, title)
-    return Target(profile, name, title, driving, argument, because)
+    target = Target(profile, usable[-1].name, title, driving, argument)
+    if release is None:
+        name, because = _default_release(profile, usable, model, title)
+        return replace(target, release=name, chosen_because=because)
+    if str(release).strip().lower() in _NEWEST:
+        return target
+    if _is_newer_than_known(profile, str(release)):
+        return replace(target, release=list(profile.releases)[-1], stands_in_for=str(release).strip())
+    return replace(target, release=find_release(profile, release))
 
 
 def built_in_devices() -> list[str]:
@@ -88,7 +104,7 @@ def built_in_devices() -> list[str]:
 def find_profile(device: Device) -> DeviceProfile:
     if not isinstance(device, (str, os.PathLike)) or "\0" in str(device):
         raise InputError(f"A device is a name or the path of a profile, not {device!r}.")
-    return read_profile(Path(device), _require_built_in) if _names_a_file(device) else _require_built_in(str(device))
+    return read_profile(Path(device), _base) if _names_a_file(device) else _require_built_in(str(device))
 
 
 def _names_a_file(device: Device) -> bool:
@@ -105,7 +121,12 @@ def _profile_folder() -> Path:
 
 @cache
 def _shipped(name: str) -> DeviceProfile:
-    return read_profile(_profile_folder() / f"{name}.toml", _require_built_in)
+    return read_profile(_profile_folder() / f"{name}.toml", _base)
+
+
+def _base(name: str) -> DeviceProfile:
+    """What `extends` names: a device, or the releases of OpenVINO with no device."""
+    return _shipped("shared/openvino") if name.lower() == "openvino" else _require_built_in(name)
 
 
 def _names_of(profile: DeviceProfile) -> list[str]:
@@ -138,6 +159,11 @@ def _number(release: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2][:9])) if match else None
 
 
+def _is_newer_than_known(profile: DeviceProfile, release: str) -> bool:
+    wanted, known = _number(release), list(filter(None, map(_number, profile.releases)))
+    return bool(wanted and known and wanted > max(known) and not profile.discontinued)
+
+
 def find_release(profile: DeviceProfile, release: str) -> str:
     """The profile's name for `2018R4`, `2018 R4`, `R4`, `2018.4.420` or `2021.4.2 LTS`."""
     wanted, number = _plain(release), _number(str(release))
@@ -158,12 +184,16 @@ def _maker(model: Model) -> tuple[int, int] | None:
     return None
 
 
-def _default_release(releases: list[Release], model: Model | None, title: str) -> tuple[str, str]:
+def _default_release(
+    profile: DeviceProfile, releases: list[Release], model: Model | None, title: str
+) -> tuple[str, str]:
     if model is None:
         return releases[-1].name, f"it is the last release for {title}"
     readers = [each for each in releases if model.ir_version in each.ir_versions]
     stated = _maker(model)
     made = stated or _LIKELY_MAKER.get(model.ir_version, (0, 0))
+    if profile.came_later and made < (_number(releases[0].name) or made):
+        return releases[-1].name, f"the file is older than {title}, and this is its last release"
     chosen = next((each for each in readers if (_number(each.name) or (0, 0)) >= made), (readers or releases)[-1])
     if stated and _number(chosen.name) == stated:
         return chosen.name, "that release made the file"

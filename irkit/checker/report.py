@@ -99,6 +99,8 @@ def _release_notes(target: Target) -> list[Finding]:
     if target.chosen_because:
         message = f"No release was named, so the model is judged for {release}: {target.chosen_because}."
         notes.append(Finding("default-release", "note", None, message, "If you run another, name it with --release."))
+    if target.stand_in_note:
+        notes.append(Finding("newer-release", "note", None, target.stand_in_note, "A later irkit may know it."))
     if target.facts.note:
         notes.append(Finding("evidence", "note", None, f"{target}: {target.facts.note}"))
     return notes

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 from typing import Any
 
 from irkit.checker.survey import Survey
+from irkit.ir.graph import all_elements
 from irkit.ir.model import Layer, Ref, Shape
 from irkit.ops.base import Undetermined
 
@@ -54,6 +56,30 @@ class TensorFacts:
         return -1 in self.shape or self._survey.model.layer(self._ref.layer).has_any_rank
 
     @property
+    def any_rank(self) -> bool:
+        return self._survey.model.layer(self._ref.layer).has_any_rank
+
+    @property
+    def bounded(self) -> bool:
+        """Whether no size is without an upper bound. Only an input can state one."""
+        maker = self._survey.model.layer(self._ref.layer)
+        if maker.is_input and not maker.has_any_rank:
+            return all(each.most is not None for each in maker.stated_bounds)
+        return not self.dynamic
+
+    @property
+    def layout(self) -> tuple[str, ...]:
+        """The names of its axes, in lower case, if the file records them."""
+        recorded = all_elements(self._survey.model.port(self._ref).extras)
+        text = next((each.attributes["layout"] for each in recorded if "layout" in each.attributes), "")
+        return tuple(re.findall(r"[\w?.]+", text.lower()))
+
+    @property
+    def floating(self) -> bool:
+        kind = self._survey.model.type_of(self._ref)
+        return bool(kind and kind.dtype.kind == "f")
+
+    @property
     def varies(self) -> bool:
         return self._ref.layer in self._survey.varying
 
@@ -81,6 +107,10 @@ class LayerFacts:
     @property
     def kind(self) -> str:
         return self._layer.kind
+
+    @property
+    def ir_version(self) -> int:
+        return self._survey.model.ir_version
 
     @cached_property
     def inputs(self) -> tuple[TensorFacts, ...]:
@@ -117,6 +147,10 @@ class LayerFacts:
         if isinstance(default, tuple):
             return attributes.numbers(name, default)
         return attributes.text(name, str(default)).lower()
+
+    def from_data(self, *operands: int) -> bool:
+        """Whether one of these inputs is present and known only at run time."""
+        return any(not each.constant for place, each in enumerate(self.inputs) if place in operands)
 
     def has_blob(self, name: str) -> bool:
         return name in self._layer.blobs

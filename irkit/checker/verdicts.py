@@ -118,6 +118,7 @@ class _Judge:
     def graph(self, survey: Survey) -> Iterator[DeviceFinding]:
         folds = self.release in self.profile.folds_constants
         for layer in survey.layers:
+            yield from self.unread_element_types(survey, layer)
             if layer.is_constant or layer.is_result:
                 continue
             folded = folds and layer.id not in survey.running
@@ -144,8 +145,9 @@ class _Judge:
             name = layer.attributes.get("type", "").strip() or name
         if (name, layer.version) not in self._by_type:
             layer_type = LayerType(name.lower(), LEGACY if self.model.is_legacy else self.op_version(layer))
-            limits = [each for each in self.profile.limits_on(layer_type) if self.release in each.releases]
-            verdict = None if layer.is_input else self.opset_finding(layer) or self.support_finding(name, layer_type)
+            limits = [each for each in self.profile.limits_on(layer_type) if self.target.has(each)]
+            verdict = self.opset_finding(layer, layer_type) or self.support_finding(name, layer_type)
+            verdict = None if layer.is_input else verdict
             self._by_type[name, layer.version] = verdict, limits
         return self._by_type[name, layer.version]
 
@@ -156,16 +158,27 @@ class _Judge:
         versions.update(entry.versions if entry else ())
         return max((each for each in versions if each <= (layer.opset or 1)), default=min(versions, default=1))
 
-    def opset_finding(self, layer: Layer) -> DeviceFinding | None:
-        if self.model.is_legacy or self.target.opset is None or (layer.opset or 0) <= self.target.opset:
+    def opset_finding(self, layer: Layer, layer_type: LayerType) -> DeviceFinding | None:
+        if self.model.is_legacy or self.target.opset is None:
             return None
-        message = (
-            f"{layer.type} is written in {layer.version}, and {release_title(self.release)} reads opsets "
-            f"up to {self.target.opset}."
-        )
-        vendor = f"Cannot create {layer.type} layer {{layer}} id:{{id}} from unsupported opset: {layer.version}"
+        written = f"{layer.type} is written in {layer.version}, and {release_title(self.release)}"
+        if (layer.opset or 0) > self.target.opset:
+            vendor = f"Cannot create {layer.type} layer {{layer}} id:{{id}} from unsupported opset: {layer.version}"
+            return self.unread("opset", f"{written} reads opsets up to {self.target.opset}.", vendor)
+        if layer_type in self.target.facts.unread_ops:
+            vendor = f"Opset {layer.version} doesn't contain the operation with type: {layer.type}"
+            return self.unread("opset", f"{written} does not have it there yet.", vendor)
+        return None
+
+    def unread_element_types(self, survey: Survey, layer: Layer) -> Iterator[DeviceFinding]:
+        for ref in layer.refs:
+            if (kind := TensorFacts(survey, ref).type) in self.target.facts.unread_element_types:
+                message = f"{release_title(self.release)} does not read the element type {kind}."
+                yield _about(layer, self.unread("unread-type", message, f"Incorrect type: {kind.upper()}"))
+
+    def unread(self, rule: str, message: str, vendor: str) -> DeviceFinding:
         evidence = self.cite(self.target.facts.evidence)
-        return DeviceFinding("opset", "error", None, message, self.conversion_step(), vendor, evidence=evidence)
+        return DeviceFinding(rule, "error", None, message, self.conversion_step(), vendor, evidence=evidence)
 
     def support_finding(self, name: str, layer_type: LayerType) -> DeviceFinding | None:
         entry = self.profile.entry(layer_type, self.release)

@@ -27,7 +27,8 @@ Row = list[DeviceReport] | IrkitError
     "--device",
     "devices",
     multiple=True,
-    help="MYRIAD (the default; also NCS, NCS2, OAK), GPU, CPU, all, or the .toml of your own profile. Repeatable.",
+    help="MYRIAD (the default; also NCS, NCS2, OAK), NPU (also NPU3720, NPU5010), GPU, CPU, all, or the .toml of "
+    "your own profile. Repeatable.",
 )
 @click.option("--release", help="The OpenVINO release, such as 2018R4 or 2021.4. Default: the one that made the file.")
 @report_options()

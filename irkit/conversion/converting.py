@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from irkit.checker.device import Release, release_title
 from irkit.checker.profiles import resolve_target
-from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade
+from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade, downgrade_for
 from irkit.conversion.legacy_versions import as_legacy_version
 from irkit.conversion.precision import with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
@@ -56,7 +56,8 @@ def conversion(
 ) -> Conversion:
     require_sound_structure(model)
     # Every release has a CPU plugin, and all plugins share the reader.
-    reader, kind = None if release is None else resolve_target("cpu", release).facts, _float_type(precision)
+    target, kind = None if release is None else resolve_target("cpu", release), _float_type(precision)
+    reader = target.facts if target else None
     version = choose_version(model, ir_version, reader)
     done = Conversion(model, rounds_weights=kind == F16, strips_quantization=strips and is_quantized(model))
     if version >= FIRST_MODERN_VERSION and model.is_legacy:
@@ -70,6 +71,8 @@ def conversion(
     if kind:
         done.model = with_precision(done.model, kind)
     done.model = written_for(done.model, version, reader)
+    if target and target.stand_in_note:
+        done.notes.append(target.stand_in_note)
     return done
 
 
@@ -122,7 +125,9 @@ def _downgraded(model: Model, version: int, reader: Release | None) -> Model:
     if version == 10 and (reader or model.ir_version > 10):
         require_static_inputs(model, "IR v10")
         opsets.append(LAST_OPSET_OF_V10)
-    return downgrade(model, min(opsets)).whole(who) if opsets else model
+    if not opsets:
+        return model
+    return (downgrade_for(model, reader, min(opsets)) if reader else downgrade(model, min(opsets))).whole(who)
 
 
 def written_for(model: Model, version: int, reader: Release | None) -> Model:

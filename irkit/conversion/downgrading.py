@@ -1,10 +1,12 @@
 """Rewrites a model in the opsets of an older release, one op version at a time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from irkit.checker.device import LayerType, Release
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import element_type_of
-from irkit.ir.graph import all_layers, consumers
+from irkit.ir.graph import all_layers, consumers, graphs
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.weights import Blob
 from irkit.ops.table import find_op, op_version
@@ -37,6 +39,21 @@ class Downgraded:
         ).at(layers[0].name_in_file)
 
 
+def downgrade_for(model: Model, reader: Release, highest_opset: int) -> Downgraded:
+    """As `downgrade`, and also without the ops and element types that came after the release."""
+    ops = ((entry, layer) for _, layer in all_layers(model) if (entry := find_op(layer)))
+    if any(LayerType(layer.kind, op_version(entry, layer)) in reader.unread_ops for entry, layer in ops):
+        highest_opset = min(highest_opset, (reader.opset or 1) - 1)
+    done = downgrade(model, highest_opset)
+    for graph in graphs(done.model):
+        _unpack_constants(graph, reader.unread_element_types)
+    for layer in done.model.layers:
+        for kind in filter(None, map(done.model.type_of, layer.refs)):
+            if kind.name in reader.unread_element_types:
+                done.stuck.setdefault(layer.id, f"it has the element type {kind.name}")
+    return done
+
+
 def downgrade(model: Model, highest_opset: int) -> Downgraded:
     """A copy with no op newer than `highest_opset`, as far as that is possible."""
     if _needs_folding(model, highest_opset):
@@ -60,7 +77,7 @@ def downgrade(model: Model, highest_opset: int) -> Downgraded:
             for each, reason in inner.stuck.items():
                 stuck.setdefault(layer.id, f"in its body, {inner.model.layer(each).type}: {reason}")
     if highest_opset <= LAST_OPSET_OF_2022:
-        _unpack_constants(model)
+        _unpack_constants(model, _PACKED_TYPES)
     return Downgraded(model, {each: reason for each, reason in stuck.items() if each in model})
 
 
@@ -91,13 +108,13 @@ def _relabelled(model: Model, highest_opset: int) -> Model:
     return model
 
 
-def _unpack_constants(model: Model) -> None:
+def _unpack_constants(model: Model, types: Collection[str]) -> None:
     """Stores in a plain type each compressed weight whose type came later."""
     readers = consumers(model)
     for layer in model.layers:
         kind = model.type_of(Ref(layer.id)) if layer.is_constant else None
         users = readers[Ref(layer.id)]
-        if kind and kind.name in _PACKED_TYPES and all(user.kind == "convert" for user, _ in users):
+        if kind and kind.name in types and all(user.kind == "convert" for user, _ in users):
             values = model.constant(layer)
             plain = element_type_of(values.dtype)
             layer.blobs["custom"], layer.attributes["element_type"] = Blob.of(values), plain.name

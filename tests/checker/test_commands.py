@@ -56,7 +56,7 @@ def test_every_device_gives_a_matrix():
 
 def test_all_means_the_devices_that_a_release_has():
     reports = json.loads(irkit_command("check", SAMPLE, "-d", "all", "--release", "2026.5", "--json").output)["reports"]
-    assert [each["device"] for each in reports] == ["cpu", "gpu"]
+    assert [each["device"] for each in reports] == ["cpu", "gpu", "npu"]
 
 
 def test_one_unreadable_file_does_not_lose_the_others(tmp_path):
