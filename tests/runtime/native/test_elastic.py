@@ -127,6 +127,13 @@ HEAD_OF_A_NETWORK = {
     "tokens": lambda net, x: x,
     "mean": lambda net, x: net.linear(net.add("ReduceMean", x, [1]), 5),
     "last token": lambda net, x: net.linear(net.add("Gather", x, net.const(-1), net.const(1)), 5),
+    "merged with the batch": lambda net, x: net.declared(
+        "Reshape",
+        net.linear(net.add("Reshape", x, [-1, WIDTH], special_zero=False), WIDTH),
+        net.add("ShapeOf", x, opset=3),
+        special_zero=True,
+        shape=OPEN.shape,
+    ),
     "over tokens": lambda net, x: net.add("SoftMax", x, axis=1),
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,14 +20,15 @@ from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Graph
 from irkit.runtime.native.elastic.caches import Cache, Growing, find_caches, new_block, taken_block
 from irkit.runtime.native.elastic.probes import Guesser, Probe
-from irkit.runtime.native.elastic.template import Sizes, Template, Unsuitable
+from irkit.runtime.native.elastic.prologue import Sizes
+from irkit.runtime.native.elastic.template import Template, Unsuitable
 from irkit.runtime.native.execute.program import Program, Workspace
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.sizes import Size, Worksheet, corner
 
 Planner = Callable[[BoundGraph], Program]
 MOST_TEMPLATES = 8
-_MOST_PROBES = 64
+_MOST_PROBES, _MOST_PASSED = 64, 4096
 _LEAST_CAPACITY, _LEAST_CACHE = 64, 512
 """A cache is sure to grow, and memory that it has not reached is never touched."""
 
@@ -70,6 +72,8 @@ class _Stage:
     def __init__(self) -> None:
         self.workspace = Workspace()
         self.blocks: dict[Ref, np.ndarray] = {}
+        self.held: dict[Ref, np.ndarray] = {}
+        """The value of a variable that each block holds. A session never writes to those."""
 
 
 class _Layout:
@@ -97,15 +101,19 @@ class _Runner:
     ) -> None:
         self.template, self._plan = Template(graph, dtypes, probe, caches), plan
         self.layout: _Layout | None = None
-        self._passed: list[object] = [None] * len(self.template.checks)
-        """For each check, the sizes at which it last passed."""
+        self._passed: set[tuple[int, ...]] = set()
+        """Lengths at which the checks have passed."""
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         template = self.template
         lengths = self._lengths(arrays)
         sizes = template.probe.sizes(lengths)
-        values = self._prologue(arrays, sizes)
-        self._require_fit(values, sizes)
+        values = dict(zip(template.graph.inputs, arrays, strict=True))
+        try:
+            template.prologue.run(values, sizes, checked=not self._has_room(lengths))
+        except (IrkitError, ValueError, LookupError, ArithmeticError):
+            raise Unsuitable from None
+        self._require_fit(values, lengths, sizes)
         layout = self._layout_for(lengths)
         try:
             stage = layout.idle.pop()
@@ -118,54 +126,39 @@ class _Runner:
 
     def _lengths(self, arrays: Sequence[np.ndarray]) -> list[int]:
         probe, marks = self.template.probe, self.template.marks
-        for array, shape in zip(arrays, probe.shapes, strict=True):
-            if array.ndim != len(shape) or any(
-                b != a and b not in marks for a, b in zip(array.shape, shape, strict=True)
-            ):
+        for given, shape in set(zip([array.shape for array in arrays], probe.shapes, strict=True)):
+            if len(given) != len(shape) or any(b != a and b not in marks for a, b in zip(given, shape, strict=True)):
                 raise Unsuitable
         lengths = [arrays[symbol.input].shape[symbol.axis] for symbol in probe.symbols]
         if not all(length or symbol.is_past for symbol, length in zip(probe.symbols, lengths, strict=True)):
             raise Unsuitable
         return lengths
 
-    def _prologue(self, arrays: Sequence[np.ndarray], sizes: Sizes) -> dict[Ref, np.ndarray]:
-        template = self.template
-        values = dict(zip(template.graph.inputs, arrays, strict=True))
-        values |= {ref: node.op.run(template.fact(node.inputs[0], sizes)) for ref, node in template.shapes.items()}
-        constants = template.graph.constants
-        try:
-            for node in template.prologue:
-                operands = [values[ref] if ref in values else constants[ref] for ref in node.inputs]
-                values.update(zip(node.outputs, run_op(node.op, operands), strict=False))
-        except IrkitError:
-            raise Unsuitable from None
-        return values
-
-    def _require_fit(self, values: dict[Ref, np.ndarray], sizes: Sizes) -> None:
+    def _require_fit(self, values: dict[Ref, np.ndarray], lengths: Sequence[int], sizes: Sizes) -> None:
         """By induction over the body, every tensor then has the shape that the template expects."""
         template = self.template
-        given = (*template.inputs, *(cache.past for cache in template.caches))
-        if any(values[ref].shape != template.shape(ref, sizes) for ref in given):
+        for given, shape in {(values[ref].shape, shape) for ref, shape in template.given.items()}:
+            if given != tuple(map(sizes.get, shape, shape)):
+                raise Unsuitable
+        if any(values[ref].tolist() != template.prologue.value(ref, sizes).tolist() for ref in template.guessed):
             raise Unsuitable
-        if any(values[ref].tolist() != template.parameter(ref, sizes).tolist() for ref in template.parameters):
-            raise Unsuitable
-        for index, (node, marks) in enumerate(template.checks):
-            own = [sizes[mark] for mark in marks]
-            if node in template.rigid or self._passed[index] != own:
+        is_new = tuple(lengths) not in self._passed
+        for node in template.checks:
+            if is_new or node in template.rigid:
                 template.require_fit(node, sizes, values if node in template.rigid else {})
-                self._passed[index] = own
+        if len(self._passed) < _MOST_PASSED:
+            self._passed.add(tuple(lengths))
+
+    def _has_room(self, lengths: Sequence[int]) -> bool:
+        return self.layout is not None and all(map(operator.le, lengths, self.layout.capacities))
 
     def _layout_for(self, lengths: Sequence[int]) -> _Layout:
         """Capacities double, so a program is replaced only a few times however many lengths it meets."""
         layout = self.layout
-        if layout is None or any(length > room for length, room in zip(lengths, layout.capacities, strict=True)):
-            symbols = self.template.probe.symbols
-            least = (
-                layout.capacities if layout else [_LEAST_CACHE if each.is_past else _LEAST_CAPACITY for each in symbols]
-            )
-            capacities = [
-                max(room, 1 << (length - 1).bit_length()) for room, length in zip(least, lengths, strict=True)
-            ]
+        if layout is None or any(map(operator.gt, lengths, layout.capacities)):
+            least = [_LEAST_CACHE if symbol.is_past else _LEAST_CAPACITY for symbol in self.template.probe.symbols]
+            needed = [1 << (length - 1).bit_length() for length in lengths]
+            capacities = list(map(max, needed, layout.capacities if layout else least))
             layout = self.layout = _Layout(self.template, capacities, self._plan)
         return layout
 
@@ -178,7 +171,10 @@ class _Runner:
             if not is_kept and ref not in stage.blocks:
                 stage.blocks[ref] = new_block(*layout.rooms[ref])
             block = new_block(*layout.rooms[ref]) if is_kept else stage.blocks[ref]
-            corner(block, value.shape)[...] = value
+            if stage.held.get(ref) is not value:
+                corner(block, value.shape)[...] = value
+            if ref in carried and not is_kept:
+                stage.held[ref] = value
             return block
 
         blocks = [filled(ref, values[ref]) for ref in template.inputs]

@@ -31,6 +31,10 @@ class Probe(NamedTuple):
     shapes: tuple[Shape, ...]
     symbols: tuple[Symbol, ...]
 
+    @property
+    def marks(self) -> Collection[int]:
+        return self.sizes([symbol.mark for symbol in self.symbols]).keys()
+
     def sizes(self, of_symbols: Sequence[Any]) -> dict[int, Any]:
         """By mark: the size of each symbol, and of each cache with each other symbol appended."""
         pairs = list(zip(self.symbols, of_symbols, strict=True))

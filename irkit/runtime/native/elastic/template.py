@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from irkit.errors import IrkitError
 from irkit.ir.model import Ref, Shape
 from irkit.ops.base import Fact, Undetermined
+from irkit.ops.definitions.movement import Concat, Splitting
 from irkit.ops.definitions.products import ScaledDotProductAttention
 from irkit.ops.definitions.shapes import Broadcast, Reshaping
 from irkit.ops.definitions.slicing import Slicing
 from irkit.ops.reference import infer_op
 from irkit.runtime.graph import Graph, Node
+from irkit.runtime.native.elastic.batches import unmerged
 from irkit.runtime.native.elastic.caches import Cache
 from irkit.runtime.native.elastic.probes import Probe
+from irkit.runtime.native.elastic.prologue import SHORT_LIST, Prologue, Sizes, kind_of
 from irkit.runtime.native.elastic.stretching import stretches
 from irkit.runtime.native.graph.binding import BoundGraph, bind
 
-Sizes = Mapping[int, int]
-"""The size that each mark stands for."""
-_SHORT_LIST = 8
 _SCALE = 4
 _MOST_IN_NUMPY = 0.2
 """Of the FLOPs. With more, a program for each shape is the better choice."""
@@ -34,39 +31,41 @@ class Unsuitable(Exception):
     """The graph, or this call of it, does not fit the template. It then gets a program of its own."""
 
 
-class Check(NamedTuple):
-    """One node for all that are alike, so that the repeated layers of a network pass their shape rules once."""
-
-    node: Node
-    marks: tuple[int, ...]
-
-
 class Template:
     def __init__(self, graph: Graph, dtypes: Sequence[np.dtype], probe: Probe, caches: Sequence[Cache]) -> None:
-        self.graph, self.probe, self.caches = graph, probe, caches
-        self.marks = probe.sizes([symbol.mark for symbol in probe.symbols])
-        self.bound, rest = bind(graph, [Fact(*each) for each in zip(probe.shapes, dtypes, strict=True)])
+        self.probe, self.caches = probe, caches
+        self.marks = probe.marks
+        inputs = [Fact(*each) for each in zip(probe.shapes, dtypes, strict=True)]
+        self.bound, rest = bind(graph, inputs)
         if rest:
             raise Unsuitable
-        self._aliases: dict[Ref, Ref] = {}
-        """Tensors of the prologue that equal an earlier one."""
-        self.shapes: dict[Ref, Node] = {}
-        """The shapes that the prologue reads of tensors in the body. They are filled in, not computed."""
+        self.graph = unmerged(graph, self.bound, self.marks)
+        if self.graph is not graph:
+            self.bound, _ = bind(self.graph, inputs)
         self.parameters: set[Ref] = set()
         """Values of the prologue that the body takes as constants, with their marks filled in."""
         self.rigid: set[Node] = set()
         """The nodes of the body that do not stretch, and so run by their definitions."""
 
-        sized, early, body = self._divided()
-        self.prologue = self._prologue(sized | early, body)
-        self.body = [self._with_aliases(node) for node in body]
+        before, body = self._divided()
+        sources = [graph.inputs[symbol.input] for symbol in probe.symbols] + [cache.past for cache in caches]
+        made = {ref for node in body for ref in node.outputs} | {cache.join.inputs[0] for cache in caches}
+        self.prologue = Prologue(graph, self.bound.facts, probe, made.union(sources))
+        for node in before:
+            self.prologue.add(node)
+        self.body = [self.prologue.aliased(node) for node in body]
         self.rigid = {new for old, new in zip(body, self.body, strict=True) if old in self.rigid}
-        self.outputs = [self._aliases.get(ref, ref) for ref in graph.outputs]
-        self.inputs = self._body_inputs()
-        self.checks = list({self._signature(node): Check(node, self._marks_of(node)) for node in self.body}.values())
+        self.outputs = [self.prologue.alias(ref) for ref in graph.outputs]
+        self.inputs = self._body_inputs(made)
 
-    def _divided(self) -> tuple[set[Node], set[Node], list[Node]]:
-        """The nodes that depend only on shapes, those up to an early one that does not stretch, and the body."""
+        self.given = {ref: self.bound.facts[ref].shape for ref in (*self.inputs, *sources)}
+        """Each call is checked for these shapes, for the `guessed` parameters, and by the `checks`."""
+        self.guessed = self.parameters - self.prologue.known
+        self.checks = list({self._signature(node): node for node in self.body if self._needs_check(node)}.values())
+        self.prologue.keep([*self.inputs, *self.guessed])
+
+    def _divided(self) -> tuple[list[Node], list[Node]]:
+        """The prologue is what depends only on shapes, and what leads up to an early node that does not stretch."""
         graph, facts = self.graph, self.bound.facts
         known, late = set(graph.constants), set[Ref]()
         sized, openers, joins = set(), set[Node](), {cache.join for cache in self.caches}
@@ -84,11 +83,11 @@ class Template:
             if node not in joins and not self._stretches(node):
                 (self.rigid if is_late else openers).add(node)
         feeding = graph.part(known | set(graph.inputs), tuple(ref for node in openers for ref in node.outputs))
-        early = set(feeding.nodes)
-        body = [node for node in graph.nodes if node not in sized and node not in early and node not in reorders]
+        before = sized.union(feeding.nodes)
+        body = [node for node in graph.nodes if node not in before and node not in reorders]
         if sum(map(self._flops, self.rigid)) >= _MOST_IN_NUMPY * sum(map(self._flops, body)):
             raise Unsuitable
-        return sized, early, body
+        return [node for node in graph.nodes if node in before], body
 
     def _stretches(self, node: Node) -> bool:
         """A mark among the operands' values must end up as a size."""
@@ -108,44 +107,15 @@ class Template:
     def _is_parameter(self, node: Node, position: int) -> bool:
         fact = self.bound.facts[node.inputs[position]]
         is_scale = isinstance(node.op, ScaledDotProductAttention) and position == _SCALE
-        is_short = fact.has_value and fact.rank < 2 and fact.value.size <= _SHORT_LIST
+        is_short = fact.has_value and fact.rank < 2 and fact.value.size <= SHORT_LIST
         return is_short and (is_scale or position in node.op.index_operands)
 
     def _flops(self, node: Node) -> int:
         inputs, outputs = ([self.bound.facts[ref].shape for ref in refs] for refs in (node.inputs, node.outputs))
         return node.op.flops(inputs, outputs) if node.op.is_heavy else 0
 
-    def _prologue(self, nodes: Collection[Node], body: list[Node]) -> list[Node]:
-        """Each layer of a transformer works out the same shapes again. Here each sum is kept once."""
-        made = {ref for node in body for ref in node.outputs}
-        made |= {ref for cache in self.caches for ref in (cache.past, cache.join.inputs[0])}
-        first: dict[Hashable, Node] = {}
-        kept = []
-        for node in (self._with_aliases(each) for each in self.graph.nodes if each in nodes):
-            if is_filled_in := node.op.reads_only_shapes and node.inputs[0] in made:
-                key: Hashable = _kind(node), self.bound.facts[node.inputs[0]].shape
-            else:
-                key = _kind(node), *(self._constant_key(ref) or ref for ref in node.inputs)
-            if first.setdefault(key, node) is not node:
-                self._aliases.update(zip(node.outputs, first[key].outputs, strict=True))
-            elif is_filled_in:
-                self.shapes[node.outputs[0]] = node
-            else:
-                kept.append(node)
-        return kept
-
-    def _with_aliases(self, node: Node) -> Node:
-        return replace(node, inputs=tuple(self._aliases.get(ref, ref) for ref in node.inputs))
-
-    def _constant_key(self, ref: Ref) -> Hashable:
-        fact = self.bound.facts[ref]
-        if ref in self.graph.constants and math.prod(fact.shape) <= _SHORT_LIST:
-            return fact.shape, fact.dtype, np.asarray(fact.value).tobytes()
-        return None
-
-    def _body_inputs(self) -> list[Ref]:
+    def _body_inputs(self, made: Collection[Ref]) -> list[Ref]:
         """Also finds the parameters. A cache is not among the inputs."""
-        made = {ref for node in self.body for ref in node.outputs} | {cache.join.inputs[0] for cache in self.caches}
         read = dict.fromkeys(self.outputs)
         for node in self.body:
             for position, ref in enumerate(node.inputs):
@@ -160,36 +130,26 @@ class Template:
     def _marks_in(self, sizes: Sequence[int]) -> list[int]:
         return [size for size in sizes if size in self.marks]
 
-    def _marks_of(self, node: Node) -> tuple[int, ...]:
-        facts = self.bound.facts
-        sizes = [size for ref in (*node.inputs, *node.outputs) for size in facts[ref].shape]
-        sizes += [
-            size for ref in self.parameters.intersection(node.inputs) for size in facts[ref].value.ravel().tolist()
-        ]
-        return tuple(set(self._marks_in(sizes)))
+    def _needs_check(self, node: Node) -> bool:
+        """The other ops that stretch only pass on the sizes of their operands."""
+        return node in self.rigid or isinstance(node.op, (Reshaping, Broadcast, Slicing, Splitting, Concat))
 
     def _signature(self, node: Node) -> Hashable:
+        """Equal for nodes that pass their shape rules together, as those of a network's repeated layers do."""
         facts = self.bound.facts
         if node in self.rigid:
             return node
-        operands = [
-            self._constant_key(ref) or (ref if ref in self.parameters else (facts[ref].shape, facts[ref].dtype))
-            for ref in node.inputs
-        ]
-        return _kind(node), *operands, *(facts[ref].shape for ref in node.outputs)
+        values = [self.prologue.operand_key(ref) for ref in node.inputs if facts[ref].has_value]
+        return kind_of(node), *values, *((facts[ref].shape, facts[ref].dtype) for ref in (*node.inputs, *node.outputs))
 
     def shape(self, ref: Ref, sizes: Sizes) -> Shape:
         return tuple([sizes.get(size, size) for size in self.bound.facts[ref].shape])
-
-    def parameter(self, ref: Ref, sizes: Sizes) -> np.ndarray:
-        probed = self.bound.facts[ref].value
-        return np.array([sizes.get(each, each) for each in probed.ravel().tolist()], probed.dtype).reshape(probed.shape)
 
     def fact(self, ref: Ref, sizes: Sizes) -> Fact:
         if ref in self.graph.constants:
             return self.bound.facts[ref]
         if ref in self.parameters:
-            return Fact.of(self.parameter(ref, sizes))
+            return Fact.of(self.prologue.value(ref, sizes))
         fact = Fact((), self.bound.facts[ref].dtype)
         fact.shape = self.shape(ref, sizes)  # as they are, since a size may be marked as a capacity
         return fact
@@ -206,7 +166,7 @@ class Template:
 
     def bound_body(self, capacities: Sizes) -> BoundGraph:
         """Its inputs are the template's and then the caches, each of which has room for what is appended to it."""
-        for node, _ in self.checks:
+        for node in self.checks:
             if node not in self.rigid:
                 self.require_fit(node, capacities, {})
         refs = {*self.outputs, *(ref for node in self.body for ref in (*node.inputs, *node.outputs))}
@@ -226,11 +186,3 @@ class Template:
             rigid=frozenset(self.rigid),
             is_elastic=True,
         )
-
-
-def _kind(node: Node) -> Hashable:
-    """Equal for nodes that compute the same function."""
-    op = node.op
-    if op.layer.bodies or op.is_custom:
-        return node
-    return type(op), op.version, len(node.outputs), *op.layer.attributes.items()

@@ -143,8 +143,8 @@ class Frame:
     def point_at(self, arrays: Sequence[np.ndarray]) -> None:
         """`arrays` are the inputs and then the outputs, each contiguous."""
         self._arrays = arrays
-        for slot, array in enumerate(arrays, FIRST_ARRAY_SLOT):
-            self.bases[:, slot] = array.ctypes.data
+        if arrays:
+            self.bases[:, FIRST_ARRAY_SLOT:] = [array.ctypes.data for array in arrays]
 
     def resize(self, sizes: Sequence[Any]) -> None:
         """`sizes` are the values of the program's worksheet."""
