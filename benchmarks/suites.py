@@ -44,7 +44,8 @@ def _require_agreement(trials: Sequence[Trial], results: Sequence[dict[str, Any]
     """All but a few values, since a near tie may flip a label or reorder two boxes."""
     ours = np.array(results[0]["values"])
     for trial, result in zip(trials[1:], results[1:], strict=True):
-        if (trial.xml, trial.precision) == (trials[0].xml, trials[0].precision):
+        # OpenVINO's defaults round a decoder's cache and the operands of compressed weights to 8 bits.
+        if not trial.job and (trial.xml, trial.precision) == (trials[0].xml, trials[0].precision):
             theirs = np.array(result["values"])
             if np.mean(np.abs(ours - theirs) <= 1e-3 * np.abs(theirs).max()) < 0.98:
                 sys.exit(f"irkit and {trial.engine} disagree on {trial.xml}.")
@@ -165,7 +166,7 @@ def models(bench: Bench) -> Rows:
     yield "Model", "irkit, ms", "OpenVINO, ms", "Ratio"
     ratios = []
     for path in bench.models:
-        model, name = irkit.load(path), path.parent.name if path.stem == "model" else path.stem
+        model, name = irkit.load(path), _name(path)
         is_quantised = any("quantize" in layer.type.lower() for layer in model.layers)
         if is_quantised or any(-1 in port.shape for port in model.inputs):
             continue
@@ -178,4 +179,25 @@ def models(bench: Bench) -> Rows:
         yield "**geometric mean**", "", "", _mean(ratios)
 
 
-SUITES = {suite.__name__: suite for suite in (networks, modes, start, scaling, convolutions, models)}
+def text(bench: Bench) -> Rows:
+    """Those among `--models` that take tokens. One with state generates, and the others read sentences."""
+    yield "Model", "Job", "Threads", "irkit, ms", "OpenVINO, ms", "Ratio", "Peak memory, ratio"
+    for threads in (1, 2):
+        ratios = []
+        for path in bench.models:
+            model = irkit.load(path)
+            if any(port.name.endswith("input_ids") for port in model.inputs):
+                job = "generate" if any(layer.kind == "assign" for layer in model.layers) else "varied"
+                ours, theirs = bench.race([Trial(engine, str(path), threads, job=job) for engine in ENGINES[:2]])
+                ratios.append(ours["run"] / theirs["run"])
+                times, memory = map(_milliseconds, (ours, theirs)), ours["peak"] / theirs["peak"]
+                yield _name(path), job, str(threads), *times, f"{ratios[-1]:.2f}", f"{memory:.2f}"
+        if ratios:
+            yield "**geometric mean**", "", str(threads), "", "", _mean(ratios), ""
+
+
+def _name(path: Path) -> str:
+    return path.parent.name if path.stem.endswith("model") else path.stem
+
+
+SUITES = {suite.__name__: suite for suite in (networks, modes, start, scaling, convolutions, models, text)}

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.text import JOBS
+
 _COMPARED_VALUES = 2000
 
 
@@ -27,6 +29,8 @@ class Trial:
     """It ends when it has run both so long and so often."""
     convolution_only: bool = False
     """Takes the engine's own timing of the convolution, without the changes of layout around it."""
+    job: str | None = None
+    """One of `benchmarks.text`, in place of the same input again and again."""
 
     def run(self, environment: Mapping[str, str]) -> dict[str, Any]:
         command = [sys.executable, "-m", "benchmarks.trial", json.dumps(asdict(self))]
@@ -37,8 +41,8 @@ class Trial:
 
 
 class Engine(NamedTuple):
-    shapes: list[Any]
-    call: Callable[[list[np.ndarray]], np.ndarray]
+    inputs: dict[str, tuple[int, ...]]
+    call: Callable[[Any], np.ndarray]
     convolution_seconds: Callable[[list[np.ndarray]], float] | None = None
 
 
@@ -54,7 +58,8 @@ def _irkit(trial: Trial) -> Engine:
             step.seconds for step in measure(network, feed, 5).steps if step.layers and step.kernel != "transpose"
         )
 
-    return Engine([port.shape for port in network.inputs], lambda feed: network(feed)[0], convolution_seconds)
+    call = network.session() if trial.job == "generate" else network
+    return Engine({port.name: port.shape for port in network.inputs}, lambda feed: call(feed)[0], convolution_seconds)
 
 
 def _openvino(trial: Trial) -> Engine:
@@ -70,9 +75,13 @@ def _openvino(trial: Trial) -> Engine:
         request.infer(feed)
         return sum(each.real_time.total_seconds() for each in request.profiling_info if each.node_type == "Convolution")
 
-    return Engine(
-        [port.shape for port in compiled.inputs], lambda feed: request.infer(feed, True)[0], convolution_seconds
-    )
+    inputs = {
+        port.any_name if port.names else port.node.friendly_name: tuple(
+            size.get_length() if size.is_static else -1 for size in port.partial_shape
+        )
+        for port in compiled.inputs
+    }
+    return Engine(inputs, lambda feed: request.infer(feed, True)[0], convolution_seconds)
 
 
 def _onnxruntime(trial: Trial) -> Engine:
@@ -83,7 +92,7 @@ def _onnxruntime(trial: Trial) -> Engine:
     session = onnxruntime.InferenceSession(Path(trial.xml).with_suffix(".onnx"), options)
     names = [port.name for port in session.get_inputs()]
     return Engine(
-        [port.shape for port in session.get_inputs()],
+        {port.name: tuple(port.shape) for port in session.get_inputs()},
         lambda feed: session.run(None, dict(zip(names, feed, strict=True)))[0],
     )
 
@@ -101,14 +110,16 @@ def _figures(trial: Trial) -> dict[str, Any]:
     began = time.perf_counter()
     engine = {"irkit": _irkit, "openvino": _openvino, "onnxruntime": _onnxruntime}[trial.engine](trial)
     random = np.random.default_rng(0)
-    feed = [random.random(tuple(shape), np.float32) for shape in engine.shapes]
+    later = list(JOBS[trial.job](engine.inputs)) if trial.job else []
+    feed: Any = later.pop(0) if later else [random.random(shape, np.float32) for shape in engine.inputs.values()]
     output = engine.call(feed).ravel()
     start, first_peak = time.perf_counter() - began, _peak_megabytes()
     values = output[:: output.size // _COMPARED_VALUES | 1].tolist()
     del output
     times: list[float] = []
     end = time.perf_counter() + trial.seconds
-    while len(times) < trial.runs or time.perf_counter() < end:
+    while later or (not trial.job and (len(times) < trial.runs or time.perf_counter() < end)):
+        feed = later.pop(0) if later else feed
         began = time.perf_counter()
         if trial.convolution_only and engine.convolution_seconds:
             times.append(engine.convolution_seconds(feed))
@@ -116,7 +127,7 @@ def _figures(trial: Trial) -> dict[str, Any]:
             engine.call(feed)
             times.append(time.perf_counter() - began)
     return {
-        "run": statistics.median(times),
+        "run": statistics.mean(times) if trial.job else statistics.median(times),  # planning is part of a job
         "start": start,
         "first_peak": first_peak,
         "peak": _peak_megabytes(),
