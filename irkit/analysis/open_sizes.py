@@ -2,7 +2,7 @@
 
 from irkit.ir.bounds import example_shape
 from irkit.ir.model import Model, Tensor
-from irkit.text import shape_text, shell_command
+from irkit.text import shape_text
 
 
 def open_inputs(model: Model) -> list[Tensor]:
@@ -25,10 +25,3 @@ def input_shape_argument(model: Model) -> list[str]:
         return tensor.name + sizes if len(model.inputs) > 1 else sizes
 
     return ["--input_shape", ",".join(map(example, open_inputs(model)))]
-
-
-def reshape_command(model: Model) -> str:
-    """A command that makes every input static."""
-    return shell_command(
-        ["irkit", "reshape", model.path or "model.xml", *input_shape_argument(model), "-o", "static.xml"]
-    )

@@ -130,6 +130,8 @@ class DeviceProfile:
     folds_constants: Releases = frozenset()
     computes_in_fp16: bool = False
     """Whether it holds every float as FP16, whatever type the model declares."""
+    prefers_static_shapes: bool = False
+    """Whether a plan keeps off it the layers whose shapes depend on the data, even those that it compiles."""
     plugin: str | None = None
     """The name under which OpenVINO loads a model on it, if that is not the profile's."""
     compiles_to_blob: bool = False

@@ -44,7 +44,7 @@ _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "a table", b
 _TOP_KEYS = (
     "format", "name", "title", "aliases", "extends", "folds_constants", "computes_in_fp16", "plugin",
     "compiles_to_blob", "releases", "evidence", "unsupported_message", "terms", "variant", "precision", "layers",
-    "limit", "driven_by", "notes", "first_read",
+    "limit", "driven_by", "notes", "first_read", "prefers_static_shapes",
 )  # fmt: skip
 # Stored copies of the Myriad profile may lack these keys, since its name once stood for them.
 _IMPLIED_BY_NAME = {"myriad": {"computes_in_fp16": True, "plugin": "MYRIAD", "compiles_to_blob": True}}
@@ -168,6 +168,7 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
     profile.name = top.required("name", str).lower()
     profile.title, profile.aliases = top.optional("title", str, profile.name), tuple(top.words("aliases"))
     profile.computes_in_fp16 = top.optional("computes_in_fp16", bool, profile.computes_in_fp16)
+    profile.prefers_static_shapes = top.optional("prefers_static_shapes", bool, profile.prefers_static_shapes)
     profile.plugin = top.optional("plugin", str, profile.plugin)
     profile.compiles_to_blob = top.optional("compiles_to_blob", bool, profile.compiles_to_blob)
     _read_releases(top, profile)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from irkit.analysis.open_sizes import input_shape_argument, open_axes, open_inputs
 from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
 from irkit.checker.device import release_title
 from irkit.checker.profiles import Device, Target, resolve_target
@@ -18,7 +19,8 @@ from irkit.loading import ModelSource, as_model
 from irkit.text import shell_command
 
 # Findings that `irkit fit` cannot mend.
-_BEYOND_FIT = ("release", "dynamic-input")
+_OPEN_INPUT = "dynamic-input"
+_BEYOND_FIT = ("release", _OPEN_INPUT)
 
 
 @dataclass(kw_only=True)
@@ -63,7 +65,7 @@ def check(model: ModelSource, device: Device = "myriad", release: str | None = N
 def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceReport:
     """`faults` are lint's findings, which hold for every target."""
     survey = Survey(model)
-    judged = device_findings(model, target, survey)
+    judged = [_with_open_axes(model, each) for each in device_findings(model, target, survey)]
     report = DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
     if not _is_a_sound_graph(model):
         return report
@@ -74,13 +76,23 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
         words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", target.release]
         report.fit_command = shell_command([*words, "-o", "fitted"])
     share = finder.latest.flops_share if finder.latest else 0.0
-    if finder.refused and share < USEFUL_SHARE:
+    if finder.refused and share < USEFUL_SHARE and all(each.rule != _OPEN_INPUT for each in errors):
         message = (
             "A blocker sits so early that a cut is useless as a cure: "
             f"only {share:.0%} of the arithmetic would stay on the device."
         )
         report.findings.append(Finding("early-blocker", "note", None, message))
     return report
+
+
+def _with_open_axes(model: Model, finding: DeviceFinding) -> DeviceFinding:
+    """A finding about a dynamic input gains its open axes, and one command that settles all such inputs."""
+    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule == _OPEN_INPUT else {}
+    if finding.layer_id not in dynamic:
+        return finding
+    command = shell_command(["irkit", "reshape", *model_words(model), *input_shape_argument(model), "-o", "static.xml"])
+    message = f"{finding.message} {open_axes(model, dynamic[finding.layer_id])}"
+    return replace(finding, message=message, next_step=f"Put the sizes that you need into this command: {command}")
 
 
 def _is_a_sound_graph(model: Model) -> bool:

@@ -25,7 +25,7 @@ from irkit.verify.tolerances import tolerance
 
 @click.command("fit", cls=Command)
 @model_arguments
-@click.option("-d", "--device", required=True, help="MYRIAD, GPU, CPU, an alias such as NCS2, or a profile's path.")
+@click.option("-d", "--device", required=True, help="MYRIAD, NPU, GPU, CPU, an alias such as NCS2, or a profile.")
 @click.option("--release", help="The OpenVINO release, such as 2021.4. By default, the one that made the file.")
 @strip_option
 @shaping_options
@@ -45,6 +45,7 @@ def command(
     \b
     Examples:
       irkit fit model.xml -d MYRIAD --release 2021.4 -o out/
+      irkit fit old.xml -d NPU -o npu/
       irkit run out/plan.json -i photo.jpg
     """
     folder = editing.target

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
-from irkit.conversion.downgrading import downgrade, is_unreadable
+from irkit.conversion.downgrading import downgrade_for, is_unreadable
 from irkit.conversion.precision import with_precision
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
@@ -35,7 +35,7 @@ from irkit.text import shell_command
 def fit(model: ModelSource, device: Device, release: str | None = None, *, strip_quantization: bool = False) -> Plan:
     """Parts that together compute the model, with as much as possible on the device and the rest on the host.
 
-    device: "myriad", "gpu", "cpu", an alias, or the path of a profile.
+    device: "myriad", "npu", "gpu", "cpu", an alias, or the path of a profile.
     release: by default, the one that made the file, or the device's last.
     strip_quantization: first makes a float model of a quantised one. That is not exact.
     """
@@ -76,6 +76,7 @@ def _first_checks(model: Model, target: Target) -> list[str]:
     if target.release not in target.hardware_releases:
         raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
     notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []
+    notes += [target.stand_in_note] if target.stand_in_note else []
     overflows = [each for each in findings if each.severity == "warning" and "fp16" in each.rule]
     return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.profile.computes_in_fp16]
 
@@ -110,7 +111,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
     model = with_separate_outputs(model)
     remove_unused(model)
     model = fold_shapes(fold_branches(model)) if has_weights(model) else model
-    return downgrade(model, target.opset).model if target.opset else model
+    return downgrade_for(model, target.facts, target.opset).model if target.opset else model
 
 
 def _split(flow: Workload, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from irkit.analysis.open_sizes import open_inputs
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import DeviceFinding
 from irkit.fitting.partition import Stage, Workload
@@ -13,9 +14,11 @@ Reasons = Iterator[tuple[int, str]]
 
 def data_dependent_layers(flow: Workload, target: Target) -> Reasons:
     """Before 2022.1, an engine pads such a tensor to its largest size, which gives other numbers."""
-    if max(target.ir_versions) <= 10:
+    if max(target.ir_versions) <= 10 or target.profile.prefers_static_shapes:
+        is_static = not open_inputs(flow.model)  # only then does an open size come from the data
         for layer in flow.layers:
-            if layer.id in flow.varying or any(-1 in port.shape for port in (*layer.inputs, *layer.outputs)):
+            is_open = any(-1 in port.shape for port in (*layer.inputs, *layer.outputs))
+            if layer.id in flow.varying or (is_static and is_open):
                 yield layer.id, "Its shape depends on the data."
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.analysis.open_sizes import reshape_command
 from irkit.ir.model import Model
 from irkit.ops.builder import Builder
 
@@ -87,10 +86,12 @@ def test_bounds_survive(edit, tmp_path):
     assert edit(bounded(), tmp_path).inputs[0].bounds == ((1, 8), (3, 3), (4, 16), (4, 4))
 
 
-def test_the_command_for_static_sizes_works(cli, path, monkeypatch):
-    monkeypatch.chdir(path.parent)
-    assert cli(*shlex.split(reshape_command(irkit.load(path)))[1:]).status == 0
-    assert irkit.load("static.xml").inputs[0].shape == (1, 3, 16, 4)
+@pytest.mark.parametrize("device", ["npu", "myriad"])
+def test_a_report_names_the_open_axes_and_its_command_cures_them(cli, path, device):
+    [finding] = [each for each in irkit.check(path, device).findings if each.severity == "error"]
+    assert "axis 0 (1..8), axis 2 (4..16)" in finding.message
+    assert cli(*shlex.split(finding.next_step.partition("irkit ")[2])).status == 0
+    assert irkit.load("static.xml").inputs[0].shape == (1, 3, 16, 4) and irkit.check("static.xml", device).ok
 
 
 def test_ir_v10_names_each_open_axis():
