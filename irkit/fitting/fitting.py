@@ -76,7 +76,7 @@ def _first_checks(model: Model, target: Target) -> list[str]:
     if target.release not in target.hardware_releases:
         raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
     notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []
-    notes += [target.stand_in_note] if target.stand_in_note else []
+    notes += filter(None, [target.stand_in_note, target.facts.note and f"{target}: {target.facts.note}"])
     overflows = [each for each in findings if each.severity == "warning" and "fp16" in each.rule]
     return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.profile.computes_in_fp16]
 

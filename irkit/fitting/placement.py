@@ -31,8 +31,10 @@ def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:
 
 def rounded_indices(flow: Workload, target: Target) -> Reasons:
     """The layers that make or read indices held as floats, where these can be too large for FP16."""
+    outputs = {tensor.ref for tensor in flow.model.outputs}
     for ref, places in flow.float_indices.items():
-        if reason := _why_rounded(flow.model, ref, places, target):
+        is_used = flow.readers[ref] or ref in outputs  # a MaxPool has a port for indices that few models read
+        if is_used and (reason := _why_rounded(flow.model, ref, places, target)):
             makers = _builders(flow, ref)
             yield from ((each, reason) for each in (*makers, *(reader.id for reader in flow.readers[ref])))
     for layer in flow.working:
