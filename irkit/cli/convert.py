@@ -73,14 +73,17 @@ def command(
 
 
 def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, notes: list[str], allowed: float) -> None:
-    from irkit.onnx.checking import save_onnx, verify_onnx
+    from irkit.onnx.checking import verify_onnx
     from irkit.onnx.export import to_onnx
 
     proto = to_onnx(done.model)
+    from irkit.onnx.saving import onnx_paths, save_onnx  # only now is onnx known to be installed
+
+    editing.claim(paths := onnx_paths(proto, editing.target))
 
     def write() -> list[Path]:
         save_onnx(proto, editing.target)
-        return [editing.target]
+        return paths
 
     verification = editing.verification(before, partial(verify_onnx, before, proto), tolerance=allowed)
     findings = findings_on_changes(loaded, None)

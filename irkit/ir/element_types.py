@@ -93,10 +93,11 @@ def decode(raw: np.ndarray, kind: ElementType, count: int) -> np.ndarray:
         return np.packbits(bits.reshape(count, kind.bits), axis=1, bitorder="little").ravel()
     shifts = np.arange(0, 8, kind.bits, dtype=np.uint8)
     codes = ((raw[:, None] >> shifts) & (2**kind.bits - 1)).ravel()[:count]
-    return codes if kind.name in ("u2", "u4") else _code_values(kind)[codes]
+    return codes if kind.name in ("u2", "u4") else code_values(kind)[codes]
 
 
-def _code_values(kind: ElementType) -> np.ndarray:
+def code_values(kind: ElementType) -> np.ndarray:
+    """What each code stands for, in `i4` and the floats of at most 8 bits."""
     codes = np.arange(2**kind.bits)
     if kind.name == "i4":
         return ((codes ^ 8) - 8).astype(np.int8)

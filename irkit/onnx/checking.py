@@ -1,15 +1,13 @@
-"""Verifies and saves an export."""
+"""Verifies an export."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from irkit.errors import UnsupportedError
-from irkit.ir.atomic import write_file
 from irkit.ir.model import Model
 from irkit.runtime.inputs import Inlet
 from irkit.verify.proof import Arrays, Verification, verify
@@ -18,18 +16,15 @@ from irkit.verify.tolerances import EXACT
 if TYPE_CHECKING:
     import onnx
 
-_LARGEST_FILE = 2**31 - 1
-
 
 def verify_onnx(
     before: Model, proto: onnx.ModelProto, inputs: Arrays | None = None, tolerance: float = EXACT
 ) -> Verification:
     """Runs the export on the onnx package's reference evaluator, against irkit's run of the original."""
-    import onnx  # optional, like the next module
+    from irkit.onnx.evaluation import evaluator, stand_ins_used  # both need onnx, which is optional
+    from irkit.onnx.saving import check_onnx
 
-    from irkit.onnx.evaluation import evaluator, stand_ins_used
-
-    onnx.checker.check_model(_serialised(proto))
+    check_onnx(proto)
 
     def run_export(feed: Arrays) -> Arrays:
         typed = {tensor.name: array for tensor, array in zip(before.inputs, Inlet(before).arrays(feed), strict=True)}
@@ -45,17 +40,3 @@ def verify_onnx(
     if borrowed := stand_ins_used(proto.graph):
         remark += f" irkit's own arithmetic stood in for its {', '.join(borrowed)}."
     return replace(found, remark=remark)
-
-
-def save_onnx(proto: onnx.ModelProto, path: Path) -> None:
-    content = _serialised(proto)
-    write_file(path, lambda file: file.write(content))
-
-
-def _serialised(proto: onnx.ModelProto) -> bytes:
-    if sum(tensor.ByteSize() for tensor in proto.graph.initializer) > _LARGEST_FILE:
-        raise UnsupportedError(
-            "The weights exceed the 2 GiB that one ONNX file can hold. In Python, use "
-            "onnx.save(irkit.to_onnx(model), path, save_as_external_data=True)."
-        )
-    return bytes(proto.SerializeToString())

@@ -5,7 +5,6 @@ scan outputs along the wrong axis, and it has no MaxRoiPool. Each stand-in here 
 has it, for the attributes that the export writes, and leaves the arithmetic to an op of irkit's table.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from onnx.reference.op_run import OpRun
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Layer
+from irkit.onnx.writing import all_nodes
 from irkit.ops.reference import run_op
 from irkit.ops.table import make_op
 
@@ -93,6 +93,7 @@ class MaxRoiPool(StandIn):
 
 class GridSample(StandIn):
     def _run(self, x: np.ndarray, grid: np.ndarray, **node: Any) -> Outputs:
+        node["mode"] = {"linear": "bilinear", "cubic": "bicubic"}.get(node["mode"], node["mode"])
         return _by_table("GridSample", 9, x, grid, **node)
 
 
@@ -167,16 +168,10 @@ _ARITHMETIC = [
 
 
 def evaluator(proto: onnx.ModelProto) -> ReferenceEvaluator:
-    return ReferenceEvaluator(proto, new_ops=[*_ARITHMETIC, Loop])
+    opset = max(proto.opset_import[0].version, 19)  # it has no older DequantizeLinear, and 19 changes no meaning
+    return ReferenceEvaluator(proto.graph, {"": opset}, new_ops=[*_ARITHMETIC, Loop])
 
 
 def stand_ins_used(graph: onnx.GraphProto) -> list[str]:
-    present = set(_types(graph))
+    present = {node.op_type for node in all_nodes(graph)}
     return [each.__name__ for each in _ARITHMETIC if each.__name__ in present]
-
-
-def _types(graph: onnx.GraphProto) -> Iterator[str]:
-    for node in graph.node:
-        yield node.op_type
-        for attribute in node.attribute:
-            yield from _types(attribute.g)

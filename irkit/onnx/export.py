@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from irkit.errors import ModelError, UnsupportedError
@@ -18,14 +20,16 @@ if TYPE_CHECKING:
     import onnx
 
 
-def to_onnx(model: ModelSource) -> onnx.ModelProto:
+def to_onnx(model: ModelSource, path: str | os.PathLike[str] | None = None) -> onnx.ModelProto:
     """The model in standard ONNX ops, with the same input and output names. It needs the extra "onnx".
 
-    Every float is FP32, as in a run, and dynamic sizes stay dynamic.
+    It computes in FP32, compressed weights stay as they are stored, and dynamic sizes stay dynamic.
+    With a `path` it is also saved: above 2 GiB, with its weights beside it in `<path>.data`.
     """
     if find_spec("onnx") is None:
         raise UnsupportedError("Export to ONNX needs the onnx package: pip install onnx")
-    from irkit.onnx.writing import model_proto  # the one module of the export that imports onnx
+    from irkit.onnx.saving import save_onnx  # these import onnx
+    from irkit.onnx.writing import model_proto
 
     model = as_model(model)
     require_sound_structure(model)
@@ -42,9 +46,12 @@ def to_onnx(model: ModelSource) -> onnx.ModelProto:
     require_known_types(modern)
     inputs = [placeholder(graph, tensor.shape, tensor.dtype) for tensor in modern.inputs]
     outputs = translate(graph, modern, inputs)
-    return model_proto(
+    proto = model_proto(
         model.name,
         graph,
         {tensor.name: operand for tensor, operand in zip(model.inputs, inputs, strict=True)},
         {tensor.name: operand for tensor, operand in zip(model.outputs, outputs, strict=True)},
     )
+    if path is not None:
+        save_onnx(proto, Path(path))
+    return proto

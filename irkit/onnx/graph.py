@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from irkit.ir.element_types import compute_dtype
+from irkit.ir.element_types import ElementType, compute_dtype
 from irkit.onnx.folding import FOLDS
 from irkit.ops.base import Fact, computable
 
@@ -167,6 +167,15 @@ class Value:
         return self.then("ArgMax", dtype=np.int64, axis=axis, keepdims=keep)
 
 
+class Stored(Value):
+    """A constant that reaches the file in a narrow type. Only the node that widens it may read it."""
+
+    def __init__(self, graph: OnnxGraph, items: np.ndarray, kind: ElementType) -> None:
+        """`items` has one number for each value, of which the file keeps the lowest `kind.bits` bits."""
+        super().__init__(graph, items.dtype, lambda: items)
+        self.kind = kind
+
+
 class Operand(Value, Fact):
     """A tensor of the IR model: also a Fact, so that the methods of a parsed op accept it."""
 
@@ -174,7 +183,8 @@ class Operand(Value, Fact):
         """`source` computes it. Without one, it is a constant if the fact has a value, and else an input."""
         constant = (lambda: computable(fact.value, fact.dtype)) if fact.has_value else None
         Fact.__init__(self, fact.shape, fact.dtype, constant)
-        Value.__init__(self, graph, fact.dtype, constant)
+        # Compressed weights have a value for the forms that need one, but are not folded.
+        Value.__init__(self, graph, fact.dtype, constant if source is None or source.constant else None)
         self.source = source
 
     def sizes(self, start: int = 0, end: int | None = None) -> Value:

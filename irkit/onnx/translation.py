@@ -6,6 +6,7 @@ from typing import Any
 from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
+from irkit.onnx.compression import CompressedWeights
 from irkit.onnx.graph import OnnxGraph, Operand, Value
 from irkit.ops.base import Fact, Undetermined, guarded
 from irkit.ops.inference import infer_graph
@@ -23,19 +24,23 @@ def refuse(what: str) -> UnsupportedError:
 
 
 def translate(graph: OnnxGraph, model: Model, inputs: Sequence[Value]) -> list[Operand]:
-    """Adds a model, or the body of a layer, to the graph. Whatever is constant is folded."""
+    """Adds a model, or the body of a layer, to the graph. Whatever is constant and not compressed is folded."""
     given = dict(zip((tensor.ref for tensor in model.inputs), inputs, strict=True))
     facts = infer_graph(model, {ref: value for ref, value in given.items() if isinstance(value, Operand)})
     operands = {ref: Operand(graph, facts[ref], value.cast(facts[ref].dtype)) for ref, value in given.items()}
     outputs = [tensor.ref for tensor in model.outputs]
-    constants = {ref for ref, fact in facts.items() if fact.has_value}
-    needed = ancestors(model, outputs, stop_at=constants)
+    compressed = CompressedWeights(model, facts)
+    constants = {ref for ref, fact in facts.items() if fact.has_value} - compressed.unfolded
+    needed = ancestors(model, outputs, stop_at={*constants, *compressed.chains})
     read = {*outputs, *(ref for each in needed for ref in model.layer(each).sources)}
     outer_scope = graph.scope
     for layer in running_order(model):
         graph.scope = f"{layer.name}/step"
         wanted = [ref for ref in layer.refs if ref in read and ref not in operands]
-        results = _applied(layer, operands, wanted) if set(wanted) - constants else []
+        if wanted and wanted[0] in compressed.chains:
+            results = [compressed.widened(graph, wanted[0])]
+        else:
+            results = _applied(layer, operands, wanted) if set(wanted) - constants else []
         for ref in wanted:
             source = None if ref in constants else results[ref.port].cast(facts[ref].dtype)
             operands[ref] = _named(Operand(graph, facts[ref], source), model.tensor_name(ref), layer)

@@ -1,19 +1,22 @@
 """Turns a finished graph into protobuf: names its tensors, and leaves out what no output needs."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from irkit import __version__
 from irkit.errors import UnsupportedError
-from irkit.onnx.graph import Body, OnnxGraph, OnnxNode, Operand, Value
+from irkit.ir.model import Shape
+from irkit.onnx.graph import Body, OnnxGraph, OnnxNode, Operand, Stored, Value
 
-OPSET = 18
-_IR_VERSION = 8  # the oldest that has this opset, so that the most runtimes read it
-_SHARED_BYTES = 256
+_OPSET, _BLOCK_OPSET = 18, 21
+"""The second brought 4-bit integers and scales by group. Only a model that has those needs a runtime so new."""
+_IR_VERSIONS = {_OPSET: 8, _BLOCK_OPSET: 10}  # the oldest that have them
+_NARROW_TYPES = {"u4": "UINT4", "i4": "INT4", "bf16": "BFLOAT16"}
 
 
 def model_proto(
@@ -30,14 +33,46 @@ def model_proto(
     ports = [[_port(label, operand) for label, operand in side.items()] for side in (inputs, outputs)]
     made = helper.make_model(
         helper.make_graph(nodes, name or "model", *ports),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", writer.opset)],
+        ir_version=_IR_VERSIONS[writer.opset],
         producer_name="irkit",
         producer_version=__version__,
     )
-    for label, array in writer.constants.items():
-        made.graph.initializer.append(numpy_helper.from_array(array, label))
+    for label, (code, shape, content) in writer.constants.items():
+        tensor = made.graph.initializer.add(name=label, data_type=code, dims=shape)
+        tensor.raw_data = content.tobytes()
+    if writer.opset == _BLOCK_OPSET:
+        _rename_sampling_modes(made.graph)
     return made
+
+
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g)
+
+
+def _rename_sampling_modes(graph: onnx.GraphProto) -> None:
+    """Of the nodes that forms write, only GridSample is spelt otherwise in the newer opset."""
+    for node in (each for each in all_nodes(graph) if each.op_type == "GridSample"):
+        for mode in (each for each in node.attribute if each.name == "mode"):
+            mode.s = mode.s.removeprefix(b"bi")
+
+
+def _encoded(value: Value, items: np.ndarray) -> tuple[int, np.ndarray]:
+    """A constant's ONNX type, and an array with the bytes of the file."""
+    content = np.ascontiguousarray(items, items.dtype.newbyteorder("<")).ravel()
+    if not (isinstance(value, Stored) and value.kind.name in _NARROW_TYPES):
+        return _code(items.dtype), content
+    if value.kind.bits == 4:
+        halves = np.pad(content.view(np.uint8), (0, content.size % 2)) & 15
+        content = halves[::2] | halves[1::2] << 4
+    return getattr(onnx.TensorProto, _NARROW_TYPES[value.kind.name]), content
+
+
+def _needs_blocks(node: OnnxNode) -> bool:
+    return "block_size" in node.attributes or any(isinstance(x, Stored) and x.kind.bits == 4 for x in node.inputs)
 
 
 def _origin(value: Value) -> Value:
@@ -60,9 +95,10 @@ def _port(name: str, operand: Operand) -> onnx.ValueInfoProto:
 class _Writer:
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
-        self.constants: dict[str, np.ndarray] = {}
+        self.constants: dict[str, tuple[int, Shape, np.ndarray]] = {}
+        self.opset = _OPSET
         self._uses = {"": 0}
-        self._small: dict[tuple[object, ...], str] = {}
+        self._by_content: dict[tuple[object, ...], str] = {}
         self._needed: set[Value] = set()
 
     def claim(self, value: Value, wish: str) -> str:
@@ -84,11 +120,13 @@ class _Writer:
         return self.names[value]
 
     def _constant(self, value: Value, array: np.ndarray) -> str:
-        key = (array.dtype, array.shape, array.tobytes()) if array.nbytes <= _SHARED_BYTES else (value,)
-        if key not in self._small:
-            self._small[key] = self.claim(value, value.hint)
-            self.constants[self._small[key]] = array
-        return self._small[key]
+        """Equal constants, such as tied weights, are stored once."""
+        code, content = _encoded(value, array)
+        key = code, array.shape, hashlib.sha256(content.data).digest()
+        if key not in self._by_content:
+            self._by_content[key] = self.claim(value, value.hint)
+            self.constants[self._by_content[key]] = code, array.shape, content
+        return self._by_content[key]
 
     def nodes(self, nodes: Sequence[OnnxNode], outputs: Sequence[Value]) -> list[onnx.NodeProto]:
         """Walks backwards, so that a node is written only once something needs it."""
@@ -97,6 +135,8 @@ class _Writer:
         for node in reversed(nodes):
             if not self._needed.isdisjoint(node.outputs):
                 self._needed.update(_origin(each) for each in node.inputs if each is not None)
+                if _needs_blocks(node):
+                    self.opset = _BLOCK_OPSET
                 made = [self.name(each) for each in node.outputs]
                 attributes = {name: self._attribute(value) for name, value in node.attributes.items()}
                 written.append(
