@@ -55,7 +55,8 @@ def command(
     model = source.load()
     reports.claim()
     fed = feeding.feed(model)
-    found = compare(model, fed.arrays, against=other or against, **options)
+    with fed.blamed():
+        found = compare(model, fed.arrays, against=other or against, **options)
     notes = [printable(f"Input {note}") for note in fed.notes]
     reports.give(
         found.to_dict,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from irkit.analysis.open_sizes import open_inputs
 from irkit.analysis.summary import described
 from irkit.cli.common import (
     EXIT_FINDINGS,
@@ -61,9 +62,12 @@ class Editing:
         try:
             return check(given, tolerance if self.rtol is None else self.rtol)
         except (UnsupportedError, ModelError, InputError) as error:
+            takes_sizes = "input_shape" in click.get_current_context().params
+            is_guessed = takes_sizes and not self.feeding.files and open_inputs(before)
+            sizes = " or sizes that fit together with --input_shape" if is_guessed else ""
             raise IrkitError(
                 f"Nothing was written, because the result cannot be verified: {error} "
-                "Give input that the model accepts with -i, or pass --no-verify to write it unproven."
+                f"Give input that the model accepts with -i{sizes}, or pass --no-verify to write it unproven."
             ) from error
 
     def conclude(

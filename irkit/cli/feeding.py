@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,9 +12,10 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
+from irkit.analysis.open_sizes import open_inputs
 from irkit.cli.common import gathered, spellings
 from irkit.cli.per_input import parse_shapes, parse_values
-from irkit.errors import FileError, InputError, unknown_name
+from irkit.errors import FileError, InputError, ModelError, unknown_name
 from irkit.ir.bounds import Dimension, bounds_text, sizes_of
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import inputs_by_name
@@ -34,6 +36,21 @@ class Fed:
     """What was done to get them, to tell the user."""
     images: dict[str, Image] = field(default_factory=dict)
     """For the inputs that came from an image: that image, at its own size."""
+    guessed: str = ""
+    """For random data: the sizes of the dynamic inputs, as --input_shape takes them."""
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Around a run. If a layer refuses its operands, the sizes of random data may be the cause."""
+        try:
+            yield
+        except ModelError as error:
+            if self.guessed:
+                error.args = (
+                    f"{error} The input was random, in the sizes {self.guessed}. "
+                    "Give sizes that fit together with --input_shape, or data with -i.",
+                )
+            raise
 
 
 @dataclass(frozen=True)
@@ -83,7 +100,8 @@ class Feeding:
         shapes = {name: tensor.shape for name, tensor in inputs.items() if -1 not in tensor.shape}
         arrays = random_inputs(model, seed=self.seed, shapes=shapes)
         notes = [f"{name}: random values {shape_text(array.shape)}, seed {self.seed}" for name, array in arrays.items()]
-        return Fed(arrays, notes)
+        guessed = ",".join(tensor.name + shape_text(arrays[tensor.name].shape) for tensor in open_inputs(model))
+        return Fed(arrays, notes, guessed=guessed)
 
 
 def _leaves(own: Dimension, asked: Dimension) -> bool:

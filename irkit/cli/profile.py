@@ -43,7 +43,9 @@ def command(
 
     model = source.load()
     reports.claim()
-    found = profile(model, feeding.feed(model).arrays, **options)
+    fed = feeding.feed(model)
+    with fed.blamed():
+        found = profile(model, fed.arrays, **options)
     layers = profile_view.chosen_layers(found, "seconds" if sort == "time" else sort, pattern)
     reports.give(
         found.to_dict,

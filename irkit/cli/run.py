@@ -96,7 +96,8 @@ def command(
         failed = sum("error" in entry for entry in entries)
         runner.say([f"Ran {len(entries) - failed} of {len(entries)} files."])
     elif fed:
-        document |= runner.run_one(fed, target)
+        with fed.blamed():
+            document |= runner.run_one(fed, target)
     if as_json:
         print_json(document)
     if failed:

@@ -43,11 +43,10 @@ def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune
             raise InputError(
                 "-w, --output and --tune apply to one model. Name the .xml of one part, not the whole plan."
             )
-        from irkit.fitting.parts import edges_as_model  # slow to import, and a model does not need them
-        from irkit.fitting.plan import load_plan
+        from irkit.fitting.plan import load_plan  # slow to import, and a model does not need it
 
         plan = load_plan(path)
-        return Runnable(edges_as_model(plan._inputs), [tensor.name for tensor in plan.outputs], plan.compile)
+        return Runnable(plan._input_model, [tensor.name for tensor in plan.outputs], plan.compile)
     model = load(path, weights)
     wanted = list(dict.fromkeys(name for text in outputs for name in Names(model).split(text)))
     names = wanted or list(dict.fromkeys(tensor.name for tensor in model.outputs))

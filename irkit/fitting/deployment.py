@@ -9,7 +9,7 @@ import numpy as np
 from irkit.checker.profiles import resolve_target
 from irkit.checker.verdicts import device_findings
 from irkit.errors import IrkitError
-from irkit.fitting.parts import HOST, Part, PlanContents
+from irkit.fitting.parts import HOST, Part, PlanContents, wanted_names
 from irkit.ir.model import Model, Tensor
 from irkit.media.layout import image_layout
 from irkit.text import shell_command
@@ -50,7 +50,7 @@ _BY_IRKIT = """\
     if device == "irkit":  # this release's CPU plugin cannot run the part
         import irkit
 
-        return irkit.compile(path)
+        return irkit.compile(path).session()
 """
 _WITH_PLUGIN = """\
     plugin = IEPlugin(device)  # on the CPU, some layers need plugin.add_cpu_extension(library)
@@ -62,8 +62,8 @@ _WITH_EARLY_CORE = """\
 _WITH_CORE = """\
     return CORE.load_network(CORE.read_network(path, path[:-3] + "bin"), device).infer"""
 _WITH_RUNTIME = """\
-    compiled = CORE.compile_model(path, device)
-    return lambda feed: list(compiled.create_infer_request().infer(list(feed.values())).values())"""
+    request = CORE.compile_model(path, device).create_infer_request()  # it holds the part's state, if there is any
+    return lambda feed: list(request.infer(list(feed.values())).values())"""
 # By the first release that has it, newest first. The names of releases sort as their dates do.
 _INTERFACES = {
     "2023.1": ("from openvino import Core\n\nCORE = Core()", _WITH_RUNTIME),
@@ -88,7 +88,7 @@ def snippet(plan: PlanContents) -> str:
         by_position = device == "irkit" or load == _WITH_RUNTIME
         keys = range(len(outputs)) if by_position else [part.model.engine_name(each.ref) for each in outputs]
         made = dict(zip(keys, (each.name for each in outputs), strict=True))
-        rows.append(f"    {(part_file(plan, place), device, [each.name for each in part.model.inputs], made)!a},")
+        rows.append(f"    {(part_file(plan, place), device, wanted_names(part.model), made)!a},")
     return _HEADER.format(
         release=re.sub(r"[^\w.]", "", plan.release),
         imports=imports,
@@ -146,7 +146,10 @@ def takes_bytes(plan: PlanContents, place: int) -> bool:
 def _precision_options(plan: PlanContents, model: Model) -> list[str]:
     """U8 for the model's own images. Values between parts are FP16, and indices I32."""
     own = {each.name for each in plan.inputs}
-    inputs = {each.name: "U8" if each.name in own and _is_image(each) else _precision(each) for each in model.inputs}
+    inputs = {
+        model.engine_name(each.ref): "U8" if each.name in own and _is_image(each) else _precision(each)
+        for each in model.inputs
+    }
     outputs = {model.engine_name(each.ref): _precision(each) for each in model.outputs}
     common = "U8" if set(inputs.values()) == {"U8"} else "FP16"
     others = [f"{name}:{kind}" for name, kind in inputs.items() if kind != common]

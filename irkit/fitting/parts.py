@@ -1,6 +1,6 @@
 """What a plan holds: its parts, its inputs and outputs, and what became of the model's layers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -51,18 +51,28 @@ class Edge:
 
 
 def describe_edges(model: Model) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
-    def described(tensors: list[Tensor]) -> tuple[Edge, ...]:
-        named = zip(names_of(model, tensors), tensors, strict=True)
-        return tuple(Edge(names, tensor.bounds, tensor.dtype) for names, tensor in named)
+    def described(tensors: list[Tensor], firsts: list[str]) -> tuple[Edge, ...]:
+        return tuple(
+            Edge(tuple(dict.fromkeys((first, *names))), tensor.bounds, tensor.dtype)
+            for first, names, tensor in zip(firsts, names_of(model, tensors), tensors, strict=True)
+        )
 
-    return described(model.inputs), described(model.outputs)
+    return described(model.inputs, wanted_names(model)), described(model.outputs, [each.name for each in model.outputs])
 
 
-def edges_as_model(edges: Sequence[Edge]) -> Model:
-    """A model of inputs alone, so that data is matched and checked as it is for a Network."""
+def wanted_names(model: Model) -> list[str]:
+    """The names under which a plan passes tensors to a part: those of its input layers, which old engines go by."""
+    return [model.layer(tensor.ref.layer).name for tensor in model.inputs]
+
+
+def edges_as_model(edges: Sequence[Edge], main_names: Mapping[str, str]) -> Model:
+    """A model of inputs alone, so that data is matched and checked as it is for a Network.
+
+    An edge goes by its first name, unless `main_names` has another for that.
+    """
     builder = Builder(Model(11))
     for edge in edges:
-        made = builder.parameter(edge.names[0], sizes_of(edge.bounds), edge.dtype)
+        made = builder.parameter(main_names.get(edge.names[0], edge.names[0]), sizes_of(edge.bounds), edge.dtype)
         builder.model.port(made).names = edge.names
         builder.model.layer(made.layer).state_bounds(edge.bounds)
     return builder.model
@@ -86,9 +96,16 @@ class PlanContents:
     """The share of the FLOPs that the device does."""
 
     @property
+    def _input_model(self) -> Model:
+        """Its inputs are named as the parts' are."""
+        models = [part.model for part in self.parts]
+        main_names = {each.layer(port.ref.layer).name: port.name for each in models for port in each.inputs}
+        return edges_as_model(self._inputs, main_names)
+
+    @property
     def inputs(self) -> list[Tensor]:
-        return edges_as_model(self._inputs).inputs
+        return self._input_model.inputs
 
     @property
     def outputs(self) -> list[Tensor]:
-        return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs).inputs]
+        return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs, {}).inputs]

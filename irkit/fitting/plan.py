@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from irkit.checker.device import release_title
-from irkit.fitting.parts import HOST, Change, PlanContents, edges_as_model
+from irkit.fitting.parts import HOST, Change, PlanContents, wanted_names
 from irkit.fitting.storage import read_plan, save_plan
 from irkit.ir.model import Tensor
 from irkit.ir.names import positions
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
+from irkit.runtime.session import Session, Stepping, Values
 from irkit.text import counted, printable
 
 _LISTED = 3
@@ -28,6 +31,10 @@ class Plan(PlanContents):
 
     def __call__(self, x: Any = None) -> Result:
         return self._compiled(x)
+
+    def session(self) -> Session:
+        """As `Network.session`."""
+        return self._compiled.session()
 
     @cached_property
     def _compiled(self) -> CompiledPlan:
@@ -87,15 +94,35 @@ class CompiledPlan:
             for part in plan.parts
         ]
         self.notes = tuple(dict.fromkeys(note for network in self._networks for note in network.notes))
-        read = {port.name for network in self._networks for port in network.inputs}
-        unread = [place for place, port in enumerate(self.inputs) if port.name not in read]
-        self._inlet = Inlet(edges_as_model(plan._inputs), optional=unread)
+        self._wanted = [wanted_names(part.model) for part in plan.parts]
+        self._links = [edge.names[0] for edge in plan._inputs]
+        read = {name for names in self._wanted for name in names}
+        self._inlet = Inlet(plan._input_model, [place for place, name in enumerate(self._links) if name not in read])
         self._positions = positions(edge.names for edge in plan._outputs)
+        self._variables = {name: port for network in self._networks for name, port in network._variables.items()}
 
     def __call__(self, x: Any = None) -> Result:
-        given = (self.inputs[place].name for place in self._inlet.required)
-        tensors = dict(zip(given, self._inlet.arrays(x), strict=True))
-        for network in self._networks:
-            tensors.update(network({port.name: tensors[port.name] for port in network.inputs}))
+        return self._step(x, {})
+
+    def session(self) -> Session:
+        """As `Network.session`. Each variable lies in one of the parts."""
+        return Session(self)
+
+    def _step(self, x: Any, state: dict[str, np.ndarray]) -> Result:
+        given = (self._links[place] for place in self._inlet.required)
+        tensors, new_state = dict(zip(given, self._inlet.arrays(x), strict=True)), {}
+        for network, wanted in zip(self._networks, self._wanted, strict=True):
+            own = _own_state(network, state)
+            tensors.update(network._step({place: tensors[name] for place, name in enumerate(wanted)}, own))
+            new_state.update(own)
+        state.update(new_state)
         names = [port.name for port in self.outputs]
         return Result(names, [tensors[name] for name in names], self._positions)
+
+    def _initial_value(self, name: str, state: Values) -> np.ndarray:
+        network = next(each for each in self._networks if name in each._variables)
+        return network._initial_value(name, _own_state(network, state))
+
+
+def _own_state(network: Stepping, state: Values) -> dict[str, np.ndarray]:
+    return {name: state[name] for name in network._variables if name in state}

@@ -11,7 +11,7 @@ from typing import Any
 from irkit import limits
 from irkit.errors import FileError, IrkitError
 from irkit.fitting.deployment import blob_commands, part_file, snippet
-from irkit.fitting.parts import Change, Edge, Part, PlanContents
+from irkit.fitting.parts import Change, Edge, Part, PlanContents, wanted_names
 from irkit.ir.bounds import Dimension, parse_range, sizes_of
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
@@ -43,7 +43,7 @@ def plan_document(plan: PlanContents) -> dict[str, Any]:
             "device": part.device,
             "plugin": part.plugin,
             "model": part_file(plan, place),
-            "inputs": [each.name for each in part.model.inputs],
+            "inputs": wanted_names(part.model),
             "outputs": [each.name for each in part.model.outputs],
             "commands": blob_commands(plan, place, Path()),
         }
@@ -164,13 +164,12 @@ def _require_inside(path: Path, folder: Path) -> None:
 
 
 def _require_connected(plan: PlanContents) -> None:
-    known = {each.name for each in plan.inputs}
+    known = {edge.names[0] for edge in plan._inputs}
     for number, part in enumerate(plan.parts, 1):
-        for tensor in part.model.inputs:
-            if tensor.name not in known:
-                raise FileError(f"Part {number} reads {tensor.name!r}, which no input and no earlier part gives.")
+        for name in wanted_names(part.model):
+            if name not in known:
+                raise FileError(f"Part {number} reads {name!r}, which no input and no earlier part gives.")
         known.update(each.name for each in part.model.outputs)
-    made = {each.name for part in plan.parts for each in part.model.outputs}
     for tensor in plan.outputs:
-        if tensor.name not in made:
+        if tensor.name not in known:
             raise FileError(f"No part makes the output {tensor.name!r}.")

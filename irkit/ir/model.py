@@ -287,7 +287,19 @@ class Model:
     @property
     def inputs(self) -> list[Tensor]:
         layers = [layer for layer in self.layers if layer.is_input and layer.outputs]
-        return [self.describe(layer.name, Ref(layer.id)) for layer in layers]
+        names = [self._input_name(layer) for layer in layers]
+        if len(set(names)) < len(names):  # nothing stops a file from giving two tensors one name
+            names = [layer.name for layer in layers]
+        return [self.describe(name, Ref(layer.id)) for name, layer in zip(names, layers, strict=True)]
+
+    def _input_name(self, layer: Layer) -> str:
+        """Its tensor's name, which the exporter gave it, unless the layer's is one of those.
+
+        In IR v10, TensorFlow's `input:0` counts as `input`.
+        """
+        names = layer.outputs[0].names
+        stems = [name.removesuffix(":0") for name in names] if self.ir_version == FIRST_MODERN_VERSION else ()
+        return layer.name if self.is_legacy or not names or layer.name in (*names, *stems) else names[0]
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -364,9 +376,11 @@ class Model:
         return self._by_id[ref.layer].outputs[ref.port]
 
     def tensor_name(self, ref: Ref) -> str:
-        """An input's layer name; else the port's first name; else the engine's name."""
-        names = self.port(ref).names
-        return names[0] if names and not self.layer(ref.layer).is_input else self.engine_name(ref)
+        """The port's first name, or else the engine's name. An input has the name that `inputs` gives it."""
+        layer, names = self.layer(ref.layer), self.port(ref).names
+        if layer.is_input and len(layer.outputs) == 1:
+            return self._input_name(layer)
+        return names[0] if names else self.engine_name(ref)
 
     def engine_name(self, ref: Ref) -> str:
         """What releases before 2022.1 call a tensor: `layer`, or `layer.i` if the layer has several outputs."""

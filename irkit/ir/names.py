@@ -15,6 +15,8 @@ class Names:
         self._tensors: dict[str, Ref] = {}
         for tensor in (*model.outputs, *model.inputs):
             self._tensors.setdefault(tensor.name, tensor.ref)
+        for tensor in model.inputs:
+            self._tensors.setdefault(model.layer(tensor.ref.layer).name, tensor.ref)
         for layer in model.layers:
             if layer.name not in self._layers or self._layers[layer.name].is_result:
                 self._layers[layer.name] = layer
@@ -85,6 +87,12 @@ def positions(names: Iterable[Sequence[str]]) -> dict[str, int]:
     last_first = list(enumerate(names))[::-1]
     by_any = {name: position for position, each in last_first for name in each}
     return by_any | {each[0]: position for position, each in last_first}
+
+
+def twin_inputs(model: Model, other: Model) -> list[int | None]:
+    """For each input of `other`, the position of the input of `model` that has one of its names."""
+    places = positions(names_of(model, model.inputs))
+    return [next((places[name] for name in names if name in places), None) for names in names_of(other, other.inputs)]
 
 
 def inputs_by_name(model: Model) -> dict[str, Tensor]:

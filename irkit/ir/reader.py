@@ -52,6 +52,8 @@ def _lend_output_names(model: Model) -> None:
     for result, ref in model.results:
         port, names = model.port(ref), result.output_names
         leads = first.setdefault(ref, result) is result and model.tensor_name(ref) not in names
+        if model.layer(ref.layer).is_input and names:  # it keeps its name
+            leads, port.names = False, port.names or (model.tensor_name(ref),)
         port.names = tuple(dict.fromkeys((*names, *port.names) if leads else (*port.names, *names)))
 
 

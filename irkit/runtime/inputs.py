@@ -60,6 +60,8 @@ class Inlet:
         return dict.fromkeys(self.required, data)
 
     def _position(self, key: object) -> int:
+        if isinstance(key, Tensor):
+            key = key.name
         if isinstance(key, int) and 0 <= key < len(self.ports):
             return key
         if not isinstance(key, str) or key not in self._positions:

@@ -18,8 +18,8 @@ from irkit.runtime.backend import Backend, Options
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.preparation import open_backend
 from irkit.runtime.result import Result
-from irkit.runtime.routine import Routine, Values
-from irkit.runtime.session import Session
+from irkit.runtime.routine import Routine
+from irkit.runtime.session import Session, Values
 
 _MOST_INITIALISERS = 8
 
@@ -62,7 +62,6 @@ class Network:
         return Session(self)
 
     def _step(self, x: Any, state: dict[str, np.ndarray]) -> Result:
-        """One call. `state` holds the variables that have a value, and changes only if the call succeeds."""
         arrays, values = self._start(x, state)
         results = self._main(arrays, values)
         state.update(values)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from irkit.errors import UnknownNameError, unknown_name
+from irkit.ir.model import Tensor
 from irkit.text import shape_text
 
 
 class Result(Mapping[Any, np.ndarray]):
-    """A run's outputs: by tensor name, by the name of the layer that makes the tensor, or by position.
+    """A run's outputs: by tensor name, by the name of the layer that makes it, by position, or by `net.outputs[i]`.
 
     Iterating gives each output's main name once. The arrays are the caller's.
     """
@@ -18,7 +19,9 @@ class Result(Mapping[Any, np.ndarray]):
     def __init__(self, names: Sequence[str], arrays: Sequence[np.ndarray], positions: Mapping[str, int]) -> None:
         self._names, self._arrays, self._positions = names, arrays, positions
 
-    def __getitem__(self, key: str | int) -> np.ndarray:
+    def __getitem__(self, key: str | int | Tensor) -> np.ndarray:
+        if isinstance(key, Tensor):
+            key = key.name
         if isinstance(key, (int, np.integer)):
             if not -len(self._arrays) <= key < len(self._arrays):
                 raise UnknownNameError(f"There is no output at position {key}: the result has {len(self._arrays)}.")

@@ -9,9 +9,7 @@ from irkit.ir.model import Model, Ref, Tensor
 from irkit.runtime.backend import Backend
 from irkit.runtime.inputs import input_fact
 from irkit.runtime.preparation import prepare
-
-Values = Mapping[str, np.ndarray]
-"""By variable id."""
+from irkit.runtime.session import Values
 
 
 class Routine:

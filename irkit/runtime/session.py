@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from irkit.errors import unknown_name
+from irkit.ir.model import Tensor
 from irkit.runtime.inputs import cast_input
 from irkit.runtime.result import Result
 
-if TYPE_CHECKING:
-    from irkit.runtime.network import Network
+Values = Mapping[str, np.ndarray]
+"""By variable id."""
+
+
+class Stepping(Protocol):
+    """What a session needs of a network or a plan."""
+
+    _variables: dict[str, Tensor]
+
+    def _step(self, x: Any, state: dict[str, np.ndarray]) -> Result:
+        """One call. `state` holds the variables that have a value, and changes only if the call succeeds."""
+
+    def _initial_value(self, name: str, state: Values) -> np.ndarray:
+        """Of a variable that `state` lacks, if that needs no input."""
 
 
 class Session:
@@ -21,7 +34,7 @@ class Session:
     `copy.copy` gives a session that goes on from the same state by itself.
     """
 
-    def __init__(self, network: Network, values: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, network: Stepping, values: Mapping[str, Any] | None = None) -> None:
         self._network = network
         self._values: dict[str, np.ndarray] = {}
         self.state = State(network, self._values)
@@ -46,7 +59,7 @@ class Session:
 class State(Mapping[str, np.ndarray]):
     """A session's variables, by id. Values are copied in and out, since a back end may append to those it holds."""
 
-    def __init__(self, network: Network, values: dict[str, np.ndarray]) -> None:
+    def __init__(self, network: Stepping, values: dict[str, np.ndarray]) -> None:
         self._network, self._values, self._ports = network, values, network._variables
 
     def __getitem__(self, name: str) -> np.ndarray:

@@ -74,7 +74,8 @@ def _input_like(builder: Builder | LegacyBuilder, ref: Ref, name: str) -> Ref:
         builder.like = ref
         return builder.add("Input", shape=port.shape, name=name)
     made = builder.parameter(name, port.shape, kind.dtype)
-    model.port(made).names = port.names or ((name,) if model.ir_version > 10 else ())
+    if port.names or model.ir_version > 10:
+        model.port(made).names = port.names if name in port.names else (name, *port.names)
     port.names = ()
     if not port.shape and any(layer.has_any_rank for layer in model.layers):  # its port looks like a scalar's
         model.layer(made.layer).attributes["shape"] = "..."
@@ -127,7 +128,7 @@ def _require_sound_remainder(model: Model) -> None:
 
 def _free_input_names(model: Model) -> None:
     """A layer stays beside the input that replaced one of its tensors if another of them is still needed."""
-    taken, builder = {tensor.name for tensor in model.inputs}, BaseBuilder(model)
+    taken, builder = {layer.name for layer in model.layers if layer.is_input}, BaseBuilder(model)
     for layer in model.layers:
         if not layer.is_input and taken & _engine_names(model, layer):
             _step_aside(builder, layer)

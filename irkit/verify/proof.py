@@ -10,7 +10,7 @@ import numpy as np
 
 from irkit.errors import InputError, IrkitError
 from irkit.ir.model import Layer, Model, Ref
-from irkit.ir.names import Names
+from irkit.ir.names import Names, inputs_by_name
 from irkit.ops.generators import one_seed
 from irkit.verify.differences import Difference, allowances, worst
 from irkit.verify.judging import Judge, Output
@@ -125,7 +125,8 @@ def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:
     from irkit.runtime.inputs import random_inputs
 
     names = Names(model)
-    known = {model.tensor_name(names.tensor(name)): value for name, value in (given or {}).items()}
+    main = {tensor.ref: tensor.name for tensor in model.inputs}
+    known = {main.get(names.tensor(name), name): value for name, value in (given or {}).items()}
     if all(tensor.name in known for tensor in model.inputs):
         return known
     return {**random_inputs(model), **known}
@@ -135,8 +136,13 @@ def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:
 def run_model(model: Model, feed: Arrays, *, outputs: list[str] | None = None, backend: str = "reference") -> Arrays:
     from irkit.runtime.network import compile  # an edit that verifies nothing should not pay for the runtime
 
-    network = compile(model, outputs=outputs, backend=backend)
-    return network({tensor.name: feed[tensor.name] for tensor in network.inputs})
+    return compile(model, outputs=outputs, backend=backend)(_own_share(model, feed))
+
+
+def _own_share(model: Model, feed: Arrays) -> Arrays:
+    """The arrays that this model takes. The feed may be another's, which has more inputs or other main names."""
+    known = inputs_by_name(model)
+    return {name: array for name, array in feed.items() if name in known}
 
 
 def _same_layers(before: Model, after: Model, outputs: Iterable[str]) -> bool:
@@ -153,7 +159,7 @@ def _same_layers(before: Model, after: Model, outputs: Iterable[str]) -> bool:
         if before.port(old_ref).shape != after.port(new_ref).shape:
             return False
         if new.is_input:
-            same = new.name == before.tensor_name(old_ref)
+            same = after.tensor_name(new_ref) == before.tensor_name(old_ref)
         elif new.id not in before:  # a copy, which makes an inner tensor an output
             same = len(new.inputs) == 1
             pending.append((old_ref, new.sources[0]))

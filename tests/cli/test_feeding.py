@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.cli.models import passing
+from tests.runtime.networks import Net
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
 BGR_NCHW = RGB[None, :, :, ::-1].transpose(0, 3, 1, 2).astype(np.float32)
@@ -128,3 +129,11 @@ def test_a_cast_that_changes_the_data_is_refused_or_reported(cli, feed, tmp_path
     assert done.status == 0
     assert done.err.startswith("Warning: Input 'x'") and done.err.endswith("0.5 becomes 0.\n")
     assert done.err.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "compare", "convert -o out.xml"])
+def test_random_input_that_does_not_fit_names_the_flag(command, cli, tmp_path):
+    net = Net()
+    net.finished(net.add("Add", net.parameter("x", (1, -1)), net.weights(1, 5))).save(tmp_path / "model.xml")
+    done = cli(*command.split(), "model.xml")
+    assert done.status == 2 and "--input_shape" in done.err

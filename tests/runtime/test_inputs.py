@@ -1,5 +1,6 @@
 """No input changes in silence."""
 
+import json
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import irkit
 from irkit.ir.model import Model
 from irkit.ops.builder import Builder
+from tests.runtime.networks import Net
 
 
 def fed(data, dtype):
@@ -60,3 +62,52 @@ def test_other_casts_pass_without_a_word(data, dtype):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         np.testing.assert_allclose(fed(data, dtype), data, rtol=1e-7)
+
+
+def exported(*names, ir_version=11):
+    """Subtracts its inputs, which have these layer and tensor names."""
+    net = Net()
+    net.model.ir_version = ir_version
+    refs = [net.parameter(layer, (1,)) for layer, _ in names]
+    for ref, (_, tensors) in zip(refs, names, strict=True):
+        net.model.port(ref).names = tensors
+    return net.finished(net.add("Subtract", refs[0], refs[-1]))
+
+
+@pytest.mark.parametrize(
+    ("ir_version", "layer", "tensors", "name"),
+    [
+        (11, "Parameter_3", ("past.0.key",), "past.0.key"),
+        (11, "mask", ("12", "mask"), "mask"),
+        (11, "x", (), "x"),
+        (11, "input", ("input:0",), "input:0"),
+        (10, "input", ("input:0",), "input"),
+        (10, "x.1", ("images",), "images"),
+    ],
+)
+def test_an_input_has_the_exporters_name_and_answers_to_all(ir_version, layer, tensors, name):
+    model = exported((layer, tensors), ("other", ()), ir_version=ir_version)
+    network = irkit.compile(model, backend="reference")
+    assert network.inputs[0].name == irkit.to_onnx(model).graph.input[0].name == name
+    for key in (layer, *tensors, network.inputs[0]):
+        assert network({key: [3], "other": [1]})[network.outputs[0]] == 2
+    assert irkit.reshape(model, {layer: [5]}).inputs[0].shape == (5,)
+
+
+def test_a_tensors_name_outranks_another_inputs_layer():
+    model = exported(("mask", ("encoder_mask",)), ("Parameter_1", ("mask",)))
+    for runnable in (irkit.compile(model), irkit.fit(model, "cpu")):
+        assert runnable({"encoder_mask": [3], "mask": [1]})[0] == 2
+
+
+def test_inputs_whose_tensors_share_a_name_go_by_their_layers():
+    assert [port.name for port in exported(("a", ("x",)), ("b", ("x",))).inputs] == ["a", "b"]
+
+
+@pytest.mark.parametrize("release", ["2021.4", "2022.3"])
+def test_a_stored_plan_links_by_layer_and_shows_the_exporters_names(release, tmp_path):
+    irkit.fit(exported(("x.1", ("images",)), ("b", ())), "cpu", release).save(tmp_path)
+    stored, plan = json.loads((tmp_path / "plan.json").read_text()), irkit.load_plan(tmp_path)
+    assert [each["name"] for each in stored["inputs"]] == stored["parts"][0]["inputs"] == ["x.1", "b"]
+    assert [port.name for port in plan.inputs] == ["images", "b"]
+    assert plan({"x.1": [3], "b": [1]})[0] == plan({"images": [3], "b": [1]})[plan.outputs[0]] == 2

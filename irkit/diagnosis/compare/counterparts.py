@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import Model, Ref
-from irkit.ir.names import Names, aliases
+from irkit.ir.names import Names, aliases, twin_inputs
 from irkit.runtime.inputs import cast_input, fits
 from irkit.runtime.stepper import Stepper
 from irkit.text import shape_text
@@ -91,10 +91,10 @@ def pair_tensors(model: Model, other: Model) -> dict[Ref, Ref]:
 
 def inputs_of_other(model: Model, other: Model, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The same data for the other model: by name, or else by position."""
-    given = {port.name: array for port, array in zip(model.inputs, arrays, strict=True)}
-    if all(port.name in given for port in other.inputs):
-        return [cast_input(port, given[port.name]) for port in other.inputs]
+    twins = [place for place in twin_inputs(model, other) if place is not None]
+    if len(twins) == len(other.inputs):
+        return [cast_input(port, arrays[place]) for port, place in zip(other.inputs, twins, strict=True)]
     if len(other.inputs) != len(arrays):
-        theirs = [port.name for port in other.inputs]
-        raise InputError(f"The models take different inputs: {list(given)} and {theirs}.")
+        mine, theirs = ([port.name for port in each.inputs] for each in (model, other))
+        raise InputError(f"The models take different inputs: {mine} and {theirs}.")
     return [cast_input(port, array) for port, array in zip(other.inputs, arrays, strict=True)]
