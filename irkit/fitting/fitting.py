@@ -50,6 +50,8 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     if rounds := _rounds_weights(cured.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
     notes += [*_warnings(parts, target), *_switches(flow, reasons)]
+    if not any(each.on_device for each in stages):
+        notes.append(f"No layer runs on {target.title}, so this plan gains nothing over the model itself.")
     total = sum(flow.flops.values())
     return Plan(
         target.device,
@@ -73,6 +75,12 @@ def _first_checks(model: Model, target: Target) -> list[str]:
             raise ModelError(message).at(finding.layer)
     if not model.outputs:
         raise ModelError("The model has no outputs.")
+    for tensor in (*model.inputs, *model.outputs):
+        if tensor.dtype == object:
+            raise UnsupportedError(
+                f"{tensor.name!r} has the type {model.precision_of(tensor.ref)}, and a plan passes only numbers. "
+                "Cut the model where they begin or end, with `irkit cut`."
+            )
     if target.release not in target.hardware_releases:
         raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
     notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []

@@ -72,6 +72,19 @@ def test_a_dynamic_input_is_named():
         irkit.fit(g.ending(g.conv(g.x, "conv")), "npu")
 
 
+def test_an_input_of_text_is_refused():
+    g = Graph()
+    model = g.ending(g.x)
+    model.layer(g.x.layer).attributes["element_type"], model.port(g.x).precision = "string", "STRING"
+    with pytest.raises(irkit.IrkitError, match="only numbers"):
+        irkit.fit(model, "npu")
+
+
+def test_a_plan_with_nothing_on_the_device_says_so():
+    g = Graph((1, 2, 2, 2, 2, 2))
+    assert "No layer runs on NPU" in str(fitted(g.ending(g.add("ReLU", g.x)), "2026.5", "npu"))
+
+
 def test_the_next_rewrite_is_tried_when_the_device_refuses_the_first(tmp_path):
     """This device has no version of Interpolate, so the older one does not help."""
     (tmp_path / "own.toml").write_text(
