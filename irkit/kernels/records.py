@@ -325,15 +325,18 @@ class Attend(Loops):
     depth: Count
     width: Count
     scale: Real
-    packed: Floats
+    packed_keys: Floats
+    packed_values: Floats
     scores: Floats
-    """Room for a head's keys and for a tile's scores, with keys in whole panels and depth in whole vectors."""
+    """Room for a head's keys and values in whole panels, and for a block's rows of scores with a vector between."""
     zeros: Floats
     """One panel."""
 
 
 ATTENDING_QUERIES, ATTENDING_VECTORS = 4, 2
 """The register tile of attention: eight sums, which hide the latency of a multiply-add."""
+ATTENDING_BLOCK = 32
+"""So many queries share each pass over the keys and the values."""
 
 
 @dataclass(kw_only=True, eq=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from irkit.kernels.records import ATTENDING_QUERIES, ATTENDING_VECTORS, Attend
+from irkit.kernels.records import ATTENDING_BLOCK, ATTENDING_QUERIES, ATTENDING_VECTORS, DEPTH_GRAIN, Attend
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.copying import transposed
 from irkit.kernels.source.functions import affine, at_least, exp, first_lanes, lane_maximum, lane_sum, maximum
@@ -21,20 +21,39 @@ def _pack_keys(call: Attend, keys: Any, panel_size: int) -> None:
     """From [key, depth] to [panel, depth, key]."""
     row, places = step(call.k, 3), spaced(LANES, _PANEL)
     for key in range(0, call.keys, LANES):
-        rows, target = spaced(LANES, row, call.keys - key), call.packed + (key // _PANEL * panel_size + key % _PANEL)
+        rows, target = (
+            spaced(LANES, row, call.keys - key),
+            call.packed_keys + (key // _PANEL * panel_size + key % _PANEL),
+        )
         for depth in range(0, call.depth, LANES):
             store(target + depth * _PANEL, places, transposed(load(keys + (key * row + depth), rows)))
 
 
 @inline
-def _score(call: Attend, queries: Any, query_rows: Any, rows: Any, seen: int, panel_size: int) -> None:
-    for key in range(0, seen, _PANEL):
-        panel, depth = call.packed + key // _PANEL * panel_size, 0
-        sums = repeat(load(call.zeros, 0, ATTENDING_VECTORS), ATTENDING_QUERIES)
-        while depth < call.depth:
-            sums = accumulate(sums, queries + depth, query_rows, panel + depth * _PANEL, 1)
-            depth = opaque(depth + 1)
-        store(call.scores + key, rows, sums)
+def _pack_values(call: Attend, values: Any) -> None:
+    """From [key, column] to [panel, key, column]. Rows that lie far apart would crowd into a few sets of the cache."""
+    for key in range(call.keys):
+        for column in range(0, call.width, LANES):
+            target = (column // _PANEL * call.keys + key) * _PANEL + column % _PANEL
+            store(call.packed_values, target, load(values, key * step(call.v, 3) + column))
+
+
+@inline
+def _score(call: Attend, queries: Any, count: int, pitch: int, panel_size: int) -> None:
+    """A panel of keys stays in the nearest cache while it meets a block of queries."""
+    row, whole_turns = step(call.q, 3), call.depth - call.depth % DEPTH_GRAIN
+    for key in range(0, call.keys, _PANEL):
+        panel = call.packed_keys + key // _PANEL * panel_size
+        for first in range(0, count, ATTENDING_QUERIES):
+            rows, tile, depth = spaced(ATTENDING_QUERIES, row, count - first), queries + first * row, 0
+            sums = repeat(load(call.zeros, 0, ATTENDING_VECTORS), ATTENDING_QUERIES)
+            while depth < whole_turns:
+                sums = accumulate(sums, opaque(tile + depth), rows, panel + depth * _PANEL, DEPTH_GRAIN)
+                depth = opaque(depth + DEPTH_GRAIN)
+            while depth < call.depth:
+                sums = accumulate(sums, opaque(tile + depth), rows, panel + depth * _PANEL, 1)
+                depth = opaque(depth + 1)
+            store(call.scores + (first * pitch + key), spaced(ATTENDING_QUERIES, pitch, count - first), sums)
 
 
 @inline
@@ -58,13 +77,19 @@ def _softmax(call: Attend, scores: Any, mask: Any, length: int, seen: int) -> No
 
 def _mixer(vectors: int) -> Any:
     @inline
-    def mix(call: Attend, values: Any, rows: Any, seen: int, y: Any, y_rows: Any, count: int) -> None:
-        sums, key, row = repeat(load(call.zeros, 0, vectors), ATTENDING_QUERIES), 0, step(call.v, 3)
-        scores = call.scores
-        while key < seen:
-            sums = accumulate(sums, scores + key, rows, values + key * row, 1)
-            key = opaque(key + 1)
-        store(y, y_rows, sums, count)
+    def mix(call: Attend, values: Any, gap: int, count: int, pitch: int, y: Any, columns: int) -> None:
+        """A panel of values, whose rows lie `gap` apart, meets a block of queries."""
+        keys = call.keys
+        for first in range(0, count, ATTENDING_QUERIES):
+            rows, shares, row = spaced(ATTENDING_QUERIES, pitch, count - first), call.scores + first * pitch, values
+            sums, left = repeat(load(call.zeros, 0, vectors), ATTENDING_QUERIES), keys
+            while left > 1:
+                sums = accumulate(accumulate(sums, shares, rows, row, 1), shares + 1, rows, row + gap, 1)
+                shares, row, left = opaque(shares + 2), opaque(row + 2 * gap), opaque(left - 2)
+            if left:
+                sums = accumulate(sums, shares, rows, row, 1)
+            y_rows = spaced(ATTENDING_QUERIES, step(call.y, 3), count - first)
+            store(y + first * step(call.y, 3), y_rows, sums, columns)
 
     return mix
 
@@ -73,22 +98,25 @@ _mix_panel, _mix_vector = _mixer(ATTENDING_VECTORS), _mixer(1)
 
 
 @inline
-def _head(call: Attend, queries: Any, values: Any, mask: Any, y: Any, panel_size: int) -> None:
-    pitch = (call.keys + _PANEL - 1) // _PANEL * _PANEL
-    for first in range(0, call.queries, ATTENDING_QUERIES):
-        count = min(call.queries - first, ATTENDING_QUERIES)
-        rows, y_rows = spaced(ATTENDING_QUERIES, pitch, count), spaced(ATTENDING_QUERIES, step(call.y, 3), count)
-        query_rows = spaced(ATTENDING_QUERIES, step(call.q, 3), count)
-        _score(call, queries + first * step(call.q, 3), query_rows, rows, call.keys, panel_size)
+def _head(call: Attend, queries: Any, given: Any, mask: Any, y: Any, panel_size: int) -> None:
+    values = given
+    pitch = (call.keys + _PANEL - 1) // _PANEL * _PANEL + LANES
+    gap, panel_gap = step(call.v, 3), _PANEL
+    if call.queries > ATTENDING_BLOCK:
+        _pack_values(call, values)
+        values, gap, panel_gap = call.packed_values, _PANEL, call.keys * _PANEL
+    for first in range(0, call.queries, ATTENDING_BLOCK):
+        count = min(call.queries - first, ATTENDING_BLOCK)
+        _score(call, queries + first * step(call.q, 3), count, pitch, panel_size)
         for row in range(count):
             seen = min(call.keys, call.horizon + first + row)
             _softmax(call, call.scores + row * pitch, mask + (first + row) * step(call.mask, 3), call.keys, seen)
-        out, column = y + first * step(call.y, 3), 0
-        while call.width - column > LANES:
-            _mix_panel(call, values + column, rows, call.keys, out + column, y_rows, call.width - column)
-            column += _PANEL
-        if column < call.width:
-            _mix_vector(call, values + column, rows, call.keys, out + column, y_rows, call.width - column)
+        for column in range(0, call.width, _PANEL):
+            panel, out = values + column // _PANEL * panel_gap, y + (first * step(call.y, 3) + column)
+            if call.width - column > LANES:
+                _mix_panel(call, panel, gap, count, pitch, out, call.width - column)
+            else:
+                _mix_vector(call, panel, gap, count, pitch, out, call.width - column)
 
 
 def attend(call: Attend) -> None:

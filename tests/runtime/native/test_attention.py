@@ -7,7 +7,7 @@ from irkit.kernels.processor import processor
 from tests.runtime.networks import Net, kernels
 
 LANES = processor().lanes
-LENGTHS = [1, 3, 4, 5, LANES - 1, LANES + 1, 2 * LANES, 2 * LANES + 1, 5 * LANES + 3]
+LENGTHS = [1, 3, 4, 5, LANES - 1, LANES + 1, 2 * LANES, 2 * LANES + 1, 32, 33, 9 * LANES + 3]
 
 
 def attend(net, *operands, causal=False):

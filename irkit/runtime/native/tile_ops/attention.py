@@ -65,7 +65,8 @@ class AttentionOp(TileOp):
         panel = records.ATTENDING_VECTORS * lanes
         padded = ceiling(self._keys, panel) * panel
         packed = Buffer(padded * ceiling(self._depth, lanes) * lanes, slot=records.SCRATCH_SLOT)
-        scores = Buffer(padded * records.ATTENDING_QUERIES, slot=records.SCRATCH_SLOT)
+        values = Buffer(self._keys * ceiling(self.output.shape[-1], panel) * panel, slot=records.SCRATCH_SLOT)
+        scores = Buffer((padded + lanes) * records.ATTENDING_BLOCK, slot=records.SCRATCH_SLOT)
         cursors = [y, *(x.broadcasting(view.shape) for x, view in zip(xs, self.inputs, strict=True))]
         for nest in nests(merged_loops(sizes, cursors, range(len(box) - 2)), cursors, 3):
             grids = [
@@ -83,7 +84,8 @@ class AttentionOp(TileOp):
                 depth=self._depth,
                 width=self.output.shape[-1],
                 scale=self.scale,
-                packed=Address(packed),
+                packed_keys=Address(packed),
+                packed_values=Address(values),
                 scores=Address(scores),
                 zeros=address(constant(np.zeros(panel, np.float32))),
             )
