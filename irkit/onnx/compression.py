@@ -8,18 +8,15 @@ import numpy as np
 from irkit.analysis.compression import Dequantisation, dequantisations
 from irkit.ir.element_types import F16, ElementType, code_values, element_type
 from irkit.ir.graph import running_order
-from irkit.ir.model import Layer, Model, Ref, blame
+from irkit.ir.model import Layer, Model, Ref
 from irkit.onnx.graph import OnnxGraph, Stored, Value
-from irkit.ops.base import Fact, computable
-from irkit.ops.definitions.casting import FakeQuantize
+from irkit.ops.base import Fact
 from irkit.ops.definitions.elementwise import Add, Multiply, Subtract
-from irkit.ops.table import find_op, make_op
+from irkit.ops.table import find_op
+from irkit.runtime.compressed import can_stay, compress, side_operands
 
 _FEW_VALUES = 32
 """So few floats are rather a setting than weights, and runtimes want to see those as constants."""
-_BYTE_LEVELS = 256
-_ROUNDING = 1e-4
-"""A zero point that was worked out from two bounds may miss its whole number by so much."""
 
 
 class CompressedWeights:
@@ -28,7 +25,7 @@ class CompressedWeights:
     def __init__(self, model: Model, facts: Mapping[Ref, Fact]) -> None:
         self._model, self._facts = model, facts
         self.chains = {
-            ref: chain for ref, chain in dequantisations(model).items() if facts[ref].has_value and self._stays(chain)
+            ref: chain for ref, chain in dequantisations(model).items() if facts[ref].has_value and _stays(chain)
         }
         self.unfolded = set(self.chains)
         """Those, and what is then made of them by moving or scaling their values."""
@@ -36,17 +33,9 @@ class CompressedWeights:
             if self._carries_on(layer):
                 self.unfolded.add(Ref(layer.id))
 
-    def _stays(self, chain: Dequantisation) -> bool:
-        shape = self._facts[Ref(chain.constant.id)].shape
-        if chain.quantizer and chain.quantizer.attributes.integer("levels") > _BYTE_LEVELS:
-            return False
-        if chain.quantizer or chain.stored.dtype.kind in "iu":
-            return math.prod(shape) > 1 and (bool(chain.quantizer) or chain.stored.bits <= 8)
-        return chain.stored.bits <= 16 and math.prod(shape) > _FEW_VALUES
-
     def _carries_on(self, layer: Layer) -> bool:
         op = find_op(layer)
-        if op is None or op.is_custom or not (op.keeps_values or op in (Add, Subtract, Multiply)) or not layer.outputs:
+        if op is None or not (op.keeps_values or op in (Add, Subtract, Multiply)) or not layer.outputs:
             return False
         made = self._facts[Ref(layer.id)]
         sizes = [math.prod(self._facts[ref].shape) for ref in op.data_operands(layer) if ref in self.unfolded]
@@ -55,35 +44,25 @@ class CompressedWeights:
     def widened(self, graph: OnnxGraph, ref: Ref) -> Value:
         """The tensor at the end of one of the `chains`."""
         chain = self.chains[ref]
-        stored = self._model.constant(chain.constant)
-        with blame(chain.layers[-1]):
-            if chain.quantizer:
-                found = self._levels(graph, stored, chain.quantizer)
-            elif chain.stored.dtype.kind == "f":
-                found = _floats(graph, stored, chain.stored)
-            else:
-                zero_point, scale = self._factor(chain.zero_point, 0), self._factor(chain.scale, 1)
-                found = _dequantised(graph, stored, chain.stored.bits, zero_point, scale)
+        weights = compress(self._model, chain, {each: self._facts[each].value for each in side_operands(chain)})
+        if weights is None:
+            return graph.value(self._facts[ref].value)
+        if not weights.is_quantised:
+            found = _floats(graph, weights.codes(), weights.stored)
+            return found if weights.shape == weights.stored_shape else found.reshape(weights.shape)
         # ONNX Runtime fuses DequantizeLinear with a MatMul right after it, and then rounds the data to 8 bits too.
         # A Reshape costs nothing, and keeps the two apart.
-        shape = self._facts[ref].shape
-        return found if shape == stored.shape and graph.nodes[-1].type != "DequantizeLinear" else found.reshape(shape)
+        found = _dequantised(graph, weights.codes(), weights.stored.bits, weights.zero_point, weights.scale)
+        return found.reshape(weights.shape)
 
-    def _factor(self, ref: Ref | None, default: float = 0) -> np.ndarray:
-        return np.asarray(default if ref is None else self._facts[ref].value, np.float32)
 
-    def _levels(self, graph: OnnxGraph, weights: np.ndarray, layer: Layer) -> Value:
-        """Behind a FakeQuantize, the numbers of the levels become the codes."""
-        op, bounds = make_op(layer), [self._factor(ref) for ref in layer.sources[1:]]
-        assert isinstance(op, FakeQuantize)
-        steps, top = op.steps(*bounds), np.float32(op.levels - 1)
-        with np.errstate(all="ignore"):
-            codes = op.compute(computable(weights, np.float32), *bounds[:2], 0 * top, top).reshape(weights.shape)
-            zero_point = np.where(steps.output_shift == 0, 0, -steps.output_shift / steps.output_scale)
-        whole = np.rint(zero_point)
-        if (np.abs(zero_point - whole) < _ROUNDING).all():
-            return _dequantised(graph, codes.astype(np.uint8), 8, whole, steps.output_scale)
-        return _dequantised(graph, codes.astype(np.uint8), 8, 0 * top, steps.output_scale) + steps.output_shift
+def _stays(chain: Dequantisation) -> bool:
+    count = math.prod(chain.constant.outputs[0].shape)
+    if chain.quantizer:
+        return count > 1 and can_stay(chain, rounded=())
+    if chain.stored.dtype.kind in "iu":
+        return count > 1 and chain.stored.bits <= 8
+    return count > _FEW_VALUES and chain.stored.dtype.kind == "f" and chain.stored.bits <= 16
 
 
 def _floats(graph: OnnxGraph, values: np.ndarray, kind: ElementType) -> Value:

@@ -68,11 +68,16 @@ def test_narrow_floats_also_behind_a_scale_and_a_transpose(kind, bits, tmp_path)
     exported(ops.transpose(stored(kind, (DEPTH, ROWS)) * scales((1, ROWS)), [1, 0]), bits, tmp_path)
 
 
-@pytest.mark.parametrize("levels, low", [(255, -1), (256, -128 / 127), (256, -0.3), (2, 0.5), (16, 1)])
+@pytest.mark.parametrize("levels, low", [(255, -1), (256, -128 / 127), (256, -0.3), (2, 0.5)])
 def test_weights_behind_fake_quantize(levels, low, tmp_path):
     high = np.abs(floats(ROWS, 1))
     bounds = [high * np.float32(low), high] * 2
     assert "DequantizeLinear" in types(exported(ops.fake_quantize(floats(ROWS, DEPTH), *bounds, levels), 8, tmp_path))
+
+
+@pytest.mark.parametrize("levels, low", [(1000, -1), (16, 1)])
+def test_too_many_levels_or_an_empty_range_are_folded(levels, low, tmp_path):
+    exported(ops.fake_quantize(floats(ROWS, DEPTH), *np.float32([low, 1] * 2), levels), 32, tmp_path)
 
 
 def test_tied_weights_are_stored_once(tmp_path):
