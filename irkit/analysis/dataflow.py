@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import product
 
-from irkit.analysis.traits import traits_of
+from irkit.analysis.traits import is_pure, traits_of
 from irkit.errors import IrkitError, ModelError
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model, Ref
@@ -44,7 +44,7 @@ class Dataflow:
     def _classify(self, layer: Layer) -> None:
         traits, makers = self.traits[layer.id], [ref.layer for ref in layer.connected]
         sources = {maker for position, maker in enumerate(makers) if position not in traits.type_operands}
-        is_function = traits.is_pure and 0 < len(makers) == len(layer.inputs)
+        is_function = is_pure(self.model, layer) and 0 < len(makers) == len(layer.inputs)
         varies = not self.varying.isdisjoint(sources)
         if layer.is_input or not self.from_inputs.isdisjoint(makers):
             self.from_inputs.add(layer.id)

@@ -9,7 +9,7 @@ import numpy as np
 from irkit.errors import ModelError
 from irkit.ir.graph import running_order
 from irkit.ir.model import Layer, Model, Ref
-from irkit.ops.base import Engine, Fact, Op, computable, guarded
+from irkit.ops.base import Engine, Fact, Op, Undetermined, computable, guarded
 from irkit.ops.boxes import suppress
 from irkit.ops.interpreter import Interpreter
 from irkit.ops.shape_checks import require_room
@@ -22,6 +22,13 @@ _HIGHEST_RANK = 32  # NumPy 1 holds no more
 
 def infer_op(op: Op, inputs: Sequence[Fact]) -> list[Fact]:
     """The facts of an op's outputs. Raises Undetermined if they depend on data."""
+    facts = _facts_of_one_call(op, inputs)
+    if op.layer.bodies and not op.is_pure and any(fact.has_value for fact in facts):  # it ran, and drew numbers
+        raise Undetermined
+    return facts
+
+
+def _facts_of_one_call(op: Op, inputs: Sequence[Fact]) -> list[Fact]:
     with guarded(op.layer):
         try:
             found = op.infer(*inputs)
@@ -48,7 +55,7 @@ def _require_operand_count(op: Op, count: int) -> None:
 def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Checks the operands, then computes. Floats go in and come out as float32."""
     arrays = [computable(each) for each in inputs]
-    facts = infer_op(op, [Fact.of(each) for each in arrays])
+    facts = _facts_of_one_call(op, [Fact.of(each) for each in arrays])
     with guarded(op.layer), np.errstate(all="ignore"):
         if all(fact.has_value for fact in facts):
             return [computable(fact.value, fact.dtype) for fact in facts]

@@ -42,7 +42,10 @@ def make_op(layer: Layer, engine: Engine | None = None) -> Op:
         entry = find_op(layer)
         if entry is None:
             raise UnsupportedError(refusal(layer) or f"irkit has no definition of this type. {_REMEDY}")
-        return entry(layer, op_version(entry, layer), engine or _REFERENCE_ENGINE)
+        made = entry(layer, op_version(entry, layer), engine or _REFERENCE_ENGINE)
+    inner = (find_op(each) for body in layer.bodies.values() for _, each in all_layers(body))
+    made.is_pure = entry.is_pure and all(each.is_pure for each in inner if each)
+    return made
 
 
 _REFERENCE_ENGINE = ReferenceEngine(make_op)

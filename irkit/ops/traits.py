@@ -31,8 +31,8 @@ class Traits:
     """The base of ops and legacy layers. The defaults also describe a type that irkit does not know."""
 
     family: ClassVar[Family] = Family.OTHER
-    is_pure: ClassVar[bool] = True
-    """Whether the same operands always give the same results."""
+    is_pure: bool = True
+    """Whether the same operands always give the same results. An op loses it to an impure layer in its body."""
     is_heavy: ClassVar[bool] = False
     """Whether it sums products, which is the work that a device is for."""
 

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from irkit.analysis.compression import dequantisations
-from irkit.analysis.traits import traits_of
+from irkit.analysis.traits import is_pure
 from irkit.ir.element_types import compute_dtype
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref
@@ -101,7 +101,7 @@ def build_graph(
     rounded = rounded_tensors(model, visible) if visible else frozenset()
     nodes, folded, known = [], {}, set[Ref]()
     for layer in (each for each in order if not each.is_input):
-        if known.issuperset(layer.sources) and traits_of(model, layer).is_pure:
+        if known.issuperset(layer.sources) and is_pure(model, layer):
             folded[layer] = layer.sources, layer.refs
             known.update(layer.refs)
         else:

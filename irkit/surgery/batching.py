@@ -8,7 +8,9 @@ import numpy as np
 from irkit.analysis.traits import traits_of
 from irkit.errors import ModelError
 from irkit.ir.bounds import Dimension
+from irkit.ir.graph import all_layers
 from irkit.ir.model import Model, Ref, Shape
+from irkit.ops.definitions.random import Random
 from irkit.ops.shape_checks import agree
 from irkit.verify.differences import worst
 from irkit.verify.proof import Arrays, Verification, compare_outputs, inputs_for, run_model
@@ -26,6 +28,8 @@ def verify_reshape(
     count = _batch_growth(before, {name: array.shape for name, array in feed.items()})
     if count is None:
         return Verification.skipped("The model runs at the new size, but there are no numbers that it must keep.")
+    if count > 1 and any(issubclass(traits_of(*each), Random) for each in all_layers(before)):
+        return Verification.skipped("The model runs at the new size, but each item of a batch draws other numbers.")
     before = _unbounded(before)
     feeds = [_item(before, feed, index) for index in range(count)]
     try:

@@ -51,6 +51,22 @@ def test_without_a_seed_every_call_draws_anew(backend, tmp_path):
     assert not any(np.allclose(first[output], second[output]) for output in range(2))
 
 
+@pytest.mark.parametrize("backend", peer.BACKENDS)
+def test_a_branch_that_draws_is_not_folded(backend, tmp_path):
+    x, choice = ops.parameter([2, 50], np.float32), ops.if_op(ops.constant(True))
+    results = [ops.result(ops.random_uniform(ints(50), np.float32(0), np.float32(1), "f32")) for _ in range(2)]
+    choice.set_then_body(ov.Model(results[:1], []))
+    choice.set_else_body(ov.Model(results[1:], []))
+    ov.save_model(ov.Model([ops.add(x, choice.set_output(*results))], [x]), tmp_path / "if.xml", False)
+    network = irkit.compile(tmp_path / "if.xml", backend=backend)
+    assert not np.allclose(network(X)[0], network(X)[0])
+
+
+def test_a_larger_batch_is_not_held_to_the_draws_of_one_item(tmp_path, cli):
+    done = cli("reshape", noisy(tmp_path, 1), "--input_shape", "[3,50]", "-o", "three.xml")
+    assert done.status == 0 and "draws other numbers" in done.out
+
+
 @pytest.mark.parametrize("seeds", [{}, {"global_seed": 5, "op_seed": 6}])
 def test_both_sides_of_a_comparison_draw_the_same_numbers(seeds, tmp_path, cli):
     path = noisy(tmp_path, **seeds)
