@@ -21,8 +21,8 @@ from irkit.ops.table import make_op
 Outputs = tuple[np.ndarray, ...]
 
 
-def _by_table(type: str, opset: int, *operands: Any, name: str = "", **attributes: object) -> Outputs:
-    layer = Layer(0, name or type, type, f"opset{opset}", Attributes.of(**attributes))
+def _by_table(type: str, opset: int, *operands: Any, **attributes: object) -> Outputs:
+    layer = Layer(0, str(attributes.pop("name", type)), type, f"opset{opset}", Attributes.of(**attributes))
     return tuple(run_op(make_op(layer), [np.asarray(each) for each in operands]))
 
 

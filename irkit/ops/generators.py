@@ -66,5 +66,5 @@ def twister_from_sequence(seeds: Sequence[int], count: int) -> np.ndarray:
         state[(at + near) % size] ^= mixed
         state[(at + far) % size] ^= state[at]
     generator = np.random.RandomState()
-    generator.set_state(("MT19937", np.array(state, np.uint32), size))
+    generator.set_state(("MT19937", np.array(state, np.uint32), size, 0, 0.0))
     return generator.randint(0, 2**32, count, np.uint32)

@@ -25,16 +25,17 @@ TESTED_ELSEWHERE = {
 WITHOUT_EITHER = {
     "ExperimentalDetectronDetectionOutput", "ExperimentalDetectronGenerateProposalsSingleImage",
     "ExperimentalDetectronROIFeatureExtractor", "BGRtoNV12", "ErfInv", "FakeConvert", "GenerateProposals",
-    "GroupedMatMul", "Histc", "MatrixNms", "MulticlassNms", "Multinomial", "NMSRotated", "RGBtoNV12", "ROIAlignRotated",
-    "SegmentMax", "SparseFillEmptyRows",
+    "Histc", "MatrixNms", "MulticlassNms", "Multinomial", "NMSRotated", "RGBtoNV12", "ROIAlignRotated",
+    "SparseFillEmptyRows",
 }  # fmt: skip
 WITHOUT_FORM = WITHOUT_EITHER | {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
 WITHOUT_DOWNGRADE = WITHOUT_EITHER | {
     "BitwiseLeftShift", "BitwiseRightShift", "Bucketize", "Col2Im", "CTCGreedyDecoderSeqLen", "CTCLoss", "CumSum",
-    "DeformableConvolution", "DFT", "EmbeddingBagOffsets", "EmbeddingBagOffsetsSum", "EmbeddingBagPacked",
+    "DeformableConvolution", "DFT", "EmbeddingBagOffsetsSum",
     "EmbeddingBagPackedSum", "EmbeddingSegmentsSum", "ExperimentalDetectronTopKROIs", "Eye", "GridSample", "I420toBGR",
     "I420toRGB", "IDFT", "Inverse", "IRDFT", "ISTFT", "NonZero", "NV12toBGR", "NV12toRGB", "Range", "RDFT", "ReorgYolo",
     "ROIPooling", "SearchSorted", "STFT", "Unique", "RandomUniform", "ExperimentalDetectronPriorGridGenerator",
+    "GroupedMatMul", "SegmentMax",
 }  # fmt: skip
 TYPE_NAMES = {*OPS, *LEGACY_LAYERS, *UNDEFINED} - {"input", "const"}
 

@@ -29,7 +29,12 @@ def test_rows_meet_the_weights_of_their_group(backend, tmp_path):
 
 def test_without_offsets_a_batch_item_is_a_group(tmp_path):
     x, weights = floats(4, 2, 5), floats(4, 3, 5)
-    peer.assert_close(computed("GroupedMatMul", Case(x, weights), tmp_path)[0], np.einsum("gmk,gnk->gmn", x, weights))
+    wanted = np.einsum("gmk,gnk->gmn", x, weights)
+    peer.assert_close(computed("GroupedMatMul", Case(x, Const(weights)), tmp_path)[0], wanted)
+    from tests.onnx.peer import on_onnx_runtime
+
+    [exported] = on_onnx_runtime(irkit.to_onnx(tmp_path / "GroupedMatMul.xml"), {"input0": x}).values()
+    peer.assert_close(exported, wanted)
 
 
 @pytest.mark.parametrize("ends", [(3, 2), (1, 3), (-1, 4)])

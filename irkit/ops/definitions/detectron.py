@@ -27,7 +27,8 @@ _LEVEL_2_SIDE = 224  # a feature pyramid reads a region of this side from its th
 
 
 def _refined(boxes: np.ndarray, deltas: np.ndarray, largest_growth: float, border: float) -> np.ndarray:
-    found = moved(boxes, np.minimum(deltas, np.float32([np.inf, np.inf, largest_growth, largest_growth])), border)
+    limits = np.array([np.inf, np.inf, largest_growth, largest_growth], np.float32)
+    found = moved(boxes, np.minimum(deltas, limits), border)
     found[:, 2:] -= border
     return found
 

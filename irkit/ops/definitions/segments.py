@@ -42,6 +42,10 @@ class SegmentMax(Op):
         require_shape(segments, "segment ids", x.shape[:1])
         return Fact((self._count(segments, count), *x.shape[1:]), x.dtype)
 
+    @staticmethod
+    def lowest(dtype: np.dtype) -> float:
+        return float(np.finfo(dtype).min) if dtype.kind == "f" else np.iinfo(dtype).min
+
     def _count(self, segments: Operand, count: Operand | None) -> int:
         if count is not None:
             return sizes(count, "number of segments", 1)[0]
@@ -51,8 +55,7 @@ class SegmentMax(Op):
         total = self._count(segments, count)
         used = segments.astype(np.int64) < total
         places = checked_indices(segments[used], total, lowest=0)
-        lowest = np.finfo(x.dtype).min if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        result = np.full((total, *x.shape[1:]), 0 if self.fills_with_zero else lowest, x.dtype)
+        result = np.full((total, *x.shape[1:]), 0 if self.fills_with_zero else self.lowest(x.dtype), x.dtype)
         result[places] = x[used]
         np.maximum.at(result, places, x[used])
         return result

@@ -94,7 +94,7 @@ class NMSRotated(NonMaxSuppression):
         self.clockwise = attributes.flag("clockwise", True)
 
     def _corners(self, boxes: np.ndarray) -> np.ndarray:
-        return boxes * np.float32([1, 1, 1, 1, 1 if self.clockwise else -1])
+        return boxes * np.array([1, 1, 1, 1, 1 if self.clockwise else -1], np.float32)
 
     def _apart(self, box: np.ndarray, boxes: np.ndarray, iou: float) -> np.ndarray:
         return rotated_overlaps(box, boxes).astype(np.float32) <= iou
