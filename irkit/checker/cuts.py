@@ -15,9 +15,10 @@ from irkit.checker.subjects import TensorFacts
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import blockers, device_findings
 from irkit.checker.yolo import head_tensors
-from irkit.ir.graph import ancestors, descendants
+from irkit.ir.graph import descendants
 from irkit.ir.model import Model, Ref, Shape
 from irkit.ir.names import Names, aliases
+from irkit.ir.state import dependants, needed_layers, variables
 from irkit.text import shell_command
 
 USEFUL_SHARE = 0.1
@@ -98,7 +99,7 @@ class CutFinder:
             return None
         lost = set(self.refused)
         for attempt in range(_ROUNDS):
-            lost = descendants(self.model, lost)
+            lost = dependants(self.model, lost)
             refs = self._frontier(lost)
             if not refs:
                 break
@@ -139,7 +140,7 @@ class CutFinder:
         return cut if cut.flops_share >= USEFUL_SHARE else None
 
     def _branch(self) -> Cut | None:
-        lost = descendants(self.model, set(self.refused))
+        lost = dependants(self.model, self.refused)
         return self._cure(
             "branch", [ref for ref in self.survey.outputs if ref.layer not in lost and self._is_data(ref)]
         )
@@ -166,7 +167,7 @@ class CutFinder:
     def _cheap_tail(self, latest: Cut) -> set[int]:
         """The last layers above a cut, as many as little arithmetic pays for. No layer that stays reads them."""
         tail: set[int] = set()
-        pinned: set[int] = set()
+        pinned = needed_layers(self.model, [each.value for each in variables(self.model)])
         budget = _NARROWING_SHARE * sum(self._flops.values())
         for layer in reversed(self.working):
             if layer.id in latest.host_layers:
@@ -203,7 +204,7 @@ class CutFinder:
         return next((name for name in candidates if self._names.find(name) == ref), candidates[0])
 
     def _describe(self, kind: str, refs: list[Ref], refused: Iterable[int]) -> Cut:
-        kept = ancestors(self.model, refs)
+        kept = needed_layers(self.model, refs)
         host = [layer for layer in self.working if layer.id not in kept]
         total, names = sum(self._flops.values()), [self._name(ref) for ref in refs]
         listed = ",".join(names)

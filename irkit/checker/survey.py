@@ -10,6 +10,7 @@ import numpy as np
 from irkit.analysis.dataflow import Dataflow
 from irkit.ir.graph import ancestors, consumers
 from irkit.ir.model import Layer, Model, Ref, Shape
+from irkit.ir.state import needed_layers
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.inference import infer_model
 from irkit.ops.traits import Family
@@ -22,7 +23,10 @@ class Survey(Dataflow):
         super().__init__(model)
         self.is_body = is_body
         self.outputs = dict.fromkeys([each.ref for each in model.outputs] if outputs is None else outputs)
-        self._ends = [*self.outputs, *(Ref(layer.id) for layer in model.sinks if not layer.is_result)]
+        writers = [layer.id for layer in model.sinks if not layer.is_result]
+        if outputs is not None and writers:
+            writers = list(needed_layers(model, self.outputs).intersection(writers))
+        self._ends = [*self.outputs, *map(Ref, writers)]
         if outputs is not None or not model.is_legacy:
             needed = ancestors(model, self._ends)
             self.layers = [layer for layer in self.layers if layer.id in needed]

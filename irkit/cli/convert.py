@@ -10,9 +10,11 @@ from irkit.cli.converting import strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.shaping import Shaping, shaping_options
 from irkit.conversion.converting import Conversion, conversion
+from irkit.conversion.stateless import verify_stateless
 from irkit.ir.model import Model
 from irkit.ir.writer import saved_paths
 from irkit.linter.changes import findings_on_changes
+from irkit.verify.proof import verify
 from irkit.verify.tolerances import tolerance
 
 
@@ -24,6 +26,7 @@ from irkit.verify.tolerances import tolerance
     "--precision", *spellings("data_type"), "precision", metavar="FP16|FP32", help="The precision of the weights."
 )
 @strip_option
+@click.option("--stateless", is_flag=True, help="Turn state into inputs and outputs. An ONNX export always does.")
 @shaping_options
 @editing_options("The .xml or .onnx to write.")
 def command(
@@ -32,6 +35,7 @@ def command(
     release: str | None,
     precision: str | None,
     strips: bool,
+    stateless: bool,
     shaping: Shaping,
     editing: Editing,
 ) -> None:
@@ -44,6 +48,7 @@ def command(
       irkit convert old.xml -o new.xml
       irkit convert model.xml --release 2021.4 -o older.xml
       irkit convert model.xml --precision FP16 -o half.xml
+      irkit convert decoder.xml --stateless -o plain.xml
       irkit convert model.xml -o model.onnx
     """
     to_onnx = editing.target.suffix.lower() == ".onnx"
@@ -54,10 +59,10 @@ def command(
     before, notes = shaped.reshaped, shaped.notes
     if to_onnx:
         ir_version = 11 if strips else None
-    elif ir_version is None and release is None and precision is None and not strips:
+    elif ir_version is None and release is None and precision is None and not (strips or stateless):
         ir_version = 11
     editing.claim([editing.target] if to_onnx else saved_paths(editing.target))
-    done = conversion(shaped.folded, ir_version, release, precision, strips)
+    done = conversion(shaped.folded, ir_version, release, precision, strips, stateless=stateless or to_onnx)
     notes += done.notes
     allowed = tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
     if to_onnx:
@@ -65,6 +70,7 @@ def command(
     editing.finish(
         before,
         done.model,
+        verify_stateless if stateless else verify,
         tolerance=allowed,
         notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes],
         details={"ir_version": done.model.ir_version, "exact": done.exact},

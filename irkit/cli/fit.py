@@ -61,7 +61,8 @@ def command(
     def check(given: Arrays | None, allowed: float) -> Verification:
         with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
             plan.save(trial)
-            return verify(model, load_plan(trial).compile(backend="reference"), given, tolerance=allowed)
+            session = load_plan(trial).compile(backend="reference").session()
+            return verify(model, session, given, tolerance=allowed, is_session=True)
 
     def write() -> list[Path]:
         plan.save(folder)

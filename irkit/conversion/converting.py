@@ -7,6 +7,7 @@ from irkit.checker.profiles import resolve_target
 from irkit.conversion.downgrading import LAST_OPSET_OF_2022, downgrade, downgrade_for
 from irkit.conversion.legacy_versions import as_legacy_version
 from irkit.conversion.precision import with_precision
+from irkit.conversion.stateless import Stateless, ignored_initial_values
 from irkit.conversion.stripping import STRIPPED, is_quantized, strip_quantization
 from irkit.conversion.versions import as_v10, as_v11, for_readers_of_2022, require_static_inputs
 from irkit.errors import InputError, UnsupportedError
@@ -40,6 +41,7 @@ def convert(
     precision: str | None = None,
     *,
     strip_quantization: bool = False,
+    stateless: bool = False,
 ) -> Model:
     """A model in another IR version or precision, with the same input and output names.
 
@@ -47,12 +49,20 @@ def convert(
     release: an OpenVINO release such as "2021.4", which must be able to read the result.
     precision: "fp16" or "fp32", for the weights. One that would overflow FP16 is refused by name.
     strip_quantization: makes a float model of a quantised one. That is not exact.
+    stateless: turns each variable into an input and an output, after the model's own. One that only keeps what the
+        first call made of the inputs is made again at every call instead.
     """
-    return conversion(as_model(model), ir_version, release, precision, strip_quantization).model
+    return conversion(as_model(model), ir_version, release, precision, strip_quantization, stateless=stateless).model
 
 
 def conversion(
-    model: Model, ir_version: int | None, release: str | None, precision: str | None, strips: bool
+    model: Model,
+    ir_version: int | None,
+    release: str | None,
+    precision: str | None,
+    strips: bool,
+    *,
+    stateless: bool = False,
 ) -> Conversion:
     require_sound_structure(model)
     # Every release has a CPU plugin, and all plugins share the reader.
@@ -60,8 +70,12 @@ def conversion(
     reader = target.facts if target else None
     version = choose_version(model, ir_version, reader)
     done = Conversion(model, rounds_weights=kind == F16, strips_quantization=strips and is_quantized(model))
+    if stateless:
+        state = Stateless(model)
+        done.model, done.notes = state.convert(), list(state.notes())
     if version >= FIRST_MODERN_VERSION and model.is_legacy:
-        done.model, done.notes = modernised(model)
+        done.model, left_out = modernised(done.model)
+        done.notes += left_out
         _require_standard_ops(done.model)
     if done.strips_quantization:
         done.model = strip_quantization(done.model)
@@ -71,6 +85,7 @@ def conversion(
     if kind:
         done.model = with_precision(done.model, kind)
     done.model = written_for(done.model, version, reader)
+    done.notes += ignored_initial_values(done.model, reader)
     if target and target.stand_in_note:
         done.notes.append(target.stand_in_note)
     return done

@@ -33,9 +33,11 @@ class Downgraded:
         layers = [self.model.layer(each) for each in self.stuck]
         listed = [f"{each.name_in_file!r} ({each.type} of {each.version}: {self.stuck[each.id]})" for each in layers]
         more = f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else ""
+        has_state = any(each.reads_state or each.writes_state for each in layers)
         raise UnsupportedError(
             f"{reader} cannot read these layers, and they cannot be rewritten exactly as older ops: "
             f"{'; '.join(listed[:_SHOWN])}{more}. `irkit fit` leaves them to the host, and `irkit cut` removes them."
+            + (" --stateless turns state into inputs and outputs." if has_state else "")
         ).at(layers[0].name_in_file)
 
 

@@ -8,6 +8,7 @@ from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
 from irkit.conversion.downgrading import downgrade_for, is_unreadable
 from irkit.conversion.precision import with_precision
+from irkit.conversion.stateless import ignored_initial_values
 from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
 from irkit.conversion.versions import as_v11, require_static_inputs
@@ -21,6 +22,7 @@ from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32
 from irkit.ir.graph import ancestors, has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
+from irkit.ir.state import needed_layers
 from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
 from irkit.ops.shape_checks import size_of
@@ -30,6 +32,9 @@ from irkit.rewrite.widening import widened
 from irkit.surgery.boundaries import with_separate_outputs
 from irkit.surgery.cutting import extract
 from irkit.text import shell_command
+
+_IS_LIGHT = "It is light, and running it on the device would need another part."
+_SHARES_STATE = "It shares a variable's part with a refused layer. `irkit convert --stateless` would free it."
 
 
 def fit(model: ModelSource, device: Device, release: str | None = None, *, strip_quantization: bool = False) -> Plan:
@@ -43,7 +48,7 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     target = resolve_target(device, release, source)
     notes = _first_checks(source, target)
     version = _version(source, target)
-    readable = _readable(source, target, version, strip_quantization, notes)
+    readable = _readable(_without_idle_state(source), target, version, strip_quantization, notes)
     cured = cure(readable, target)
     flow = Workload(cured.model)
     stages, parts, reasons = _split(flow, target, version)
@@ -52,13 +57,14 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     notes += [*_warnings(parts, target), *_switches(flow, reasons)]
     if not any(each.on_device for each in stages):
         notes.append(f"No layer runs on {target.title}, so this plan gains nothing over the model itself.")
+    notes += [note for part in parts for note in ignored_initial_values(part.model, target.facts)]
     total = sum(flow.flops.values())
     return Plan(
         target.device,
         target.release,
         tuple(parts),
         *describe_edges(source),
-        changes=(*_rewrites(source, readable, cured), *_moves(source, cured.model, stages, reasons)),
+        changes=(*_rewrites(source, readable, cured), *_moves(source, flow, stages, reasons)),
         notes=tuple(notes),
         exact=not rounds and STRIPPED not in notes,
         device_share=device_flops(flow, stages) / total if total else float(any(each.on_device for each in stages)),
@@ -96,6 +102,16 @@ def _version(model: Model, target: Target) -> int:
         refused = blockers(device_findings(model, target))
         return 11 if refused and len(blockers(device_findings(as_v11(model), target))) < len(refused) else 10
     return version
+
+
+def _without_idle_state(model: Model) -> Model:
+    """A variable that no output ever depends on would be a part with no outputs."""
+    if not (state := [layer for layer in model.layers if layer.reads_state or layer.writes_state]):
+        return model
+    needed = needed_layers(model, [tensor.ref for tensor in model.outputs])
+    if needed.issuperset(layer.id for layer in state):
+        return model
+    return model.copy(layer for layer in model.layers if layer.id in needed or layer.is_input or layer.is_result)
 
 
 def _readable(model: Model, target: Target, version: int, strips: bool, notes: list[str]) -> Model:
@@ -238,14 +254,15 @@ def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:
             yield Change(name, types.get(name, old.type), "rewritten", detail)
 
 
-def _moves(source: Model, model: Model, stages: list[Stage], reasons: dict[int, str]) -> Iterator[Change]:
+def _moves(source: Model, flow: Workload, stages: list[Stage], reasons: dict[int, str]) -> Iterator[Change]:
     types = {layer.name: layer.type for layer in source.layers}
     moves: dict[str, Change] = {}
     layers = [layer for stage in stages if not stage.on_device for layer in stage.layers]
     on_device = {layer.name_in_file for stage in stages if stage.on_device for layer in stage.layers}
+    bound = {layer.id for unit in flow.units if any(each.id in reasons for each in unit) for layer in unit}
     for layer in sorted(layers, key=lambda each: each.id not in reasons):
         name = layer.name_in_file
-        reason = reasons.get(layer.id, "It is light, and running it on the device would need another part.")
+        reason = reasons.get(layer.id, _SHARES_STATE if layer.id in bound else _IS_LIGHT)
         if name in on_device:
             reason = f"Only a piece of it is. {reason}"
         moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason, layer.id in reasons))

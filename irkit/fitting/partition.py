@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from irkit.analysis.cost import layer_flops
 from irkit.analysis.dataflow import Dataflow
 from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.state import variables
 
 _HEAVY_SHARE = 0.2
 
@@ -38,18 +39,40 @@ class Workload(Dataflow):
         for layer in self.working:
             for ref in self.reads[layer.id]:
                 self.readers[ref].append(layer)
+        self.units = self._units()
+        """The working layers in running order, in groups that no part's edge may divide."""
+
+    def _units(self) -> list[list[Layer]]:
+        """A variable's reader and writer form one with all layers between them. Any other layer stands alone."""
+        if not (state := variables(self.model)):
+            return [[layer] for layer in self.working]
+        import networkx as nx  # slow to import
+
+        place = {layer.id: index for index, layer in enumerate(self.working)}
+        graph: nx.DiGraph = nx.DiGraph()
+        graph.add_nodes_from(place)
+        graph.add_edges_from((ref.layer, each) for each in place for ref in self.reads[each] if ref.layer in place)
+        for variable in state:
+            nx.add_cycle(graph, [layer.id for layer in variable.layers])
+        merged = nx.condensation(graph)
+        members = {unit: sorted(place[each] for each in merged.nodes[unit]["members"]) for unit in merged}
+        order = nx.lexicographical_topological_sort(merged, key=lambda unit: members[unit][0])
+        return [[self.working[index] for index in members[unit]] for unit in order]
 
     def data_behind(self, ref: Ref) -> list[Ref]:
         return self.reads[ref.layer] if ref.layer in self.fixed else [ref]
 
     def with_dependants(self, layer_ids: Collection[int]) -> set[int]:
-        """A fixed layer or an input belongs to no one part, so a refusal of it passes to the layers that read it."""
+        """A fixed layer or an input belongs to no one part, so a refusal of it passes to the layers that read it.
+
+        Any other passes to the layer's unit.
+        """
         found = set(layer_ids)
         for layer in self.layers:
             shared = (ref.layer for ref in layer.sources if ref.layer not in self.flops)
             if not found.isdisjoint(shared):
                 found.add(layer.id)
-        return found & self.flops.keys()
+        return {layer.id for unit in self.units if any(each.id in found for each in unit) for layer in unit}
 
 
 def partition(flow: Workload, host: Collection[int]) -> list[Stage]:
@@ -80,31 +103,40 @@ def _stages(flow: Workload, sides: dict[int, bool], device_first: bool) -> list[
     def on_device(stage: int) -> bool:
         return (stage % 2 == 0) == device_first
 
-    def misplaced(layer: Layer, stage: int) -> bool:
-        return sides.get(layer.id, on_device(stage)) != on_device(stage)
+    def side(unit: list[Layer], otherwise: bool) -> bool:
+        return next((sides[layer.id] for layer in unit if layer.id in sides), otherwise)
 
-    def ready(layer: Layer, placed: dict[int, int]) -> int:
-        return max((placed.get(ref.layer, 0) for ref in flow.reads[layer.id]), default=0)
+    def misplaced(unit: list[Layer], stage: int) -> bool:
+        return side(unit, on_device(stage)) != on_device(stage)
+
+    def ready(unit: list[Layer], placed: dict[int, int]) -> int:
+        return max((placed.get(ref.layer, 0) for layer in unit for ref in flow.reads[layer.id]), default=0)
+
+    def all_at(unit: list[Layer], stage: int) -> dict[int, int]:
+        return {layer.id: stage for layer in unit}
 
     earliest: dict[int, int] = {}
-    for layer in flow.working:
-        stage = ready(layer, earliest)
-        earliest[layer.id] = stage + 1 if misplaced(layer, stage) else stage
+    for unit in flow.units:
+        stage = ready(unit, earliest)
+        earliest |= all_at(unit, stage + 1 if misplaced(unit, stage) else stage)
     last = max(earliest.values(), default=0)
 
     latest: dict[int, int] = {}
-    for layer in reversed(flow.working):
-        stage = min((latest[reader.id] for ref in layer.refs for reader in flow.readers[ref]), default=last)
-        latest[layer.id] = stage - 1 if misplaced(layer, stage) else stage
+    for unit in reversed(flow.units):
+        readers = (reader for layer in unit for ref in layer.refs for reader in flow.readers[ref])
+        stage = min((latest.get(reader.id, last) for reader in readers), default=last)
+        latest |= all_at(unit, stage - 1 if misplaced(unit, stage) else stage)
 
     chosen: dict[int, int] = {}
     stages = [Stage(on_device(stage)) for stage in range(last + 1)]
-    for layer in flow.working:
-        stage = ready(layer, chosen)
+    for unit in flow.units:
+        stage = ready(unit, chosen)
         # A layer with no arithmetic gains nothing on the device, and stays with the layer that feeds it.
-        wanted = sides.get(layer.id, flow.flops[layer.id] > 0 or on_device(stage))
-        chosen[layer.id] = stage + 1 if wanted != on_device(stage) and stage < latest[layer.id] else stage
-        stages[chosen[layer.id]].layers.append(layer)
+        wanted = side(unit, any(flow.flops[layer.id] for layer in unit) or on_device(stage))
+        if wanted != on_device(stage) and stage < latest[unit[0].id]:
+            stage += 1
+        chosen |= all_at(unit, stage)
+        stages[stage].layers += unit
     return _merged([stage for stage in stages if stage.layers])
 
 

@@ -156,8 +156,8 @@ class Layer:
 
     @property
     def stated_bounds(self) -> Bounds:
-        """The sizes that a Parameter takes. Only its attribute has them: ports say -1."""
-        shape, words = self.stated_shape, self.attributes.words("shape", ())
+        """The sizes that a Parameter or a variable takes. Only an attribute has them: ports say -1."""
+        shape, words = self.stated_shape, self.attributes.words("variable_shape" if self.reads_state else "shape", ())
         ranges = map(parse_range, words) if len(words) == len(shape) else [None] * len(shape)
         return tuple(stated or Dimension.of(size) for stated, size in zip(ranges, shape, strict=True))
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from irkit.errors import ModelError
-from irkit.ir.graph import ancestors
+from irkit.ir.bounds import Bounds
+from irkit.ir.graph import ancestors, descendants
 from irkit.ir.model import Layer, Model, Ref
 
 
@@ -17,9 +18,17 @@ class Variable:
     """Assign layers, or legacy Memory layers with an input."""
 
     @property
+    def layers(self) -> list[Layer]:
+        return [*self.readers, *self.writers]
+
+    @property
     def value(self) -> Ref:
         """The tensor that holds it at the start of a call."""
         return Ref(self.readers[0].id)
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.readers[0].stated_bounds
 
     @property
     def new_value(self) -> Ref | None:
@@ -53,4 +62,12 @@ def needed_layers(model: Model, outputs: Iterable[Ref], given: Iterable[Ref] = (
         if not read:
             return needed
         pending = [each for each in pending if each not in read]
-        wanted += [Ref(layer.id) for each in read for layer in (*each.readers, *each.writers)]
+        wanted += [Ref(layer.id) for each in read for layer in each.layers]
+
+
+def dependants(model: Model, starts: Iterable[int]) -> set[int]:
+    """The descendants of `starts` over any number of calls: a variable's layers are all among them, or none is."""
+    found, groups = descendants(model, starts), [{layer.id for layer in each.layers} for each in variables(model)]
+    while missing := {each for group in groups if not found.isdisjoint(group) for each in group} - found:
+        found = descendants(model, found | missing)
+    return found

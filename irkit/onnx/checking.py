@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from irkit.conversion.stateless import Stateless
 from irkit.errors import UnsupportedError
 from irkit.ir.model import Model
 from irkit.runtime.inputs import Inlet
@@ -25,9 +26,11 @@ def verify_onnx(
     from irkit.onnx.saving import check_onnx
 
     check_onnx(proto)
+    state = Stateless(before)
+    exported = state.convert()
 
     def run_export(feed: Arrays) -> Arrays:
-        typed = {tensor.name: array for tensor, array in zip(before.inputs, Inlet(before).arrays(feed), strict=True)}
+        typed = dict(zip((port.name for port in exported.inputs), Inlet(exported).arrays(feed), strict=True))
         try:
             with np.errstate(all="ignore"):
                 values = evaluator(proto).run(None, typed)
@@ -35,8 +38,8 @@ def verify_onnx(
             raise UnsupportedError(f"onnx.reference cannot run the export: {str(error)[:200]}.") from error
         return {port.name: np.asarray(value) for port, value in zip(proto.graph.output, values, strict=True)}
 
-    found = verify(before, run_export, inputs, tolerance=tolerance)
+    found = verify(before, state.carrying(run_export), inputs, tolerance=tolerance, is_session=True)
     remark = "The export ran on onnx.reference, not on a production runtime."
     if borrowed := stand_ins_used(proto.graph):
         remark += f" irkit's own arithmetic stood in for its {', '.join(borrowed)}."
-    return replace(found, remark=remark)
+    return replace(found, remark=f"{found.remark} {remark}".strip())

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from irkit.conversion.stateless import Stateless
 from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.graph import has_weights, require_sound_structure
 from irkit.ir.model import blame
@@ -24,6 +25,7 @@ def to_onnx(model: ModelSource, path: str | os.PathLike[str] | None = None) -> o
     """The model in standard ONNX ops, with the same input and output names. It needs the extra "onnx".
 
     It computes in FP32, compressed weights stay as they are stored, and dynamic sizes stay dynamic.
+    ONNX has no state, so variables become inputs and outputs, as with `convert(stateless=True)`.
     With a `path` it is also saved: above 2 GiB, with its weights beside it in `<path>.data`.
     """
     if find_spec("onnx") is None:
@@ -42,6 +44,7 @@ def to_onnx(model: ModelSource, path: str | os.PathLike[str] | None = None) -> o
             raise UnsupportedError(
                 "Its rank is dynamic, and an export needs one. Give it a shape with `irkit reshape`."
             )
+    model = Stateless(model).convert()
     modern, graph = upgrade(model).model, OnnxGraph()
     require_known_types(modern)
     inputs = [placeholder(graph, tensor.shape, tensor.dtype) for tensor in modern.inputs]

@@ -2,12 +2,15 @@
 
 from collections.abc import Container
 
+import numpy as np
+
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import graphs
+from irkit.ir.graph import ancestors, graphs
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.state import Variable, variables
 from irkit.ops.builder import Builder
+from irkit.ops.inference import infer_model
 
 
 def remove_state(model: Model, fed: Container[str] = ()) -> None:
@@ -15,7 +18,7 @@ def remove_state(model: Model, fed: Container[str] = ()) -> None:
 
     Every tensor keeps its `Ref`.
     """
-    _refuse_state_in_bodies(model)
+    refuse_state_in_bodies(model)
     out = Builder(model)
     for variable in variables(model):
         first = variable.readers[0]
@@ -23,7 +26,7 @@ def remove_state(model: Model, fed: Container[str] = ()) -> None:
         if variable.id in fed:
             _replace(out, first, out.parameter(first.name, first.outputs[0].shape, out.dtype(variable.value)))
         else:
-            _pass_on(out, first, initial_value(out, variable))
+            _pass_on(out, first, _initial_value(out, variable))
         for reader in variable.readers[1:]:
             _pass_on(out, reader, variable.value)
     for writer in [layer for layer in model.layers if layer.writes_state]:
@@ -33,13 +36,19 @@ def remove_state(model: Model, fed: Container[str] = ()) -> None:
             model.remove(writer)
 
 
-def initial_value(out: Builder, variable: Variable) -> Ref:
-    """The reader's operand. Without one a variable starts as zeros, and is empty along its open axes."""
+def constant_value(model: Model, initial: Ref) -> np.ndarray | None:
+    """What an initialiser makes, if that depends on no input."""
+    fact = infer_model(model.copy(map(model.layer, ancestors(model, [initial]))))[initial]
+    return fact.value if fact.has_value else None
+
+
+def _initial_value(out: Builder, variable: Variable) -> Ref:
+    """The reader's operand. Without one a variable starts as zeros, as small as its bounds allow."""
     reader = variable.readers[0]
     if reader.inputs:
         return reader.sources[0]
     with blame(reader):
-        return out.zeros(tuple(max(size, 0) for size in out.shape(variable.value)), out.dtype(variable.value))
+        return out.zeros(tuple(each.least for each in variable.bounds), out.dtype(variable.value))
 
 
 def _pass_on(out: Builder, layer: Layer, source: Ref) -> None:
@@ -56,7 +65,7 @@ def _replace(out: Builder, old: Layer, made: Ref) -> None:
     out.model.add(new)
 
 
-def _refuse_state_in_bodies(model: Model) -> None:
+def refuse_state_in_bodies(model: Model) -> None:
     for body in list(graphs(model))[1:]:
         for layer in body.layers:
             if layer.reads_state or layer.writes_state:

@@ -15,12 +15,6 @@ class Undefined(Traits):
 UNDEFINED: Registry[type[Undefined]] = Registry(__name__)
 
 
-@UNDEFINED.register("ReadValue", "Assign")
-class Stateful(Undefined):
-    is_pure = False
-    reason = "It keeps state between runs, which irkit does not. Export the model with its state as inputs and outputs."
-
-
 @UNDEFINED.register("StringTensorPack", "StringTensorUnpack")
 class OnText(Undefined):
     reason = "It works on text, and irkit only on numbers. Tokenise outside the model, and cut it below this layer."

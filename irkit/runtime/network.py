@@ -19,7 +19,7 @@ from irkit.runtime.inputs import Inlet
 from irkit.runtime.preparation import open_backend
 from irkit.runtime.result import Result
 from irkit.runtime.routine import Routine
-from irkit.runtime.session import Session, Values
+from irkit.runtime.session import Session, Values, state_notes
 
 _MOST_INITIALISERS = 8
 
@@ -41,7 +41,7 @@ class Network:
         self._main = Routine(model, backend, refs, self._variables, updates)
         self._updated = list(updates)
         self._initialiser = lru_cache(_MOST_INITIALISERS)(partial(_initialiser, model, backend, self._variables))
-        self.notes: tuple[str, ...] = self._main.notes
+        self.notes: tuple[str, ...] = (*self._main.notes, *state_notes(len(used)))
         """What the user should know of how the model is run."""
 
         read = {*self._main.inputs, *(self._initialiser(tuple(self._variables), ()).inputs if used else ())}

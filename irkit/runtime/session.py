@@ -11,6 +11,7 @@ from irkit.errors import unknown_name
 from irkit.ir.model import Tensor
 from irkit.runtime.inputs import cast_input
 from irkit.runtime.result import Result
+from irkit.text import counted
 
 Values = Mapping[str, np.ndarray]
 """By variable id."""
@@ -26,6 +27,12 @@ class Stepping(Protocol):
 
     def _initial_value(self, name: str, state: Values) -> np.ndarray:
         """Of a variable that `state` lacks, if that needs no input."""
+
+
+def state_notes(variables: int) -> list[str]:
+    """For a run that is no part of a session."""
+    note = f"The model has {counted(variables, 'variable')}, and each run starts from fresh state."
+    return [f"{note} In Python, `irkit.compile(model).session()` keeps it."] if variables else []
 
 
 class Session:

@@ -7,12 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from irkit.ir.graph import running_order
+from irkit.analysis.dataflow import Dataflow
+from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref
+from irkit.ir.state import variables
 from irkit.ops.interpreter import Interpreter, Values
 from irkit.runtime.backend import Options
 from irkit.runtime.graph import Graph
 from irkit.runtime.preparation import open_backend, prepare
+from irkit.runtime.routine import Routine
+from irkit.runtime.session import state_notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +32,23 @@ class Step:
 
 
 class Stepper:
-    """The steps that make `outputs`, in running order. A layer that is folded to a constant has none."""
+    """The steps that make `outputs`, in running order. A layer that is folded to a constant has none.
+
+    A stateful model starts from fresh state.
+    """
 
     def __init__(self, model: Model, outputs: Sequence[Ref], options: Options) -> None:
         self.model, self.outputs = model, tuple(outputs)
         self.backend = open_backend(options)
-        prepared = prepare(model, outputs, self.backend)
+        # A constant initial value is fed, or the layers that read only state would be folded away.
+        needed, from_inputs = ancestors(model, outputs), Dataflow(model).from_inputs if variables(model) else ()
+        read = [each for each in variables(model) if each.value.layer in needed]
+        fed = {each.id: each.value for each in read if each.value.layer not in from_inputs}
+        prepared = prepare(model, outputs, self.backend, fed)
         self.graph = prepared.graph
-        self.notes = tuple(prepared.upgraded.notes)
+        self.notes = (*prepared.upgraded.notes, *state_notes(len(read)))
+        values = Routine(model, self.backend, list(fed.values()), {}, {})({}, {}) if fed else []
+        self._state = {prepared.upgraded.tensors[ref]: value for ref, value in zip(fed.values(), values, strict=True)}
         self.tensors: Mapping[Ref, Ref] = prepared.upgraded.tensors
         """The graph's tensor for each of the model's."""
         self.steps = list(self._steps())
@@ -44,7 +57,7 @@ class Stepper:
 
     def start(self, arrays: Sequence[np.ndarray]) -> Values:
         """`arrays` holds one checked array for each input of the model."""
-        return dict(zip(self.graph.inputs, arrays, strict=True))
+        return dict(zip(self.graph.inputs, arrays, strict=False)) | self._state
 
     def walk(self, arrays: Sequence[np.ndarray]) -> Iterator[tuple[Step, list[np.ndarray]]]:
         """Each step, with its results."""
@@ -60,6 +73,7 @@ class Stepper:
         for layer in running_order(self.model):
             if made := tuple(ref for ref in layer.refs if self.tensors.get(ref) in computed):
                 part = self.graph.part(known, tuple(self.tensors[ref] for ref in made))
-                own = [*part.constants, *part.places, *(part.inputs if layer.is_input else ())]
+                is_fed = layer.is_input or self.tensors.get(Ref(layer.id)) in self._state
+                own = [*part.constants, *part.places, *(part.inputs if is_fed else ())]
                 yield Step(layer, replace(part, rounded=self.graph.rounded.intersection(own)), made)
                 known.update(part.outputs)

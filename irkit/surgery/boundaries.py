@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from irkit.errors import InputError, ModelError
 from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import ancestors, redirect, running_order
+from irkit.ir.graph import redirect, running_order
 from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.ir.names import Names
+from irkit.ir.state import needed_layers
 from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.preprocess import preprocessed_input
 from irkit.ops.builder import Builder
@@ -102,19 +103,6 @@ def set_outputs(model: Model, outputs: Mapping[str, Ref], *, keep_inputs: bool =
     prune_statistics(model)
 
 
-def needed_layers(model: Model, outputs: Iterable[Ref], given: Iterable[Ref] = ()) -> set[int]:
-    """The ancestors of `outputs`, and the layers that write any state which those read."""
-    wanted, stops = list(outputs), set(given)
-    writers = [layer for layer in model.sinks if not layer.is_result]
-    while True:
-        needed = ancestors(model, wanted, stops)
-        read = {model.layer(each).attributes.get("variable_id") for each in needed}
-        missing = [each for each in writers if each.id not in needed and each.attributes.get("variable_id") in read]
-        if not missing:
-            return needed
-        wanted += [Ref(layer.id) for layer in missing]
-
-
 def _require_sound_remainder(model: Model) -> None:
     """Faults in the part that went are no obstacle: cutting them off is one way to mend a file."""
     names = {layer.name for layer in model.layers}
@@ -182,6 +170,13 @@ def _expose_legacy(model: Model, outputs: Mapping[str, Ref]) -> None:
         makers.update({name: _copying_layer(builder, ref, name) for name, ref in tensors.items()})
     if [tensor.name for tensor in model.outputs] != list(outputs):
         move_to_end(model, [makers[name] for name in outputs])
+
+
+def own_copy(model: Model, ref: Ref, name: str) -> Ref:
+    """A new tensor with the same values, for an output that cannot be the tensor itself."""
+    if model.is_legacy:
+        return Ref(_copying_layer(LegacyBuilder(model), ref, name).id)
+    return Builder(model).add("Convert", ref, name=name, destination_type=element_type(model.precision_of(ref)).name)
 
 
 def _copying_layer(builder: LegacyBuilder, ref: Ref, name: str) -> Layer:

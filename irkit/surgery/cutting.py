@@ -10,10 +10,12 @@ from irkit.ir.element_types import element_type
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Model, Ref
 from irkit.ir.names import Names
+from irkit.ir.state import needed_layers, variables
 from irkit.loading import ModelSource, as_model
 from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
-from irkit.surgery.boundaries import by_name, by_output_name, move_to_end, needed_layers, open_inputs, set_outputs
+from irkit.surgery.boundaries import by_name, by_output_name, move_to_end, open_inputs, set_outputs
+from irkit.text import counted
 
 NameList = str | Iterable[str]
 
@@ -80,6 +82,8 @@ def cut_notes(before: Model, after: Model, outputs: Sequence[str], inputs: Seque
             notes.append(
                 f"{name!r} is the tensor that {maker.name!r} makes. For the layer of that name, write {name}:0."
             )
+    if state := variables(after):
+        notes.append(f"The cut reads {counted(len(state), 'variable')}, so the layers that write there stay.")
     if after.is_legacy and inputs and not _is_connected(after):
         notes.append("The model falls into separate parts, which the old engine refuses. Name the outputs of one.")
     return notes + side_effects(before, after, _outputs(before, {name: names.tensor(name) for name in outputs}))

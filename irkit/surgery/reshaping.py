@@ -33,6 +33,7 @@ from irkit.ops.traits import Family
 from irkit.surgery.repairs import find_repair
 from irkit.surgery.site import Progress, Site
 from irkit.surgery.sizes import SizeChanges
+from irkit.surgery.variables import with_resized_variables
 from irkit.text import shape_text
 
 Size = int | str | tuple[int, int | None]
@@ -150,7 +151,11 @@ def _require_no_fixed_sizes(model: Model, wanted: dict[Ref, Shape]) -> None:
         )
 
 
-def _reshaped(model: Model, wanted: dict[Ref, Shape]) -> tuple[Model, list[Repair]]:
+def _reshaped(model: Model, wanted: Mapping[Ref, Shape]) -> tuple[Model, list[Repair]]:
+    return with_resized_variables(model, wanted, _with_inputs)
+
+
+def _with_inputs(model: Model, wanted: Mapping[Ref, Shape]) -> tuple[Model, list[Repair]]:
     pairs = [(tensor.shape, wanted.get(tensor.ref, tensor.shape)) for tensor in model.inputs]
     old, new = max(pairs, key=lambda pair: (pair[0][:1] != pair[1][:1], len(pair[0])), default=((), ()))
     changes = SizeChanges(*((old[0], new[0]) if old and new else (1, 1)))

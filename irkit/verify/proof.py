@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, islice
 from typing import Any, Literal
 
 import numpy as np
 
-from irkit.errors import InputError, IrkitError
+from irkit.errors import InputError, IrkitError, ModelError
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names, inputs_by_name
+from irkit.ir.state import variables
 from irkit.ops.generators import one_seed
 from irkit.verify.differences import Difference, allowances, worst
 from irkit.verify.judging import Judge, Output
@@ -19,6 +22,7 @@ from irkit.verify.tolerances import EXACT, Tolerance
 
 Arrays = Mapping[str, np.ndarray]
 Runnable = Model | Callable[[Arrays], Arrays]
+_CALLS = 3
 
 
 @dataclass(frozen=True)
@@ -65,17 +69,44 @@ def verify(
     *,
     tolerance: float = EXACT,
     backend: str = "reference",
+    is_session: bool = False,
 ) -> Verification:
-    """Every output of `before` against the one of that name from `after`, on `inputs` or on seeded random ones."""
+    """Every output of `before` against the one of that name from `after`, on `inputs` or on seeded random ones.
+
+    A stateful model is compared over several calls, if `after` is a model too or `is_session` says that it keeps state.
+    """
     feed = inputs_for(before, inputs)
     outputs = [tensor.name for tensor in before.outputs]
     if isinstance(after, Model):
         outputs += [name for name in _scores_in_both(before, after) if name not in outputs]
-        actual = run_model(after, feed, outputs=outputs, backend=backend)
-    else:
-        actual = after(feed)
-    expected = run_model(before, feed, outputs=outputs, backend=backend)
-    return compare_outputs(before, outputs, expected, actual, tolerance, feed)
+        if variables(before):
+            after, is_session = session_of(after, outputs=outputs, backend=backend), True
+    actual = run_model(after, feed, outputs=outputs, backend=backend) if isinstance(after, Model) else after(feed)
+    original = session_of(before, outputs=outputs, backend=backend)
+    found = compare_outputs(before, outputs, original(feed), actual, tolerance, feed)
+    if isinstance(after, Model) or not (is_session and found.differences and variables(before)):
+        return found
+    calls = [found]
+    for later, expected in islice(_later_calls(before, original, feed), _CALLS - 1):
+        calls.append(compare_outputs(before, outputs, expected, after(later), tolerance, later))
+    differences = tuple(map(worst, zip(*(each.differences for each in calls), strict=True)))
+    if len(calls) == 1:
+        return replace(found, remark="Only the first call was compared: irkit found no input that fits a second.")
+    return Verification("run", differences, f"The state was carried through {len(calls)} calls.")
+
+
+def _later_calls(model: Model, session: Callable[[Arrays], Arrays], first: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+    """Inputs and their results. They repeat the first call's, but one may have to grow, as a mask does."""
+    feed, may_grow = first, [each.name for each in model.inputs if each.shape[-1:] == (-1,)]
+    while True:
+        grown = ({**feed, name: np.concatenate([feed[name], first[name]], -1)} for name in may_grow)
+        for trial in chain([feed], grown):
+            with suppress(ModelError, InputError):
+                results = session(trial)
+                break
+        else:
+            return
+        yield (feed := trial), results
 
 
 def _scores_in_both(before: Model, after: Model) -> list[str]:
@@ -134,15 +165,17 @@ def inputs_for(model: Model, given: Arrays | None) -> dict[str, np.ndarray]:
 
 @one_seed()
 def run_model(model: Model, feed: Arrays, *, outputs: list[str] | None = None, backend: str = "reference") -> Arrays:
+    return session_of(model, outputs=outputs, backend=backend)(feed)
+
+
+def session_of(
+    model: Model, *, outputs: list[str] | None = None, backend: str = "reference"
+) -> Callable[[Arrays], Arrays]:
+    """It takes its own share of a feed, which may be another model's and have more inputs."""
     from irkit.runtime.network import compile  # an edit that verifies nothing should not pay for the runtime
 
-    return compile(model, outputs=outputs, backend=backend)(_own_share(model, feed))
-
-
-def _own_share(model: Model, feed: Arrays) -> Arrays:
-    """The arrays that this model takes. The feed may be another's, which has more inputs or other main names."""
-    known = inputs_by_name(model)
-    return {name: array for name, array in feed.items() if name in known}
+    session, known = compile(model, outputs=outputs, backend=backend).session(), inputs_by_name(model)
+    return lambda feed: session({name: array for name, array in feed.items() if name in known})
 
 
 def _same_layers(before: Model, after: Model, outputs: Iterable[str]) -> bool:

@@ -20,9 +20,11 @@ BUILT_IN = {entry.type: entry for entry in OPS.values() if not entry.is_custom}
 TESTED_ELSEWHERE = {
     **dict.fromkeys(("TensorIterator", "Loop", "If"), "test_control.py"),
     **dict.fromkeys(("GroupedMatMul", "RGBtoNV12", "BGRtoNV12"), "test_without_peer.py"),
+    **dict.fromkeys(("ReadValue", "Assign"), "../runtime/test_session.py"),
     "BinaryConvolution": "test_compressed_weights.py",
 }
 WITHOUT_EITHER = {
+    "Assign", "ReadValue",  # an export and --stateless take them out
     "ExperimentalDetectronDetectionOutput", "ExperimentalDetectronGenerateProposalsSingleImage",
     "ExperimentalDetectronROIFeatureExtractor", "BGRtoNV12", "ErfInv", "FakeConvert", "GenerateProposals",
     "Histc", "MatrixNms", "MulticlassNms", "Multinomial", "NMSRotated", "RGBtoNV12", "ROIAlignRotated",

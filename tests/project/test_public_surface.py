@@ -54,6 +54,7 @@ def test_every_documented_attribute_exists():
         "a port": layer.inputs[0],
         "a blob": layer.blobs["weights"],
         "`Network`": network,
+        "a session": irkit.compile(model).session(),
         "`Result`": network(PIXELS),
         "a report": report,
         "a finding": report.findings[0],

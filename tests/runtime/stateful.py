@@ -1,10 +1,15 @@
 """Small stateful models, built by OpenVINO."""
 
+from itertools import accumulate
+
 import numpy as np
 import openvino as ov
 import openvino.opset3 as ops3
 import openvino.opset13 as ops
 from openvino.op.util import Variable, VariableInfo
+
+from irkit.ir.model import Layer, Model, Port, Ref
+from irkit.legacy.builder import LegacyBuilder
 
 WIDTH = 4
 
@@ -108,7 +113,47 @@ def decoded(steps):
 
 def expected_steps(path, steps):
     """Each step's outputs, from one request of OpenVINO's."""
-    if "text" in steps[0]:
+    if isinstance(steps[0], dict) and "text" in steps[0]:
         return decoded(steps)
     request = ov.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
     return [[np.array(each) for each in request.infer(feed).values()] for feed in steps]
+
+
+def masked():
+    """Sums the positions so far that a mask, which must grow with the cache, lets through."""
+    x, mask = (named(ops.parameter([1, -1], np.float32), name) for name in ("x", "mask"))
+    cache = variable("cache", [1, -1])
+    seen = ops.concat([ops.read_value(cache), x], 1)
+    return finished({"y": ops.matmul(seen, mask, False, True)}, [ops.assign(seen, cache)], [x, mask])
+
+
+def filtering(stride=1):
+    """Convolutions before, inside and after a variable's loop."""
+
+    def convolve(x, seed, step=1):
+        kernel = weights(seed, 3, 3, 3, 3) / 3
+        return named(ops.convolution(x, kernel, [step] * 2, [1, 1], [1, 1], [1, 1]), f"conv{seed}")
+
+    x, shape = named(ops.parameter([1, 3, 8, 8], np.float32), "x"), [1, 3, 8 // stride, 8 // stride]
+    read = named(ops.read_value(ops.constant(np.ones(shape, np.float32)), memory := variable("memory", shape)), "read")
+    new = named(ops.atan(ops.add(convolve(x, 0, stride), convolve(read, 1))), "new")
+    return finished({"y": ops.relu(convolve(new, 2))}, [ops.assign(new, memory)], [x])
+
+
+def legacy_memory(folder):
+    """IR v7: h = tanh(x + h), and y = 2h."""
+    out = LegacyBuilder(Model(7, "memory"))
+    shape = (1, WIDTH)
+    out.like = x = Ref(out.model.add(Layer(0, "x", "Input", outputs=[Port(0, shape)], precision="FP32")).id)
+    read = out.add("Memory", shape=shape, name="read", id="h", index=1, size=2)
+    new = out.add("TanH", out.add("Eltwise", x, read, operation="sum", name="sum"), name="hidden")
+    out.add_many("Memory", new, shapes=[], name="write", id="h", index=0, size=2)
+    out.power(new, scale=2, name="y")
+    out.model.save(folder / "model.xml")
+    return folder / "model.xml"
+
+
+def remembered(steps):
+    """What `legacy_memory` means."""
+    states = accumulate((feed["x"] for feed in steps), lambda h, x: np.tanh(x + h), initial=np.float32(0))
+    return [[2 * h] for h in list(states)[1:]]
