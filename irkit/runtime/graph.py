@@ -46,7 +46,7 @@ class Graph:
     rounded: frozenset[Ref] = field(default=frozenset())
     """The tensors that are rounded to binary16 as they are made or fed. Empty in FP32."""
     carried: Mapping[Ref, Ref] = field(default_factory=dict)
-    """For the input that is a variable's value, the output that is its next one. These follow the model's own outputs.
+    """For the input that is a variable's value, its next one: an output after the model's own, or itself.
 
     A session feeds back the very array that it got there and never writes to it, so it may be a view of a larger block.
     """

@@ -36,7 +36,7 @@ class Routine:
         """The positions of the inputs that it reads, and the ids of the variables."""
 
         ports = [*inputs.values(), *variables.values()]
-        carried = {tensors[fed[name].ref]: tensors[ref] for name, ref in updates.items() if name in variables}
+        carried = {tensors[port.ref]: tensors[updates.get(name, port.ref)] for name, port in variables.items()}
         graph = replace(graph, inputs=tuple(tensors[port.ref] for port in ports), carried=carried)
         self.executor = backend.executor(graph, [input_fact(model, port) for port in ports])
 

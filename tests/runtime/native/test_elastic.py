@@ -229,6 +229,19 @@ def test_a_cache_grows_in_place_but_for_only_one_of_its_holders(monkeypatch):
     np.testing.assert_array_equal(again, after)
 
 
+def test_sessions_that_take_turns_each_read_their_own_unchanging_variable():
+    net = Transformer()
+    x = net.parameter("x", OPEN.shape)
+    first = net.declared("ReadValue", net.linear(x, WIDTH), opset=6, variable_id="first", shape=OPEN.shape)
+    net.declared("Assign", first, opset=6, variable_id="first", shape=OPEN.shape)
+    model = net.finished(net.add("ScaledDotProductAttention", net.linear(x, WIDTH), first, first, causal=False))
+    networks = irkit.compile(model), irkit.compile(model, backend="reference")
+    pairs = [[network.session() for network in networks] for _ in range(2)]
+    for turn, length in zip([0, 1, 0, 0, 1, 1, 0], [5, 5, 1, 2, 1, 3, 1], strict=True):
+        feed = net.values((1, length, WIDTH))
+        assert_close(*(session(feed) for session in pairs[turn]), DEEP_TOLERANCE)
+
+
 def test_threads_with_different_lengths_share_a_network():
     network = irkit.compile(encoder(), threads=2)
     lengths = [3, 50, 17, 90, 1, 130] * 5
