@@ -11,6 +11,7 @@ from irkit.conversion.downgrading import LAST_OPSET_OF_2022
 from irkit.ir.building import BaseBuilder
 from irkit.ir.graph import ancestors, has_weights, redirect, running_order
 from irkit.ir.model import Model, Ref
+from irkit.ir.names import aliases
 from irkit.ir.state import Variable, variables
 from irkit.ops.state import constant_value, refuse_state_in_bodies
 from irkit.surgery.boundaries import open_inputs, own_copy, set_outputs
@@ -40,7 +41,9 @@ class Stateless:
         if not (state := variables(model)):
             return
         flow, builder = Dataflow(model), BaseBuilder(model)
-        builder.taken_names.difference_update(name for each in state for name in _names_of_reader(each))
+        exposed = {each.ref for each in (*model.inputs, *model.outputs)}
+        for ref in {ref for each in state for ref in (each.value, each.new_value) if ref} - exposed:
+            builder.taken_names.difference_update(aliases(model, ref))  # the new ports may inherit these
         from_data = [each for each in state if any(map(flow.is_data, each.readers[0].connected))]
         self.derived = _derived(model, from_data)
         for variable in (each for each in state if each not in self.derived):
@@ -133,10 +136,6 @@ def _remove_state_layers(model: Model, fed: Mapping[Ref, Ref]) -> dict[Ref, Ref]
             model.remove(layer)
     redirect(model, stand_ins)
     return stand_ins
-
-
-def _names_of_reader(variable: Variable) -> tuple[str, ...]:
-    return variable.readers[0].name, *variable.readers[0].outputs[0].names
 
 
 def _derived(model: Model, from_data: list[Variable]) -> list[Variable]:

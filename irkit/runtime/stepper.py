@@ -10,11 +10,11 @@ import numpy as np
 from irkit.analysis.dataflow import Dataflow
 from irkit.ir.graph import ancestors, running_order
 from irkit.ir.model import Layer, Model, Ref
-from irkit.ir.state import variables
+from irkit.ir.state import Variable, variables
 from irkit.ops.interpreter import Interpreter, Values
-from irkit.runtime.backend import Options
+from irkit.runtime.backend import Backend, Options
 from irkit.runtime.graph import Graph
-from irkit.runtime.preparation import open_backend, prepare
+from irkit.runtime.preparation import Prepared, open_backend, prepare
 from irkit.runtime.routine import Routine
 from irkit.runtime.session import state_notes
 
@@ -40,15 +40,11 @@ class Stepper:
     def __init__(self, model: Model, outputs: Sequence[Ref], options: Options) -> None:
         self.model, self.outputs = model, tuple(outputs)
         self.backend = open_backend(options)
-        # A constant initial value is fed, or the layers that read only state would be folded away.
-        needed, from_inputs = ancestors(model, outputs), Dataflow(model).from_inputs if variables(model) else ()
-        read = [each for each in variables(model) if each.value.layer in needed]
-        fed = {each.id: each.value for each in read if each.value.layer not in from_inputs}
-        prepared = prepare(model, outputs, self.backend, fed)
+        needed = ancestors(model, outputs)
+        state = [each for each in variables(model) if each.value.layer in needed]
+        prepared = _with_fresh_state(model, outputs, self.backend, state)
         self.graph = prepared.graph
-        self.notes = (*prepared.upgraded.notes, *state_notes(len(read)))
-        values = Routine(model, self.backend, list(fed.values()), {}, {})({}, {}) if fed else []
-        self._state = {prepared.upgraded.tensors[ref]: value for ref, value in zip(fed.values(), values, strict=True)}
+        self.notes = (*prepared.upgraded.notes, *state_notes(len(state)))
         self.tensors: Mapping[Ref, Ref] = prepared.upgraded.tensors
         """The graph's tensor for each of the model's."""
         self.steps = list(self._steps())
@@ -57,7 +53,7 @@ class Stepper:
 
     def start(self, arrays: Sequence[np.ndarray]) -> Values:
         """`arrays` holds one checked array for each input of the model."""
-        return dict(zip(self.graph.inputs, arrays, strict=False)) | self._state
+        return dict(zip(self.graph.inputs, arrays, strict=True))
 
     def walk(self, arrays: Sequence[np.ndarray]) -> Iterator[tuple[Step, list[np.ndarray]]]:
         """Each step, with its results."""
@@ -73,7 +69,20 @@ class Stepper:
         for layer in running_order(self.model):
             if made := tuple(ref for ref in layer.refs if self.tensors.get(ref) in computed):
                 part = self.graph.part(known, tuple(self.tensors[ref] for ref in made))
-                is_fed = layer.is_input or self.tensors.get(Ref(layer.id)) in self._state
-                own = [*part.constants, *part.places, *(part.inputs if is_fed else ())]
+                own = [*part.constants, *part.places, *(part.inputs if layer.is_input else ())]
                 yield Step(layer, replace(part, rounded=self.graph.rounded.intersection(own)), made)
                 known.update(part.outputs)
+
+
+def _with_fresh_state(model: Model, outputs: Sequence[Ref], backend: Backend, state: list[Variable]) -> Prepared:
+    """Constant initial values come in after folding, which would otherwise take the layers that read only state."""
+    from_inputs = Dataflow(model).from_inputs if state else ()
+    fed = {each.id: each.value for each in state if each.value.layer not in from_inputs}
+    prepared = prepare(model, outputs, backend, fed)
+    if not fed:
+        return prepared
+    values = Routine(model, backend, list(fed.values()), {}, {})({}, {})
+    initial = {prepared.upgraded.tensors[ref]: value for ref, value in zip(fed.values(), values, strict=True)}
+    inputs = tuple(ref for ref in prepared.graph.inputs if ref not in initial)
+    graph = replace(prepared.graph, inputs=inputs, constants={**prepared.graph.constants, **initial})
+    return replace(prepared, graph=graph)

@@ -61,7 +61,7 @@ def decoder():
     cache, encoded, projected = (variable(name, [-1, -1, WIDTH]) for name in ids)
     size = ops.concat([ops.gather(ops.shape_of(x), np.int64([0]), 0), ops.constant(np.int64([0, WIDTH]))], 0)
     past = named(ops.read_value(ops.broadcast(np.float32(0), size), cache), "past.key")
-    keys = ops.concat([past, ops.matmul(x, weights(0, WIDTH, WIDTH), False, False)], 1)
+    keys = named(ops.concat([past, ops.matmul(x, weights(0, WIDTH, WIDTH), False, False)], 1), "present.key")
     kept = ops.read_value(text, encoded)
     across = ops.read_value(ops.matmul(kept, weights(1, WIDTH, WIDTH), False, False), projected)
 

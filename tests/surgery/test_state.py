@@ -16,6 +16,7 @@ from tests.runtime.stateful import (
     feeds,
     filtering,
     legacy_memory,
+    ops,
     recurrent,
     remembered,
     saved,
@@ -154,3 +155,9 @@ def test_layers_that_read_only_state_are_profiled_and_compared(tmp_path):
     path = saved(filtering(), tmp_path)
     assert "conv1" in [layer.name for layer in irkit.compare(path).layers]
     assert "conv1" in [layer.name for layer in irkit.profile(path, repeats=1).layers]
+
+
+def test_an_overflow_that_is_only_stored_is_found(tmp_path):
+    path = saved(delay(lambda node: ops.multiply(ops.multiply(node, np.float32(6e4)), np.float32(100))), tmp_path)
+    found = irkit.compare(path, np.ones((1, WIDTH)))
+    assert not found.ok and found.first_overflow

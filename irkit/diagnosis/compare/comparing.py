@@ -16,7 +16,9 @@ from irkit.diagnosis.compare.tracing import Trace, Tracer
 from irkit.diagnosis.compare.underflow import UnderflowWatch
 from irkit.errors import InputError
 from irkit.ir.element_types import find_element_type
+from irkit.ir.graph import ancestors
 from irkit.ir.model import Model, Ref
+from irkit.ir.state import variables
 from irkit.loading import ModelSource, as_model
 from irkit.media.tensor_files import holds_tensors, read_tensors
 from irkit.ops.generators import one_seed
@@ -64,7 +66,14 @@ def compare(
         raise InputError(
             "FP32 against FP32 cannot differ. Ask for fp16, or name a model or tensors to compare against."
         )
-    return _half_with_single(setting, {port.ref: port.name for port in model.outputs}).comparison
+    return _half_with_single(setting, {port.ref: port.name for port in model.outputs} | _only_stored(model)).comparison
+
+
+def _only_stored(model: Model) -> dict[Ref, str]:
+    """The new values of variables, where no output would show their error before the next call."""
+    stored = [ref for each in variables(model) if (ref := each.new_value)]
+    shown = ancestors(model, [port.ref for port in model.outputs])
+    return {ref: model.tensor_name(ref) for ref in stored if ref.layer not in shown}
 
 
 def _opened(model: Model, against: ModelSource | Mapping[str, Any]) -> Model | Mapping[str, Any]:
