@@ -134,7 +134,8 @@ def test_a_back_end_gets_back_the_arrays_that_it_carries(decoding, tmp_path, mon
         def execute(arrays):
             results = make(backend, graph)(arrays)
             for source, target in graph.carried.items():
-                calls.append((arrays[graph.inputs.index(source)], results[graph.outputs.index(target)]))
+                if target != source:  # else it is only read
+                    calls.append((arrays[graph.inputs.index(source)], results[graph.outputs.index(target)]))
             return results
 
         return execute
