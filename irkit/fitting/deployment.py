@@ -62,7 +62,8 @@ _WITH_EARLY_CORE = """\
 _WITH_CORE = """\
     return CORE.load_network(CORE.read_network(path, path[:-3] + "bin"), device).infer"""
 _WITH_RUNTIME = """\
-    request = CORE.compile_model(path, device).create_infer_request()  # it holds the part's state, if there is any
+    exact = {"INFERENCE_PRECISION_HINT": "f32"} if device == "CPU" else {}  # some processors default to 16 bits
+    request = CORE.compile_model(path, device, exact).create_infer_request()  # it holds the part's state, if any
     return lambda feed: list(request.infer(list(feed.values())).values())"""
 # By the first release that has it, newest first. The names of releases sort as their dates do.
 _INTERFACES = {

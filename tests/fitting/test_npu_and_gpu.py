@@ -112,4 +112,4 @@ def test_a_legacy_file_fits_and_its_snippet_runs(device, sample, tmp_path):
     snippet.write_text(code.replace(f"'{device[:3]}'", "'CPU'"))  # there is no such hardware
     x = 255 * np.abs(data(plan.inputs[0].shape))
     labels = runpy.run_path(str(snippet))["infer"]({"data": x})["argmax"]
-    assert (labels == run(sample, x)["argmax"]).mean() > 0.95  # some processors make the CPU plugin compute in BF16
+    assert (labels == run(sample, x)["argmax"]).mean() > 0.999  # near ties may fall either way
