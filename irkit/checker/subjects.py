@@ -84,6 +84,10 @@ class TensorFacts:
         return self._ref.layer in self._survey.varying
 
     @property
+    def is_input(self) -> bool:
+        return self._survey.model.layer(self._ref.layer).is_input and not self._survey.is_body
+
+    @property
     def is_output(self) -> bool:
         return self._ref in self._survey.outputs and not self._survey.is_body  # a body's results stay on the device
 
@@ -111,6 +115,10 @@ class LayerFacts:
     @property
     def ir_version(self) -> int:
         return self._survey.model.ir_version
+
+    @property
+    def model_inputs(self) -> tuple[TensorFacts, ...]:
+        return tuple(TensorFacts(self._survey, each.ref) for each in self._survey.model.inputs)
 
     @cached_property
     def inputs(self) -> tuple[TensorFacts, ...]:
@@ -143,7 +151,8 @@ class LayerFacts:
         if isinstance(default, bool):
             return attributes.flag(name, default)
         if isinstance(default, (int, float)):
-            return attributes.number(name, default)
+            number = float(attributes.number(name, default))
+            return int(number) if number.is_integer() else number  # so that it can be an index
         if isinstance(default, tuple):
             return attributes.numbers(name, default)
         return attributes.text(name, str(default)).lower()
