@@ -74,10 +74,10 @@ class Stateless:
 
     def notes(self) -> Iterator[str]:
         if self.ports:
-            first = self.ports[0]
+            first, others = self.ports[0], ", and so on" if len(self.ports) > 1 else ""
             yield (
                 f"The state of {counted(len(self.ports), 'variable')} is now in inputs and outputs: feed "
-                f"{first.output!r} of one call to {first.input!r} of the next{', and so on' * bool(self.ports[1:])}. "
+                f"{first.output!r} of one call to {first.input!r} of the next{others}. "
                 "The first call needs the initial values, which for a cache are empty arrays."
             )
         if initial := [each.initial for each in self.ports if each.initial]:
@@ -111,13 +111,12 @@ def ignored_initial_values(model: Model, reader: Release | None) -> Iterator[str
     """A warning if the release would start from other state than irkit and today's OpenVINO do."""
     if not (reader and (reader.opset or 0) <= LAST_OPSET_OF_2022 and has_weights(model)):
         return
-    for variable in variables(model):
-        for ref in variable.readers[0].connected:
-            if (value := constant_value(model, ref)) is None or value.any():
-                yield (
-                    f"The CPU plugin of this release starts the variable {variable.id!r} from zeros, not from its "
-                    "initial value. Set the state in your program, or convert with --stateless."
-                )
+    values = ((each.id, constant_value(model, ref)) for each in variables(model) for ref in each.readers[0].connected)
+    if name := next((name for name, value in values if value is None or value.any()), None):
+        yield (
+            f"The CPU plugin of this release ignores initial values, and starts variables such as {name!r} from zeros. "
+            "Set the state in your program, or convert with --stateless."
+        )
 
 
 def verify_stateless(before: Model, after: Model, inputs: Arrays | None, *, tolerance: float) -> Verification:

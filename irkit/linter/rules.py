@@ -17,6 +17,7 @@ NEXT_STEPS: dict[str, str | None] = {
     "duplicate-name": None,
     "unused-input": None,
     "unused-layer": None,
+    "unpaired-state": "Give each reader one writer with the same id.",
     "edge-shape": None,
     "shape-mismatch": None,
     "window-outside-input": None,

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator
 
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import Layer, Model
+from irkit.ir.state import variables
 from irkit.linter.findings import Finding
 from irkit.linter.rules import NEXT_STEPS, finding
+from irkit.text import counted
 
 _NAMES_SHOWN = 8
 
@@ -52,6 +54,9 @@ def interface_findings(model: Model, dropped: list[Layer]) -> Iterator[Finding]:
     for layer in dropped:
         if layer.id not in read:
             yield finding("unused-layer", "note", layer, "It feeds no Result, so OpenVINO drops it on loading.")
+    for variable in (each for each in variables(model) if len(each.writers) != 1):
+        message = f"Its variable {variable.id!r} has {counted(len(variable.writers), 'writer')}, not one."
+        yield finding("unpaired-state", "error" if variable.writers else "warning", variable.readers[0], message)
     for name, count in Counter(layer.name for layer in model.layers if not layer.is_result).items():
         if count > 1:
             message = f"{count} layers have this name, so it cannot tell them apart."

@@ -95,6 +95,8 @@ def _with_readers(model: Model, made: Model, state: list[Variable]) -> Model:
 
 def _resize(model: Model, reader: Layer) -> None:
     shape = reader.outputs[0].shape
+    if -1 in shape and (reader.opset or 0) < 6:
+        raise UnsupportedError("Before opset 6 a variable has a fixed shape. Run `irkit convert --stateless` first.")
     if "variable_shape" in reader.attributes or -1 in shape:
         reader.attributes["variable_shape"] = bounds_text(map(Dimension.of, shape)).strip("[]")
         reader.attributes["variable_type"] = element_type(model.precision_of(Ref(reader.id))).name

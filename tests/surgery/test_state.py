@@ -5,6 +5,7 @@ import pytest
 
 import irkit
 from irkit.ir.state import variables
+from irkit.ops.builder import Builder
 from tests.cli.conftest import cli  # noqa: F401
 from tests.legacy.building import run_on_old_engine
 from tests.runtime.networks import TOLERANCE, assert_close
@@ -161,3 +162,23 @@ def test_an_overflow_that_is_only_stored_is_found(tmp_path):
     path = saved(delay(lambda node: ops.multiply(ops.multiply(node, np.float32(6e4)), np.float32(100))), tmp_path)
     found = irkit.compare(path, np.ones((1, WIDTH)))
     assert not found.ok and found.first_overflow
+
+
+def test_a_variable_needs_one_writer(tmp_path):
+    model = irkit.load(saved(delay(), tmp_path))
+    assert not irkit.lint(model).findings
+    next(each for each in model.sinks if each.variable_id == "last").attributes["variable_id"] = "before"
+    found = [each.severity for each in irkit.lint(model).findings if each.rule == "unpaired-state"]
+    assert sorted(found) == ["error", "warning"]
+    with pytest.raises(irkit.IrkitError, match="'before' is written by both"):
+        irkit.compile(model)
+
+
+def test_what_a_variable_cannot_follow_is_refused(tmp_path):
+    with pytest.raises(irkit.IrkitError, match="Before opset 6"):
+        irkit.reshape(saved(recurrent(3), tmp_path), [-1, WIDTH])
+    pair = irkit.reshape(saved(recurrent(), tmp_path), [2, WIDTH])
+    [start] = variables(pair)[0].readers[0].inputs
+    start.source = Builder(pair).const(weights(0, 2, WIDTH))
+    with pytest.raises(irkit.IrkitError, match="cannot tell its initial value"):
+        irkit.reshape(pair, [3, WIDTH])
