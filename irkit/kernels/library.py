@@ -47,7 +47,7 @@ class Entry:
 def load(kernels: Iterable[Kernel]) -> None:
     with _lock:
         missing = [each for each in dict.fromkeys(kernels) if each not in _addresses and not _link_cached(each)]
-        missing.sort(key=lambda kernel: kernel[0] is Convolve)  # these take as long as all the others
+        missing.sort(key=lambda kernel: issubclass(kernel[0], Convolve))  # these take as long as all the others
         with compiling_backwards({_symbol(kernel): kernel for kernel in missing}):
             for kernel in _with_progress(missing):
                 if not _link_cached(kernel):

@@ -17,14 +17,33 @@ class Processor:
     registers: int
     checked: bool
     """Whether kernels check every access against the bounds of its buffer."""
+    is_simulated: bool = False
+    """Whether a test has asked for the tiles of another processor."""
 
     @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
     @property
     def converts_half(self) -> bool:
-        return "+f16c" in self.features.split(",") or self.triple.startswith(("aarch64", "arm64"))
+        return self.has("f16c") or self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def has_vnni(self) -> bool:
+        return self.has("avx512vnni") or (self.has("avxvnni") and self.lanes < 16)
+
+    @property
+    def multiplies_bytes(self) -> bool:
+        """Whether one instruction adds four exact products of bytes to each lane."""
+        return self.has_vnni or self.has("dotprod") or self.is_simulated
+
+    @property
+    def bytes_have_sign(self) -> bool:
+        """Those of the data in that instruction. The weights always have one."""
+        return self.lanes == 4 and not self.has_vnni
 
     @property
     def panel(self) -> int:
@@ -65,7 +84,7 @@ def processor() -> Processor:
     if shape := os.environ.get("IRKIT_TEST_VECTORS"):  # "16x32" runs AVX-512's tiles on any processor, slowly
         lanes, registers = map(int, shape.split("x"))
     checked = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
-    return Processor(triple, name, features, lanes, registers, checked)
+    return Processor(triple, name, features, lanes, registers, checked, bool(shape))
 
 
 def new_target_machine() -> binding.TargetMachine:

@@ -41,7 +41,7 @@ MOST_BLOCK = 256
 DEPTH_GRAIN = 4
 """The depth of a convolution is a multiple of this, or else 1."""
 
-HALF, SHIFT, RESIDUAL, SLOPE, FLOOR, CEILING = (1 << bit for bit in range(6))
+HALF, SHIFT, EARLY_LEVELS, RESIDUAL, SLOPE, FLOOR, CEILING, LATE_LEVELS = (1 << bit for bit in range(8))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -78,7 +78,8 @@ class Finishing(Loops):
     """What follows the sums of a convolution, in this order, for each flag that is set in `tail`.
 
     SHIFT adds a second bias, RESIDUAL adds a tensor, SLOPE scales what is negative, and FLOOR and CEILING clamp.
-    HALF rounds to binary16 before the first of these and after each.
+    HALF rounds to binary16 before the first of these and after each. EARLY_LEVELS quantises before the residual, and
+    LATE_LEVELS last of all: `early` and `late` have a row for each operand of `fake_quantize`, `level_pitch` apart.
     """
 
     channels: Count
@@ -87,6 +88,11 @@ class Finishing(Loops):
     bias: Floats
     shift: Floats
     slope: Floats
+    scale: Floats
+    """Multiplies the sums before the bias is added, in the kernels whose weights cannot hold it."""
+    early: Floats
+    late: Floats
+    level_pitch: Count
     tail: Count
     low: Real
     high: Real
@@ -116,6 +122,36 @@ class Convolve(Finishing):
     x_per_turn: Count = 0
     y_ahead: Count = 0
     residual_ahead: Count = 0
+
+
+@dataclass(kw_only=True, eq=False)
+class ConvolveWords(Convolve):
+    """x and w are words, each of two 16-bit or four 8-bit integers. The variant is (vectors, integers in a word).
+
+    The sums have 32 bits, and begin at `starts`. If `is_raw`, they are stored as they are.
+    """
+
+    source = "convolution.convolve_words"
+    starts: Floats
+    is_raw: Count
+
+
+@dataclass(kw_only=True, eq=False)
+class Narrow(Loops):
+    """Packs `rint(clip(x * scale + shift, 0, top)) + first` into words. The fourth steps lead along the channels.
+
+    The variant is (integers in a word, planar). Planar tensors are contiguous along the inner loop. Others are along
+    the channels, and the words of a whole vector of x are written.
+    """
+
+    source = "integers.narrow"
+    y: Grid
+    x: Grid
+    channels: Count
+    scale: Real
+    shift: Real
+    top: Real
+    first: Real
 
 
 @dataclass(kw_only=True, eq=False)
@@ -164,7 +200,6 @@ class WideningProduct(Finishing):
     source = "widening.product"
     x: Grid
     w: Floats
-    scale: Floats
     groups: Count
     depth: Count
     block: Count
@@ -190,7 +225,7 @@ class LookUp(Loops):
 class WinogradIn(Loops):
     """Turns each patch of x into one row in each plane of `planes`. The loops are over images and their patches.
 
-    The variant is (points, outputs) along one side of a patch.
+    The variant is (points, outputs) along one side of a patch, and whether x holds words of two integers.
     """
 
     source = "winograd.transform_input"
@@ -247,7 +282,7 @@ class Interleave(Rows):
 
 @dataclass(kw_only=True, eq=False)
 class Map(Rows):
-    """y = f(x, a, b, c, d), where the variant names f. y is contiguous along the run; operands are too, or constant."""
+    """y = f(x, a, ..., e), where the variant names f. y is contiguous along the run; operands are too, or constant."""
 
     source = "elementwise.map_values"
     half: Count
@@ -255,6 +290,7 @@ class Map(Rows):
     b: Grid = None
     c: Grid = None
     d: Grid = None
+    e: Grid = None
 
 
 @dataclass(kw_only=True, eq=False)

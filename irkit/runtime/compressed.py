@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,6 +34,27 @@ class Factors(NamedTuple):
     scale: np.ndarray
 
 
+class WholeWeights(NamedTuple):
+    """A matrix whose columns are whole numbers, each column times a scale."""
+
+    scale: np.ndarray
+    positive: np.ndarray
+    negative: np.ndarray
+    """For each column, the sums of its whole numbers of either sign."""
+    least: int
+    most: int
+
+    @property
+    def sums(self) -> np.ndarray:
+        return self.positive + self.negative
+
+    def largest_sum(self, low: int, high: int) -> int:
+        """The size that no column's dot product exceeds, if the other side is zero or lies between these."""
+        low, high = min(low, 0), max(high, 0)
+        ends = high * self.positive + low * self.negative, low * self.positive + high * self.negative
+        return int(np.abs(ends).max())
+
+
 @dataclass(frozen=True, eq=False)
 class Compressed:
     """The floats `((codes - zero_point) * scale).reshape(shape)`. NumPy takes it for that array, and makes it anew."""
@@ -45,6 +66,7 @@ class Compressed:
     zero_point: np.ndarray
     scale: np.ndarray
     """Both have the rank of `stored_shape`. Stored floats have neither, so 0 and 1."""
+    _as_whole: dict[tuple[int, bool], WholeWeights | None] = field(default_factory=dict, init=False, repr=False)
     dtype = F32.dtype
 
     @property
@@ -96,6 +118,30 @@ class Compressed:
         return Factors(
             *(each.reshape(columns, -1) if columns_first else each.reshape(-1, columns).T for each in spread)
         )
+
+    def whole_numbers(self) -> np.ndarray:
+        """The values over their scales, for weights that `as_whole` accepts."""
+        numbers = self.codes() - self.zero_point.astype(np.int16)
+        self.blob.release()
+        return numbers.reshape(self.shape)
+
+    def as_whole(self, columns: int, columns_first: bool) -> WholeWeights | None:
+        """None unless each column has one scale, and a whole zero point. The weights are read only the first time."""
+        if (columns, columns_first) not in self._as_whole:
+            self._as_whole[columns, columns_first] = self._survey(columns, columns_first)
+        return self._as_whole[columns, columns_first]
+
+    def _survey(self, columns: int, columns_first: bool) -> WholeWeights | None:
+        if not self.is_quantised or self.groups(columns, columns_first) != 1:
+            return None
+        zero_point, scale = self.factors(columns, columns_first)
+        if not ((zero_point == np.rint(zero_point)) & (np.abs(zero_point) < _BYTE_LEVELS) & np.isfinite(scale)).all():
+            return None
+        numbers = self.whole_numbers()
+        numbers = numbers.reshape(columns, -1) if columns_first else numbers.reshape(-1, columns).T
+        positive = np.maximum(numbers, 0).sum(1, np.int64)
+        negative = numbers.sum(1, np.int64) - positive
+        return WholeWeights(scale[:, 0], positive, negative, int(numbers.min()), int(numbers.max()))
 
     def _factor_shape(self, columns: int, columns_first: bool) -> list[int] | None:
         """The stored shape, with 1 for the innermost axes of the depth along which no factor changes."""

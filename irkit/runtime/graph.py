@@ -19,6 +19,7 @@ from irkit.ops.definitions.gathering import Gather
 from irkit.ops.interpreter import Interpreter
 from irkit.ops.reference import run_op
 from irkit.ops.table import make_op
+from irkit.ops.traits import Family
 from irkit.runtime.compressed import Compressed, can_stay, compress, looked_up, side_operands
 from irkit.runtime.half import round_to_half, rounded_tensors
 
@@ -55,6 +56,10 @@ class Graph:
     def places(self) -> dict[Ref, int]:
         """For each tensor that a node makes, that node's position."""
         return {ref: index for index, node in enumerate(self.nodes) for ref in node.outputs}
+
+    @cached_property
+    def quantises(self) -> bool:
+        return any(node.op.family is Family.QUANTIZER for node in self.nodes)
 
     def part(self, given: Container[Ref], outputs: tuple[Ref, ...]) -> Graph:
         """What makes `outputs`, from those of `given` that it reads. The time depends on the part, not the whole."""

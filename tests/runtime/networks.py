@@ -70,6 +70,33 @@ class Net(Builder):
         return network
 
 
+class QuantisedNet(Net):
+    """Its weights are INT8. Steps and scales are powers of two, so that sums of a few hundred terms never round."""
+
+    def codes(self, shape):
+        return self.random.integers(-128, 128, shape)
+
+    def weights(self, *shape, scale=1.0, axis=0):
+        """With a scale for each place of `axis`."""
+        sizes = [size if each == axis else 1 for each, size in enumerate(shape)]
+        scales = 2.0 ** (np.round(np.log2(scale)) - self.random.integers(6, 9, sizes))
+        codes = self.add("Convert", self.const(self.codes(shape), np.int8), destination_type="f32")
+        return self.add("Multiply", codes, self.const(scales))
+
+    def quantise(self, x, lowest, by_channel=False):
+        """To 256 levels, of which the first is `lowest` steps from zero."""
+        shape = self.shape(x)
+        step = 2.0 ** -self.random.integers(4, 7, (1, shape[1], *[1] * (len(shape) - 2))) if by_channel else 2.0**-6
+        low, high = self.const(lowest * step), self.const((lowest + 255) * step)
+        return self.add("FakeQuantize", x, low, high, low, high, levels=256)
+
+    def equals(self, *outputs, **options):
+        model = self.finished(*outputs)
+        network = irkit.compile(model, **options)
+        assert_close(network(self.feed), irkit.run(model, self.feed, backend="reference"), 0)
+        return network
+
+
 def assert_close(found, expected, tolerance):
     assert len(found) == len(expected)
     for position in range(len(expected)):

@@ -1,7 +1,7 @@
 """Direct convolution and matrix products, on tiles of pixels by output channels that stay in registers."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from irkit.kernels.processor import processor
 from irkit.kernels.records import (
@@ -11,6 +11,7 @@ from irkit.kernels.records import (
     MOST_BLOCK,
     SATURATING_SUMS,
     Convolve,
+    ConvolveWords,
     Depthwise,
     Saturate,
     WideningProduct,
@@ -18,6 +19,7 @@ from irkit.kernels.records import (
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.finishing import finish
 from irkit.kernels.source.functions import affine
+from irkit.kernels.source.integers import as_real, dot_products
 from irkit.kernels.source.llvm import (
     LANES,
     accumulate,
@@ -69,7 +71,36 @@ def _lines(width: int) -> int:
     return -(-width // _LINE)
 
 
-def _tiles(rows: int, vectors: int) -> Any:
+class Arithmetic(NamedTuple):
+    """What differs between floats and integers."""
+
+    starts: Any
+    accumulate: Any
+    as_floats: Any
+
+
+@inline
+def _bias(call: Convolve) -> Any:
+    return call.bias
+
+
+@inline
+def _unchanged(call: Convolve, sums: Any, channel: int, vectors: int) -> Any:
+    return sums
+
+
+@inline
+def _starts(call: ConvolveWords) -> Any:
+    return call.starts
+
+
+@inline
+def _scaled(call: ConvolveWords, sums: Any, channel: int, vectors: int) -> Any:
+    return sums if call.is_raw else as_real(sums, load(call.scale, channel, vectors), load(call.bias, channel, vectors))
+
+
+def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
+    starts, accumulate, as_floats = arithmetic
     width = vectors * LANES
     lines = _lines(width)
     fetches = _FETCHES_PER_LINE * lines
@@ -82,7 +113,7 @@ def _tiles(rows: int, vectors: int) -> Any:
         between two fetches of weights.
         """
         constants, taps, tap_count, depth = group * call.bias_group + channel, call.taps, call.tap_count, call.depth
-        bias, x = call.bias + constants, call.x + group * step(call.x, 3)
+        bias, x = starts(call) + constants, call.x + group * step(call.x, 3)
         y = call.y + (group * step(call.y, 3) + channel)
         residual = call.residual + (group * step(call.residual, 3) + channel)
 
@@ -111,6 +142,7 @@ def _tiles(rows: int, vectors: int) -> Any:
                     next_w, next_x = opaque(next_w + w_per_turn), opaque(next_x + x_per_turn)
                     left = opaque(left - DEPTH_GRAIN)
                 tap += 1
+            sums = as_floats(call, sums, constants, vectors)
             sums = finish(call, sums, constants, residual, table + (RESIDUAL_PLACES + start), rows, vectors)
             store(y, take(table + (Y_PLACES + start), rows), sums, call.channels - channel)
             start += rows
@@ -119,9 +151,18 @@ def _tiles(rows: int, vectors: int) -> Any:
 
 
 def convolve(vectors: int) -> Callable[[Convolve], None]:
+    return _convolution(vectors, Arithmetic(_bias, accumulate, _unchanged))
+
+
+def convolve_words(variant: tuple[int, int]) -> Callable[[Convolve], None]:
+    vectors, per_word = variant
+    return _convolution(vectors, Arithmetic(_starts, dot_products(per_word), _scaled))
+
+
+def _convolution(vectors: int, arithmetic: Arithmetic) -> Callable[[Convolve], None]:
     width = vectors * LANES
     short, tall = processor().tile_heights(vectors)
-    tall_tiles, short_tiles = _tiles(tall, vectors), _tiles(short, vectors)
+    tall_tiles, short_tiles = _tiles(tall, vectors, arithmetic), _tiles(short, vectors, arithmetic)
 
     @inline
     def both_heights(call: Convolve, table: Any, count: int, group: int, channel: int, w: Any, gap: int) -> None:

@@ -1,4 +1,4 @@
-"""Applies one function of up to five operands."""
+"""Applies one function of up to six operands."""
 
 import inspect
 from collections.abc import Callable
@@ -23,18 +23,19 @@ def _row(operand: Any, spare: Any, i: int, j: int, k: int) -> Any:
 def map_values(name: str) -> Callable[[Map], None]:
     arity = len(inspect.signature(FUNCTIONS[name]).parameters)
     apply = lanewise(lambda *operands: FUNCTIONS[name](*operands[:arity]))
-    spare_size = 5 * LANES
+    spare_size = 6 * LANES
 
     def kernel(call: Map) -> None:
         spare = local_floats(call, spare_size)
         x_step = step(call.x, 3)
         a_step, b_step = step(call.a, 3) if arity > 1 else 0, step(call.b, 3) if arity > 2 else 0
         c_step, d_step = step(call.c, 3) if arity > 3 else 0, step(call.d, 3) if arity > 4 else 0
+        e_step = step(call.e, 3) if arity > 5 else 0
         for i in range(call.outer):
             for j in range(call.middle):
                 for k in range(call.inner):
                     y = call.y + place(call.y, i, j, k)
-                    x = a = b = c = d = _row(call.x, spare, i, j, k)
+                    x = a = b = c = d = e = _row(call.x, spare, i, j, k)
                     if arity > 1:
                         a = _row(call.a, spare + LANES, i, j, k)
                     if arity > 2:
@@ -43,6 +44,8 @@ def map_values(name: str) -> Callable[[Map], None]:
                         c = _row(call.c, spare + 3 * LANES, i, j, k)
                     if arity > 4:
                         d = _row(call.d, spare + 4 * LANES, i, j, k)
+                    if arity > 5:
+                        e = _row(call.e, spare + 5 * LANES, i, j, k)
                     at = 0
                     while at < call.run:
                         value = apply(
@@ -51,6 +54,7 @@ def map_values(name: str) -> Callable[[Map], None]:
                             load(b, at * b_step),
                             load(c, at * c_step),
                             load(d, at * d_step),
+                            load(e, at * e_step),
                         )
                         store(y, at, round_to_half(value) if call.half else value, call.run - at)
                         at += LANES

@@ -226,10 +226,15 @@ def gelu_tanh(x: Vector) -> Vector:
     return x * sigmoid(x * (x * x).fma(0.044715, 1) * (2 * math.sqrt(2 / math.pi)))
 
 
-@function
+@lanewise
 def quantize(x: Vector, scale: Vector, shift: Vector, top: Vector) -> Vector:
     """The number of the level that x falls on. Halves go to the even one."""
     return (clamp(x.fma(scale, shift), 0, top) + 1.5 * _WHOLE) - 1.5 * _WHOLE
+
+
+@function
+def fake_quantize(x: Vector, scale: Vector, shift: Vector, top: Vector, step: Vector, low: Vector) -> Vector:
+    return quantize(x, scale, shift, top).fma(step, low)
 
 
 @function

@@ -389,6 +389,13 @@ def read_lanes(builder: Any, buffer: Operand, index: Any, bits: int = 32) -> Vec
     return Vector(builder, builder.bitcast(builder.zext(items, BITS), VECTOR))
 
 
+def write_lanes(builder: Any, buffer: Operand, index: Any, vector: Vector, bits: int) -> None:
+    """The way back from `read_lanes`."""
+    items = builder.trunc(builder.bitcast(vector.value, BITS), ir.VectorType(ir.IntType(bits), LANES))
+    pointer = _pointer(builder, buffer, index, I64(LANES * bits // 32))
+    builder.store(items, builder.bitcast(pointer, items.type.as_pointer()), align=1)
+
+
 @primitive(lambda rows, vectors: Tile(rows.literal_value, vectors.literal_value))
 def zeros(builder: Any, rows: Operand, vectors: Operand) -> Any:
     return _pack(builder, [VECTOR(None)] * (rows.kind.literal_value * vectors.kind.literal_value))

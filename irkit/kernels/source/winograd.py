@@ -1,13 +1,16 @@
 """The two transforms around Winograd's products, which `Convolve` does as one group for each point."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from irkit.kernels.records import WinogradIn, WinogradOut
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.finishing import finish
+from irkit.kernels.source.integers import Wrapping, as_real
 from irkit.kernels.source.llvm import (
     LANES,
     Vector,
+    lanewise,
     load,
     local_floats,
     local_integers,
@@ -18,14 +21,14 @@ from irkit.kernels.source.llvm import (
     store,
     tilewise,
 )
-from irkit.kernels.winograd_points import PAIRS
+from irkit.kernels.winograd_points import GAINS, LATE_GAINS, PAIRS, WHOLE_PAIRS
 
 
-def _to_points(d: Sequence[Vector]) -> list[Vector]:
+def _to_points(d: Sequence[Vector], pairs: Sequence[float]) -> list[Vector]:
     """For each point, the values weighted by the polynomial that is zero at every other finite point."""
     if len(d) == 4:
         return [d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]]
-    a, b = PAIRS[6]
+    a, b = pairs
     made = [d[0].fma(a * a * b * b, d[2].fma(-(a * a + b * b), d[4]))]
     for point, other in ((a, b), (b, a)):
         even, odd = d[2].fma(-other * other, d[4]), d[1].fma(-other * other, d[3])
@@ -33,18 +36,35 @@ def _to_points(d: Sequence[Vector]) -> list[Vector]:
     return [*made, d[1].fma(a * a * b * b, d[3].fma(-(a * a + b * b), d[5]))]
 
 
-def _from_points(m: Sequence[Vector], outputs: int) -> list[Vector]:
+def _from_points(m: Sequence[Vector], outputs: int, pairs: Sequence[float]) -> list[Vector]:
     """Output i is the sum of each point's product times the point to the power i."""
     sums = [m[i] + m[i + 1] for i in range(1, len(m) - 1, 2)]
     differences = [m[i] - m[i + 1] for i in range(1, len(m) - 1, 2)]
     made = []
     for power in range(outputs):
         total = m[0] if power == 0 else m[-1] if power == outputs - 1 else None
-        for point, term in zip(PAIRS[len(m)], differences if power % 2 else sums, strict=True):
+        for point, term in zip(pairs, differences if power % 2 else sums, strict=True):
             total = term * point**power if total is None else term.fma(point**power, total)
         assert total is not None
         made.append(total)
     return made
+
+
+def _to_whole_points(d: Sequence[Vector]) -> list[Vector]:
+    return _to_points([Wrapping(each, 16) for each in d], WHOLE_PAIRS[len(d)])
+
+
+def _from_whole_points(m: Sequence[Vector], outputs: int) -> list[Vector]:
+    *finite, last = (Wrapping(each, 32) for each in m)
+    return _from_points([*finite, last * LATE_GAINS[len(m)]], outputs, WHOLE_PAIRS[len(m)])
+
+
+def _whole_sums(points: int) -> Any:
+    """The sums may have wrapped around. Still the gain's odd part has an exact inverse, and the rest is a shift."""
+    gain = GAINS[points] ** 2
+    even = gain & -gain
+    inverse = pow(gain // even, -1, 2**32)
+    return lanewise(lambda sums, scale, bias: as_real(Wrapping(sums, 32) * inverse, scale * (1 / even), bias))
 
 
 @inline
@@ -53,9 +73,10 @@ def _corner(patch: int, outputs: int, dilation: int) -> int:
     return patch // dilation * dilation * (outputs - 1) + patch
 
 
-def transform_input(variant: tuple[int, int]) -> Callable[[WinogradIn], None]:
-    points, outputs = variant
-    to_points, patch_size = tilewise(points)(lambda line: _to_points(line)), points * points * LANES
+def transform_input(variant: tuple[int, int, bool]) -> Callable[[WinogradIn], None]:
+    points, outputs, is_whole = variant
+    to_points = tilewise(points)(lambda line: _to_whole_points(line) if is_whole else _to_points(line, PAIRS[points]))
+    patch_size = points * points * LANES
 
     def kernel(call: WinogradIn) -> None:
         down, across = spaced(points, step(call.x, 1) * call.dilation), step(call.x, 2) * call.dilation
@@ -80,9 +101,13 @@ def transform_input(variant: tuple[int, int]) -> Callable[[WinogradIn], None]:
     return kernel
 
 
-def transform_output(variant: tuple[int, int]) -> Callable[[WinogradOut], None]:
-    points, outputs = variant
-    from_points, patch_size = tilewise(outputs)(lambda line: _from_points(line, outputs)), outputs * points * LANES
+def transform_output(variant: tuple[int, int, bool]) -> Callable[[WinogradOut], None]:
+    points, outputs, is_whole = variant
+    from_points = tilewise(outputs)(
+        lambda line: _from_whole_points(line, outputs) if is_whole else _from_points(line, outputs, PAIRS[points])
+    )
+    with_bias = _whole_sums(points) if is_whole else lanewise(lambda sums, _, bias: sums + bias)
+    patch_size = outputs * points * LANES
 
     def kernel(call: WinogradOut) -> None:
         halfway, residual_places = local_floats(call, patch_size), local_integers(call, outputs)
@@ -108,9 +133,8 @@ def transform_output(variant: tuple[int, int]) -> Callable[[WinogradOut], None]:
                         y, residual, i = y_corner + channel, residual_corner + channel, 0
                         while i < rows:
                             sums = from_points(load(halfway + i * points * LANES, spaced(points, LANES)))
-                            sums = finish(
-                                call, sums + load(bias, channel), channel, residual, residual_places, outputs, 1
-                            )
+                            sums = with_bias(sums, load(call.scale, channel), load(bias, channel))
+                            sums = finish(call, sums, channel, residual, residual_places, outputs, 1)
                             store(y, y_places, sums, call.channels - channel)
                             y, residual = (
                                 opaque(y + step(call.y, 1) * dilation),

@@ -37,12 +37,16 @@ def by_timing(methods: Sequence[LinearOp]) -> LinearOp:
         (tile_op.label, tile_op.inputs[0].shape, tile_op.output.shape, list(tile_op.grains)) for tile_op in methods
     ]
     name = "method_" + hashlib.sha256(repr(sizes).encode()).hexdigest()[:24]
-    by_label = {tile_op.label.encode(): tile_op for tile_op in methods}
+    by_label = {_name(tile_op): tile_op for tile_op in methods}
     winner = recall(name)
     if winner not in by_label:
-        winner = min(methods, key=_seconds).label.encode()
+        winner = _name(min(methods, key=_seconds))
         remember(name, winner)
     return by_label[winner or b""]
+
+
+def _name(tile_op: LinearOp) -> bytes:
+    return f"{tile_op.label} {tile_op.precision}".encode()
 
 
 def _seconds(tile_op: LinearOp) -> float:

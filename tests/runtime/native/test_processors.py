@@ -13,6 +13,7 @@ FAST_PATHS = [
     "tests/runtime/native/test_elastic.py",
     "tests/runtime/native/test_typed.py",
     "tests/runtime/native/test_attention.py",
+    "tests/runtime/native/test_integers.py",
     "tests/runtime/native/test_kernels.py",
     "tests/runtime/native/test_widening.py",
     "tests/runtime/test_random_networks.py",

@@ -1,17 +1,18 @@
 """Passes that merge a node into the one before it. Whether that is legal is read from the graph alone."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from irkit.ir.model import Ref
+from irkit.ir.model import Ref, Shape
 from irkit.ops.definitions.convolutions import BinaryConvolution, ConvolutionBackpropData, Filter
 from irkit.ops.definitions.products import MatMul
 from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
 from irkit.runtime.native.graph.nodes import FusedNode, LinearNode, MapNode, Operand, Tail, Variable
 
@@ -22,13 +23,14 @@ _EITHER_ORDER = ("add", "multiply")
 
 
 def fuse(graph: BoundGraph) -> BoundGraph:
+    levels = find_levels(graph)
     graph = as_maps(graph)
-    graph = replace(graph, nodes=tuple(_as_linear(graph, node) or node for node in graph.nodes))
+    graph = replace(graph, nodes=tuple(_as_linear(graph, node, levels) or node for node in graph.nodes))
     graph = _merged(graph, _into_tail)
     return _merged(graph, _into_affine)
 
 
-def _as_linear(graph: BoundGraph, node: Node) -> LinearNode | None:
+def _as_linear(graph: BoundGraph, node: Node, levels: Mapping[Ref, Levels]) -> LinearNode | None:
     """None leaves the node to its definition, which still multiplies on the kernels."""
     op = node.op
     if not (isinstance(op, (Filter, MatMul)) and graph.suits_kernels(node)):
@@ -42,7 +44,10 @@ def _as_linear(graph: BoundGraph, node: Node) -> LinearNode | None:
     elif all(fact.rank > 1 for fact in graph.operands(node)):
         axis = len(graph.shape(node)) - 1
     counts = weights is None or isinstance(op, BinaryConvolution) or _counts(weights)
-    return LinearNode(op, node.inputs, node.outputs, (node.origin,), node, Tail(graph.rounds(node)), axis, counts)
+    tail = Tail(graph.rounds(node))
+    return LinearNode(
+        op, node.inputs, node.outputs, (node.origin,), node, tail, axis, counts, levels.get(node.inputs[0])
+    )
 
 
 def _counts(weights: np.ndarray | Compressed) -> bool:
@@ -98,8 +103,10 @@ def _into_tail(graph: BoundGraph, maker: FusedNode, node: MapNode, others: list[
             tail = maker.tail.then_clamp(low, high, rounds)
         case "add", [Variable(ref, _)] if graph.facts[ref].shape == shape:
             tail = maker.tail.then_residual(rounds)
-        case function, [np.ndarray() as values] if not values.ndim or values.size == values.shape[maker.channel_axis]:
-            channels = np.broadcast_to(values.reshape(-1), shape[maker.channel_axis])
+        case "fake_quantize", _ if levels := _by_channel(others, shape, maker.channel_axis):
+            tail = maker.tail.then_levels(np.array(levels), rounds)
+        case function, [np.ndarray()] if found := _by_channel(others, shape, maker.channel_axis):
+            (channels,) = found
             if function == "add" and not _spoils_count(maker, channels):
                 tail = maker.tail.then_shift(channels, rounds)
             elif function == "leaky":
@@ -107,6 +114,14 @@ def _into_tail(graph: BoundGraph, maker: FusedNode, node: MapNode, others: list[
             elif function == "multiply" and maker.inputs[1] in graph.constants and not maker.counts:
                 tail = maker.tail.then_scale(channels, rounds)
     return replace(maker, tail=tail) if tail else None
+
+
+def _by_channel(constants: list[Operand], shape: Shape, axis: int) -> list[np.ndarray] | None:
+    """Each with a value for each channel. None if one changes along another axis."""
+    arrays = [np.asarray(each, np.float32) for each in constants]
+    if any(each.ndim and each.size != each.shape[axis] for each in arrays):
+        return None
+    return [np.broadcast_to(each.reshape(-1), shape[axis]) for each in arrays]
 
 
 def _spoils_count(maker: LinearNode, shift: np.ndarray) -> bool:

@@ -176,7 +176,7 @@ def power(_: Op, x: Operand, exponent: Operand) -> Call | None:
     return powers.get(number[0]) if number else None
 
 
-@formula("FakeQuantize", "threshold", "quantize", "affine")
+@formula("FakeQuantize", "threshold", "fake_quantize")
 def quantize(op: FakeQuantize, x: Operand, *others: Operand) -> Call | None:
     bounds = [each for each in others if isinstance(each, np.ndarray)]
     if len(bounds) < len(others) or op.levels > _MOST_LEVELS:
@@ -192,8 +192,7 @@ def quantize(op: FakeQuantize, x: Operand, *others: Operand) -> Call | None:
         and np.abs(steps.input_shift).max() < _MOST_LEVELS / 4
     ):
         return None
-    levels = call("quantize", x, steps.input_scale, steps.input_shift, op.levels - 1.0)
-    return call("affine", levels, steps.output_scale, steps.output_shift)
+    return call("fake_quantize", x, *steps[:2], op.levels - 1.0, *steps[2:])
 
 
 @formula("BatchNormInference", "subtract", "affine")

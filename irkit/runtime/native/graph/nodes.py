@@ -12,6 +12,7 @@ import numpy as np
 from irkit.ir.model import Ref, Shape
 from irkit.runtime.graph import Node
 from irkit.runtime.half import round_to_half
+from irkit.runtime.native.graph.levels import Levels
 
 
 class Variable(NamedTuple):
@@ -43,7 +44,7 @@ class MapNode(FusedNode):
 class Stage(IntEnum):
     """How far a tail has come. A kernel does these in this order, each at most once."""
 
-    SUMS, SHIFTED, ADDED, SLOPED, CLAMPED = range(5)
+    SUMS, SHIFTED, QUANTISED_EARLY, ADDED, SLOPED, CLAMPED, QUANTISED_LATE = range(7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,9 @@ class Tail:
     slope: np.ndarray | None = None
     low: float = -math.inf
     high: float = math.inf
+    early_levels: np.ndarray | None = None
+    late_levels: np.ndarray | None = None
+    """Each has a row for each constant operand of `fake_quantize`."""
 
     @property
     def folds(self) -> bool:
@@ -91,12 +95,19 @@ class Tail:
         return replace(self, stage=Stage.SLOPED, slope=slope) if self._reaches(Stage.SLOPED, rounds) else None
 
     def then_clamp(self, low: float, high: float, rounds: bool) -> Tail | None:
-        if rounds and not self.half:
+        if (rounds and not self.half) or self.stage > Stage.CLAMPED:
             return None
         if rounds:  # rounding keeps order, so it can be done to the bounds
             low, high = round_to_half(np.array([low, high])).tolist()
         low, high = (min(max(bound, low), high) for bound in (self.low, self.high))
         return replace(self, stage=Stage.CLAMPED, low=low, high=high)
+
+    def then_levels(self, levels: np.ndarray, rounds: bool) -> Tail | None:
+        if rounds or self.half or self.stage == Stage.QUANTISED_LATE:
+            return None
+        if self.stage < Stage.QUANTISED_EARLY:
+            return replace(self, stage=Stage.QUANTISED_EARLY, early_levels=levels)
+        return replace(self, stage=Stage.QUANTISED_LATE, late_levels=levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +120,5 @@ class LinearNode(FusedNode):
     """None where an operand is a vector, so that the result has no axis for a tail to work along."""
     counts: bool
     """Whether the sums may be counts, which must stay exact. Weights that come at run time may be anything."""
+    levels: Levels | None
+    """Those of the data, if it is quantised."""

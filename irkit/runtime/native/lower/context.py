@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,6 +43,8 @@ class Lowering:
     views: dict[Ref, View] = field(default_factory=dict)
     as_floats: dict[View, View] = field(default_factory=dict)
     """For integer tensors that were made as floats, the floats."""
+    as_words: dict[Hashable, View] = field(default_factory=dict)
+    """Quantised tensors as the integer kernels read them."""
     mask_terms: dict[Ref, View] = field(default_factory=dict)
     """For the masks of attention, what they add to the scores."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,15 @@ from irkit.ops.windows import Geometry
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.graph.nodes import LinearNode, Tail
 from irkit.runtime.native.lower.context import Lowering
+from irkit.runtime.native.lower.integers import Operands, integer_kernels, quantised
 from irkit.runtime.native.lower.kernel_sets import PRODUCTS, maps
 from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.lower.widening import widening_kernels, widening_product
 from irkit.runtime.native.tile_ops.convolutions import ConvolutionOp, DepthwiseOp, spatial_axes
 from irkit.runtime.native.tile_ops.folded import FoldedOp, folds_for
-from irkit.runtime.native.tile_ops.linear import Arranged, LinearOp, Panels, panels_for
+from irkit.runtime.native.tile_ops.linear import Arranged, LinearOp, Panels, Weights, Words, panels_for
 from irkit.runtime.native.tile_ops.products import ProductOp
-from irkit.runtime.native.tile_ops.winograd import WinogradOp
+from irkit.runtime.native.tile_ops.winograd import WinogradOp, stays_exact
 from irkit.runtime.native.views import View, channels_last, new_view
 
 _MOST_PLANAR_CHANNELS = 4
@@ -31,12 +33,13 @@ _MOST_WINOGRAD_DILATION = 32
 
 
 def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
-    kernels: list[Kernel] = [*PRODUCTS]
+    kernels: list[Kernel] = [*PRODUCTS, *(integers := integer_kernels(graph, node))]
     if isinstance(node.op, Filter) and node.op.grouped:
         kernels.append((records.Depthwise, None))
     if node.inputs[1] in graph.constants and graph.constants[node.inputs[1]].ndim:
         size = graph.constants[node.inputs[1]].shape[-1]
-        variants = [(points, points - size + 1) for points in _WINOGRAD_POINTS.get(size, ())]
+        kinds = (False, True) if integers and size == 3 else (False,)
+        variants = [(points, points - size + 1, kind) for points in _WINOGRAD_POINTS.get(size, ()) for kind in kinds]
         kernels += [(record, variant) for record in (records.WinogradIn, records.WinogradOut) for variant in variants]
     return kernels
 
@@ -80,23 +83,32 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: 
     depthwise = groups > 1 and outputs == inputs == 1
     if depthwise or x.shape[1] > _MOST_PLANAR_CHANNELS:
         x = lowering.contiguous(x, 1)
-    shared: dict[str, Any] = {
-        "inputs": [x, *(lowering.contiguous(each, 1) for each in _residuals(lowering, node))],
-        "outputs": [new_view(lowering.graph.shape(node), channels_last(x.rank))],
-        "tail": node.tail,
-        "store": lowering.settings.store,
-        "weights": weights,
-    }
-    direct = (DepthwiseOp if depthwise else ConvolutionOp)(axes=spatial_axes(geometry, transposed), **shared)
+    residuals, axes = (
+        [lowering.contiguous(each, 1) for each in _residuals(lowering, node)],
+        spatial_axes(geometry, transposed),
+    )
+    output = new_view(lowering.graph.shape(node), channels_last(x.rank))
+
+    def shared(operands: Operands) -> dict[str, Any]:
+        fields = {"tail": operands.tail, "weights": operands.weights, "store": lowering.settings.store}
+        return {"inputs": [operands.data, *residuals], "outputs": [output], **fields}
+
+    floats = shared(Operands(x, weights, node.tail))
+    direct = (DepthwiseOp if depthwise else ConvolutionOp)(axes=axes, **floats)
     methods: list[LinearOp] = [direct]
     if isinstance(direct, ConvolutionOp):
-        methods += [FoldedOp(axes=direct.axes, fold=fold, **shared) for fold in folds_for(direct)]
-    # Winograd's transforms round, so a count would no longer be a whole number.
-    if not transposed and not node.counts and _suits_winograd(weights, geometry):
-        methods += [
-            WinogradOp(points=points, dilation=geometry.dilations[0], pads=geometry.pads_begin, **shared)
-            for points in _WINOGRAD_POINTS[geometry.kernel[0]]
-        ]
+        methods += [FoldedOp(axes=axes, fold=fold, **floats) for fold in folds_for(direct)]
+    all_points = _WINOGRAD_POINTS[geometry.kernel[0]] if not transposed and _suits_winograd(weights, geometry) else ()
+    winograd = partial(WinogradOp, dilation=geometry.dilations[0], pads=geometry.pads_begin)
+    if not node.counts:  # Winograd's transforms round, so a count would no longer be a whole number
+        methods += [winograd(points=points, **floats) for points in all_points]
+    if not (depthwise or transposed) and (exact := quantised(lowering, node, groups * outputs, True)):
+        is_padded = max(geometry.pads_begin + geometry.pads_end) > 0
+        by_size = exact.operands(lowering, x, 1, weights, 2, is_padded)
+        methods += [ConvolutionOp(axes=axes, **shared(each)) for each in by_size.values()]
+        if 2 in by_size and geometry.kernel[0] == 3:
+            exact_points = [points for points in all_points if stays_exact(points, *exact.largest)]
+            methods += [winograd(points=points, **shared(by_size[2])) for points in exact_points]
     return lowering.add(lowering.settings.choose(methods) if len(methods) > 1 else direct)
 
 
@@ -110,7 +122,7 @@ def _suits_winograd(weights: Arranged, geometry: Geometry) -> bool:
     )
 
 
-@lowers("MatMul", uses=lambda graph, node: PRODUCTS + widening_kernels(graph, node))
+@lowers("MatMul", uses=lambda graph, node: PRODUCTS + widening_kernels(graph, node) + integer_kernels(graph, node))
 def matrix_product(lowering: Lowering, node: Node, op: MatMul) -> View:
     assert isinstance(node, LinearNode)
     left, residuals = lowering.view(node.inputs[0]), _residuals(lowering, node)
@@ -118,9 +130,27 @@ def matrix_product(lowering: Lowering, node: Node, op: MatMul) -> View:
         left = swapped(left)
     if left.rank == 1:
         left = lowering.reshaped(left, (1, *left.shape))
-    made = widening_product(lowering, node, op, left, residuals)
-    made = made or product(lowering, left, _right_side(lowering, node, op), node.tail, residuals)
+    right = _right_side(lowering, node, op)
+    made = (
+        _integer_product(lowering, node, op, left, right, residuals)
+        or widening_product(lowering, node, op, left, residuals)
+        or product(lowering, left, right, node.tail, residuals)
+    )
     return lowering.reshaped(made, lowering.graph.shape(node))
+
+
+def _integer_product(
+    lowering: Lowering, node: LinearNode, op: MatMul, left: View, right: View | Arranged, residuals: Sequence[View]
+) -> View | None:
+    if isinstance(right, View) or node.channel_axis is None or len(right.shape) != 2:
+        return None
+    exact = quantised(lowering, node, right.shape[1], op.transpose_b)
+    if exact is None:
+        return None
+    left = lowering.contiguous(left, left.rank - 1)
+    right = replace(right, reshaped=(1,) * (left.rank - 2) + right.reshaped)
+    quickest, *_ = exact.operands(lowering, left, left.rank - 1, right, left.rank - 2, is_padded=False).values()
+    return product(lowering, *quickest, residuals)
 
 
 def _right_side(lowering: Lowering, node: Node, op: MatMul) -> View | Arranged:
@@ -139,7 +169,7 @@ def swapped(view: View) -> View:
 def product(
     lowering: Lowering,
     left: View,
-    right: View | Arranged,
+    right: View | Weights,
     tail: Tail = Tail(),  # noqa: B008
     residuals: Sequence[View] = (),
 ) -> View:
@@ -148,9 +178,12 @@ def product(
     left = lowering.contiguous(left.with_rank(rank), rank - 1)
     right_shape = (1,) * (rank - len(right.shape)) + right.shape
     output = new_view((*np.broadcast_shapes(left.shape[:-2], right_shape[:-2]), left.shape[-2], right_shape[-1]))
-    inputs, weights = [left], None
+    inputs = [left]
+    weights: Weights | None = None
     if isinstance(right, View):
         inputs += [_packed(lowering, right.with_rank(rank), panels) for panels in panels_for(right_shape[-1])]
+    elif isinstance(right, Words):
+        weights = right
     else:
         weights = replace(right, reshaped=right_shape[: rank - len(right.shape)] + right.reshaped)
     inputs += [lowering.contiguous(each, rank - 1) for each in residuals]

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from irkit.ir.element_types import element_type_of
 from irkit.kernels.processor import processor
 from irkit.kernels.records import Record
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, ceiling
@@ -28,6 +29,11 @@ class Operation:
     def label(self) -> str:
         """Its name in profiles."""
         raise NotImplementedError
+
+    @property
+    def precision(self) -> str:
+        """The type that it computes in."""
+        return element_type_of(self.outputs[0].dtype).precision
 
     @property
     def is_copy(self) -> bool:

@@ -14,12 +14,13 @@ import numpy as np
 from irkit.kernels import records
 from irkit.ops.windows import Geometry
 from irkit.runtime.native.tile_ops.linear import (
-    Arranged,
     LinearOp,
     Panels,
-    blocked,
+    Weights,
+    convolve,
     is_far,
     panel_width,
+    precision_of,
     product_cycles,
     spans,
     tap_runs,
@@ -81,7 +82,7 @@ def spatial_axes(geometry: Geometry, transposed: bool) -> list[Axis]:
 
 @dataclass(eq=False, kw_only=True)
 class FilterOp(LinearOp):
-    weights: Arranged
+    weights: Weights
     """[groups, outputs, inputs, *kernel]"""
     axes: list[Axis]
     channel_axis: int = 1
@@ -139,6 +140,10 @@ class ConvolutionOp(FilterOp):
     exposure = 0.5
 
     @property
+    def precision(self) -> str:
+        return precision_of(self.weights)
+
+    @property
     def label(self) -> str:
         return "convolution " + "x".join(map(str, self.weights.shape[3:]))
 
@@ -168,8 +173,10 @@ class ConvolutionOp(FilterOp):
             for panels, first, count in spans(outputs, box[1] if groups == 1 else (0, outputs)):
                 packed, skipped = self._packed(phases, planar, total, panels), first - box[1][0]
                 y_at, residual_at = (_at(each, skipped, outputs) for each in nest.addresses[:2])
-                call = records.Convolve(
-                    variant=panels.vectors,
+                yield convolve(
+                    self.weights,
+                    panels,
+                    first,
                     **nest.counts,
                     **self.finishing(first, count, y_at, residual_at),
                     x=_at(nest.addresses[2], 0, inputs * channel_step),
@@ -181,7 +188,6 @@ class ConvolutionOp(FilterOp):
                     w_group=packed.strides[0],
                     bias_group=outputs,
                 )
-                yield blocked(call)
 
     def _packed(self, phases: Sequence[Phase], planar: bool, depth: int, panels: Panels) -> View:
         shape = (*self.weights.shape[:2], depth)

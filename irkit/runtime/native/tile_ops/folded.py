@@ -68,7 +68,10 @@ class FoldedOp(ConvolutionOp):
         return [sizes[0], sizes[1] * self.fold, *sizes[2:-1], ceiling(sizes[-1], self.fold)]
 
     def _wide_tail(self) -> Tail:
-        vectors = {name: getattr(self.tail, name) for name in ("scale", "bias", "shift", "slope")}
+        vectors = {
+            name: getattr(self.tail, name)
+            for name in ("scale", "bias", "shift", "slope", "early_levels", "late_levels")
+        }
         repeated: dict[str, Any] = {
             name: np.tile(each, self.fold) for name, each in vectors.items() if isinstance(each, np.ndarray)
         }

@@ -15,9 +15,11 @@ from irkit.ir.model import Shape
 from irkit.kernels import records
 from irkit.kernels.data_caches import cache_sizes
 from irkit.kernels.processor import processor
-from irkit.runtime.compressed import Compressed
+from irkit.ops.shape_checks import replaced
+from irkit.runtime.compressed import Compressed, WholeWeights
 from irkit.runtime.native.graph.nodes import Tail
 from irkit.runtime.native.tile_ops.base import TileOp
+from irkit.runtime.native.tile_ops.integers import as_words
 from irkit.runtime.native.tile_ops.loops import Address, PerTask, address, ceiling, largest, least, most, where
 from irkit.runtime.native.views import Buffer, View, constant, deferred_constant
 
@@ -108,8 +110,56 @@ class Arranged:
         sizes[a], sizes[b] = sizes[b], sizes[a]
         return tuple(sizes)
 
+    @property
+    def key(self) -> Hashable:
+        """Tells it from other arrangements of its source."""
+        return self.reshaped, self.swapped
+
     def values(self) -> np.ndarray:
-        return np.asarray(self.source).reshape(self.reshaped).swapaxes(*self.swapped)
+        return self.arrange(np.asarray(self.source))
+
+    def arrange(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(self.reshaped).swapaxes(*self.swapped)
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Quantised weights without their scales, with `per_word` neighbours along `axis` in each of `count` words."""
+
+    arranged: Arranged
+    whole: WholeWeights
+    axis: int
+    per_word: int
+    count: int
+    offset: int
+    """What was added to each input."""
+
+    @property
+    def source(self) -> Compressed:
+        assert isinstance(self.arranged.source, Compressed)
+        return self.arranged.source
+
+    @cached_property
+    def shape(self) -> Shape:
+        return replaced(self.arranged.shape, self.axis, self.count)
+
+    @property
+    def key(self) -> Hashable:
+        return self.arranged.key, self.per_word, self.count
+
+    @cached_property
+    def starts(self) -> View:
+        """The bits of the integers that take the offset out of the sums again."""
+        return constant((-self.offset * self.whole.sums).astype(np.int32).view(records.FLOAT))
+
+    def numbers(self) -> np.ndarray:
+        return self.arranged.arrange(self.source.whole_numbers())
+
+    def values(self) -> np.ndarray:
+        return as_words(self.numbers(), self.axis, self.per_word, self.count)
+
+
+Weights = Arranged | Words
 
 
 class WeightStore:
@@ -160,10 +210,10 @@ def pixel_block(depth: int) -> int:
     return _fitting_pixels(depth) // _BLOCK_GRAIN * _BLOCK_GRAIN
 
 
-def blocked(call: records.Convolve) -> records.Convolve:
+def _blocked(call: records.Convolve, vectors: int) -> records.Convolve:
     """Sets how many pixels meet each panel in turn, and what is fetched early."""
     caches, depth, channels = cache_sizes(), call.tap_count * call.depth, largest(call.channels)
-    width, weight_bytes = call.variant * processor().lanes, call.w.buffer.dtype.itemsize * depth * channels
+    width, weight_bytes = vectors * processor().lanes, call.w.buffer.dtype.itemsize * depth * channels
     if weight_bytes * largest(call.groups) <= caches.first // 2:
         call.block = _FAST_BLOCK  # the weights stay close, so the output can be finished in order
     else:  # a block's inputs should stay in cache until the last panel
@@ -182,7 +232,7 @@ def blocked(call: records.Convolve) -> records.Convolve:
     if is_far(call.x) and call.tap_count == 1 and call.x.steps[2] == depth > 0 and channels:
         # The next block's inputs are one run, of which each panel fetches an equal share. A tile's part of that is
         # rows * depth / panels items, spread over its depth / DEPTH_GRAIN turns.
-        panels, rows = ceiling(channels, width), processor().tile_heights(call.variant)[1]
+        panels, rows = ceiling(channels, width), processor().tile_heights(vectors)[1]
         call.x_ahead, call.x_per_pixel = call.block * depth, depth // panels
         call.x_per_turn = ceiling(records.DEPTH_GRAIN * rows, panels)
     return call
@@ -207,7 +257,7 @@ class LinearOp(TileOp):
         return self.inputs[-1:] if self.tail.has_residual else []
 
     def pack(
-        self, weights: Arranged, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
+        self, weights: Weights, how: Hashable, arrange: Callable[[], np.ndarray], shape: Sequence[int], panels: Panels
     ) -> View:
         """`arrange` gives the scaled weights, in the order of `shape`: [groups, channels, depth]."""
         return self.stored(
@@ -218,41 +268,57 @@ class LinearOp(TileOp):
         )
 
     def stored(
-        self, weights: Arranged, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
+        self, weights: Weights, how: Hashable, shape: Sequence[int], fill: Callable[[np.ndarray], object]
     ) -> View:
-        """Packed weights hold the tail's scale, so only tile ops with the same scale may share them."""
-        scale = None if self.tail.scale is None else self.tail.scale.tobytes()
-        return self.store.packed(weights.source, (weights.reshaped, weights.swapped, how, scale), shape, fill)
+        """Packed floats hold the tail's scale, so only tile ops with the same scale may share them."""
+        scale = None if self.tail.scale is None or isinstance(weights, Words) else self.tail.scale.tobytes()
+        return self.store.packed(weights.source, (weights.key, how, scale), shape, fill)
 
-    def scaled(self, weights: Arranged) -> np.ndarray:
+    def scaled(self, weights: Weights) -> np.ndarray:
         """`weights` start with their axes of groups and of output channels."""
-        if self.tail.scale is None:
+        if self.tail.scale is None or isinstance(weights, Words):
             return weights.values()
         return weights.values() * self.tail.scale.reshape(*weights.shape[:2], *[1] * (len(weights.shape) - 2))
 
     @cached_property
-    def scales(self) -> View:
-        """The tail's scale, for a kernel whose weights cannot hold it."""
-        scale = np.float32(1) if self.tail.scale is None else self.tail.scale
-        return constant(np.broadcast_to(scale, self.output.shape[self.channel_axis]))
-
-    @cached_property
     def _tail_constants(self) -> dict[str, View]:
-        bias = constant(np.broadcast_to(np.asarray(self.tail.bias, np.float32), self.output.shape[self.channel_axis]))
-        others = {"shift": self.tail.shift, "slope": self.tail.slope}
-        return {"bias": bias, **{name: bias if each is None else constant(each) for name, each in others.items()}}
+        """What the tail lacks is never used, so the bias stands in for it."""
+        tail, channels = self.tail, self.output.shape[self.channel_axis]
+        bias, scale = (
+            constant(np.broadcast_to(np.asarray(each, np.float32), channels))
+            for each in (tail.bias, 1 if tail.scale is None else tail.scale)
+        )
+        others = {"shift": tail.shift, "slope": tail.slope, "early": tail.early_levels, "late": tail.late_levels}
+        return {"bias": bias, "scale": scale} | {
+            name: bias if each is None else constant(each) for name, each in others.items()
+        }
 
     def finishing(self, channel: PerTask, count: PerTask, y: Address, residual: Address) -> dict[str, Any]:
         """The fields of `records.Finishing`, for `count` channels from `channel` on."""
         constants = {name: address(view, channel) for name, view in self._tail_constants.items()}
         bounds = {"tail": _flags(self.tail), "low": self.tail.low, "high": self.tail.high}
-        return {"channels": count, "y": y, "residual": residual, **constants, **bounds}
+        pitch = int(self.output.shape[self.channel_axis])
+        return {"channels": count, "y": y, "residual": residual, "level_pitch": pitch, **constants, **bounds}
+
+
+def convolve(weights: Weights | None, panels: Panels, channel: PerTask, **fields: Any) -> records.Convolve:
+    """The call that suits the weights, from `channel` on."""
+    if isinstance(weights, Words):
+        fields = {"starts": address(weights.starts, channel), "is_raw": 0, **fields}
+        return _blocked(records.ConvolveWords(variant=(panels.vectors, weights.per_word), **fields), panels.vectors)
+    return _blocked(records.Convolve(variant=panels.vectors, **fields), panels.vectors)
+
+
+def precision_of(weights: Weights | None) -> str:
+    return "INT8" if isinstance(weights, Words) else "FP32"
 
 
 def _flags(tail: Tail) -> int:
     present = {
         records.HALF: tail.half,
         records.SHIFT: tail.shift is not None,
+        records.EARLY_LEVELS: tail.early_levels is not None,
+        records.LATE_LEVELS: tail.late_levels is not None,
         records.RESIDUAL: tail.has_residual,
         records.SLOPE: tail.slope is not None,
         records.FLOOR: tail.low > -math.inf,

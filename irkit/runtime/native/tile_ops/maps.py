@@ -35,5 +35,5 @@ class MapOp(TileOp):
         operands = [x.broadcasting(view.shape) for x, view in zip(xs, self.inputs, strict=True)]
         order, cursors = self.output.order, [y, *operands]
         for nest in nests(merged_loops(extents(box), cursors, order), cursors, 4, keep=order[-1:]):
-            buffers = dict(zip("yxabcd", nest.addresses, strict=False))
+            buffers = dict(zip("yxabcde", nest.addresses, strict=False))
             yield records.Map(variant=self.function, half=int(self.half), **nest.counts, **buffers)

@@ -8,12 +8,14 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.runtime.native.tile_ops.linear import (
-    Arranged,
     LinearOp,
     Panels,
-    blocked,
+    Weights,
+    Words,
+    convolve,
     panel_width,
     panels_for,
+    precision_of,
     product_cycles,
     spans,
     tap_runs,
@@ -31,7 +33,11 @@ class ProductOp(LinearOp):
     """
 
     exposure = 0.5
-    weights: Arranged | None = None
+    weights: Weights | None = None
+
+    @property
+    def precision(self) -> str:
+        return precision_of(self.weights)
 
     @property
     def label(self) -> str:
@@ -78,7 +84,9 @@ class ProductOp(LinearOp):
 
         def arrange() -> np.ndarray:
             values = weights.values()
-            return (values if self.tail.scale is None else values * self.tail.scale).swapaxes(-1, -2)
+            return (
+                values if self.tail.scale is None or isinstance(weights, Words) else values * self.tail.scale
+            ).swapaxes(-1, -2)
 
         packed = self.pack(weights, "product", arrange, shape, panels)
         strides = [
@@ -105,8 +113,10 @@ class ProductOp(LinearOp):
                 counts = nest.counts
                 groups = counts.pop("run")
                 y_at, residual_at, x_at, w_at = nest.addresses
-                call = records.Convolve(
-                    variant=panels.vectors,
+                yield convolve(
+                    self.weights,
+                    panels,
+                    first,
                     **counts,
                     **self.finishing(first, count, y_at, residual_at),
                     x=x_at,
@@ -118,4 +128,3 @@ class ProductOp(LinearOp):
                     w_group=w_at.steps[3],
                     bias_group=0,
                 )
-                yield blocked(call)

@@ -131,7 +131,6 @@ class WideningProductOp(LinearOp):
                 **self.finishing(first, end - first, *nest.addresses[:2]),
                 x=nest.addresses[2],
                 w=address(packed, first // panel_width() * packed.strides[0]),
-                scale=address(self.scales, first),
                 groups=matrix.groups,
                 depth=matrix.depth // matrix.groups,
                 block=pixel_block(matrix.depth),

@@ -1,0 +1,157 @@
+"""The integer kernels against the NumPy definitions.
+
+Steps and scales are powers of two, so the definitions do not round either, and the results must be equal.
+"""
+
+import numpy as np
+import pytest
+
+import irkit
+from irkit.runtime.native import methods
+from tests.runtime.native.test_kernels import AROUND_A_PANEL, AROUND_A_VECTOR, PANEL
+from tests.runtime.networks import QuantisedNet, kernels
+
+UNSIGNED, SIGNED, LOPSIDED, BETWEEN = 0, -128, -37, -127.75
+"""The number of the lowest level."""
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """Makes the planner take the first method on integers whose name has `chosen.label` in it, if there is one."""
+
+    def choose(tile_ops):
+        fitting = [each for each in tile_ops if each.precision == "INT8" and choose.label in each.label]
+        choose.in_integers.append(bool(fitting))
+        return (fitting or tile_ops)[0]
+
+    choose.label, choose.in_integers = "convolution", []
+    monkeypatch.setattr(methods, "by_cost", choose)
+    return choose
+
+
+@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED, BETWEEN])
+def test_pointwise_convolution_for_every_count_of_channels_and_pixels(lowest, chosen):
+    for seed, pixels in enumerate([*range(1, 15), 25, 257]):
+        net, inputs = QuantisedNet(seed), AROUND_A_PANEL[seed * 3 % len(AROUND_A_PANEL)]
+        x = net.quantise(net.channels_last(1, inputs, 1, pixels), lowest)
+        net.equals(net.conv(x, AROUND_A_PANEL[seed % len(AROUND_A_PANEL)]))
+    assert chosen.in_integers == [True] * 16
+
+
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
+@pytest.mark.parametrize(
+    ("shape", "outputs", "options"),
+    [
+        ((1, 3, 13, 21), 19, {"kernel": 7, "stride": 2}),
+        ((2, 4, 5, 1), 9, {"kernel": 3, "pad": 1}),
+        ((2, 12, 9, 7), 17, {"kernel": (2, 3), "stride": (3, 1), "pad": [[0, 2], [1, 0]]}),
+        ((1, 8, 10, 10), 9, {"kernel": 3, "dilation": (2, 3), "stride": 2, "pad": 0}),
+        ((1, 48, 6, 5), 15, {"kernel": 3, "groups": 3}),
+        ((3, 5, 17), 20, {"kernel": 5, "stride": 3}),
+        ((2, 5, 4, 5, 6), 10, {"kernel": 3, "stride": (1, 2, 1)}),
+        ((1, 7, 1, 1), 5, {"kernel": 3}),
+    ],
+)
+def test_direct_convolution(shape, outputs, options, lowest, chosen, any_tiling):
+    net = QuantisedNet()
+    net.equals(net.conv(net.quantise(net.input(*shape), lowest), outputs, **options))
+    assert chosen.in_integers == [True]
+
+
+@pytest.mark.parametrize("dilation", [1, 2])
+@pytest.mark.parametrize("label", ["F(4x4,3x3)", "F(2x2,3x3)"])
+def test_winograd_convolution(label, dilation, chosen):
+    chosen.label = label
+    for seed, size in enumerate([(1, 1), (3, 4), (4, 5), (8, 8), (9, 17)]):
+        net = QuantisedNet(seed)
+        x = net.quantise(net.input(1 + seed % 2, AROUND_A_VECTOR[seed] + 4, *size), [UNSIGNED, LOPSIDED][seed % 2])
+        net.equals(net.conv(x, AROUND_A_PANEL[-1 - seed], 3, dilation=dilation))
+    assert chosen.in_integers == [True] * 5
+
+
+@pytest.mark.parametrize(
+    ("label", "channels", "offered"),
+    [("convolution", 1024, True), ("F(2x2", 1024, True), ("F(4x4", 112, True), ("F(4x4", 128, False)],
+)
+def test_the_largest_products_neither_saturate_nor_overflow(label, channels, offered, chosen):
+    chosen.label, net = label, QuantisedNet()
+    net.codes = lambda shape: np.broadcast_to(np.reshape([-128, 127], (2, 1, 1, 1)), shape)
+    pixels = np.kron(net.random.integers(0, 2, (4, 4)), np.ones((3, 3))) * 99
+    pixels[6:] = 99 * (np.indices((6, 12)) % 4 < 2).prod(0)
+    x = net.quantise(net.input(values=np.broadcast_to(pixels, (1, channels, 12, 12))), UNSIGNED)
+    net.agrees(net.conv(x, 2, 3))
+    assert chosen.in_integers == [offered]
+
+
+@pytest.mark.parametrize("label", ["convolution", "F(4x4", "no integers"])
+@pytest.mark.parametrize("by_channel", [False, True])
+def test_quantising_joins_the_tail(label, by_channel, chosen, any_tiling):
+    chosen.label, net = label, QuantisedNet()
+    x = net.quantise(net.channels_last(2, PANEL + 3, 7, 6), UNSIGNED)
+    y = net.quantise(net.add("Add", net.conv(x, PANEL + 3, 3), 0.25), SIGNED, by_channel)
+    network = net.equals(net.quantise(net.add("ReLU", net.add("Add", y, x)), UNSIGNED, by_channel))
+    assert kernels(network, net.feed).count("fake_quantize") == 1
+
+
+@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, BETWEEN])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_matrix_product(lowest, transposed):
+    for seed, rows in enumerate([(1,), (5,), (2, 7), (2, 1, 3, 2, 2)]):
+        net, depth, columns = QuantisedNet(seed), AROUND_A_PANEL[seed + 2], AROUND_A_PANEL[-1 - seed]
+        weights = net.weights(columns, depth) if transposed else net.weights(depth, columns, axis=1)
+        x = net.quantise(net.input(*rows, depth), lowest)
+        network = net.equals(net.add("MatMul", x, weights, transpose_b=transposed))
+        assert "to integers" in kernels(network, net.feed)
+
+
+def test_one_program_multiplies_any_number_of_rows():
+    net = QuantisedNet()
+    x = net.quantise(net.parameter("x", (1, -1, 20)), LOPSIDED)
+    model = net.finished(net.add("MatMul", x, net.weights(PANEL + 1, 20), transpose_b=True))
+    network = irkit.compile(model)
+    for rows in (5, 1, 30, 7):
+        x = net.values((1, rows, 20))
+        np.testing.assert_array_equal(network(x)[0], irkit.run(model, x, backend="reference")[0])
+
+
+def _pair(net, x):
+    codes = net.add("FakeQuantize", x, -1.0, 6.96875, 0.0, 255.0, levels=256)
+    floats = net.add("Convert", net.add("Convert", codes, destination_type="u8"), destination_type="f32")
+    return net.add("Multiply", net.add("Subtract", floats, 32.0), 2.0**-5)
+
+
+def _padded(net, x):
+    return net.add("Pad", x, [0, 0, 1, 1], [0, 0, 1, 1], pad_mode="constant")
+
+
+@pytest.mark.parametrize(
+    ("make", "in_integers"),
+    [
+        (_pair, True),
+        (lambda net, x: net.pool("MaxPool", net.quantise(x, LOPSIDED), 3, 2, 1), True),
+        (lambda net, x: net.resize(net.quantise(x, SIGNED), [9, 9], "nearest"), True),
+        (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, UNSIGNED), axis=1), True),
+        (lambda net, x: _padded(net, net.quantise(x, LOPSIDED)), True),
+        (lambda net, x: _padded(net, net.quantise(x, 1)), False),
+        (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, BETWEEN), axis=1), False),
+        (lambda net, x: net.quantise(x, BETWEEN), False),
+        (lambda net, x: net.quantise(x, SIGNED, by_channel=True), False),
+    ],
+)
+def test_integers_are_used_only_where_they_are_exact(make, in_integers, chosen):
+    net = QuantisedNet()
+    net.equals(net.conv(make(net, net.input(1, 10, 6, 6)), 2 * PANEL, 3))
+    assert chosen.in_integers == [in_integers]
+
+
+@pytest.mark.parametrize("stored", [np.float32, np.uint8])
+def test_weights_behind_a_fake_quantize(stored, chosen):
+    net = QuantisedNet()
+    codes = net.const(net.random.integers(0, 255, (PANEL, 9, 1, 1)), stored)
+    high = 127 * 2.0 ** -net.random.integers(5, 9, (PANEL, 1, 1, 1))
+    bounds = [net.const(each, np.float32) for each in (0, 254, -high, high)]
+    net.weights = lambda *_, **__: net.add(
+        "FakeQuantize", net.add("Convert", codes, destination_type="f32"), *bounds, levels=255
+    )
+    net.equals(net.conv(net.quantise(net.input(1, 9, 4, 4), UNSIGNED), PANEL))
+    assert chosen.in_integers == [True]
