@@ -1,9 +1,11 @@
 """What a file records about itself. Only the XML is read."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from irkit.analysis.compression import dequantisations
 from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import find_element_type
@@ -88,6 +90,18 @@ def weights_precision(model: Model) -> str:
     spelling = next((model.precision_of(tensor.ref) for tensor in model.inputs), "FP32")
     kind = find_element_type(spelling)
     return kind.precision if kind else spelling
+
+
+def compressed_weights(model: Model) -> str | None:
+    """The integer types of the weights that layers widen, the commonest first, such as "INT4 weights"."""
+    constants = {
+        chain.constant: chain.stored for chain in dequantisations(model).values() if chain.scale or chain.quantizer
+    }
+    counts: Counter[str] = Counter()
+    for constant, stored in constants.items():
+        if stored.dtype.kind in "iu" and stored.bits <= 8:
+            counts[stored.common_name] += math.prod(constant.outputs[0].shape)
+    return " and ".join(name for name, _ in counts.most_common()) + " weights" if counts else None
 
 
 def quantisation(model: Model) -> str | None:

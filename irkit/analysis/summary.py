@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from irkit.analysis.cost import layer_flops, parameter_count
-from irkit.analysis.facts import producer, quantisation, recorded_preprocessing, weights_precision
+from irkit.analysis.facts import compressed_weights, producer, quantisation, recorded_preprocessing, weights_precision
 from irkit.ir.bounds import Dimension
 from irkit.ir.graph import all_blobs
 from irkit.ir.model import Model, Tensor
@@ -18,6 +18,7 @@ def summary(model: Model) -> dict[str, Any]:
         "ir_version": model.ir_version,
         "producer": producer(model),
         "precision": weights_precision(model),
+        "compression": compressed_weights(model),
         "quantisation": quantisation(model),
         "inputs": [described(tensor) for tensor in model.inputs],
         "outputs": [described(tensor) for tensor in model.outputs],

@@ -46,7 +46,10 @@ def _sections(facts: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     yield "Name", [facts["name"] or "none"]
     yield "IR version", [str(facts["ir_version"])]
     yield "Producer", [facts["producer"] or "not recorded"]
-    yield "Precision", [", with ".join(filter(None, [facts["precision"], facts["quantisation"]]))]
+    yield (
+        "Precision",
+        [", with ".join(filter(None, [facts["compression"] or facts["precision"], facts["quantisation"]]))],
+    )
     for side in ("inputs", "outputs"):
         yield side.title(), [f"{each['name']}  {_shape(each)}  {each['dtype']}" for each in facts[side]]
     counts = ", ".join(f"{type}\N{NO-BREAK SPACE}{count:,}" for type, count in facts["layer_counts"].items())

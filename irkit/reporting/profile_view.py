@@ -36,9 +36,13 @@ _COLUMNS = (
     Column("intensity", "FLOP/B", figure),
     Column("gflops", "GFLOP/s", figure),
     Column("bound", "Bound"),
+    Column("precision", "Precision"),
     Column("fusion", "Fusion"),
 )
-_CSV_COLUMNS = (*_COLUMNS[:-1], *(Column(key, key) for key in ("bytes", "fused", "fused_flops", "fused_into")))
+_CSV_COLUMNS = (
+    *_COLUMNS[:-2],
+    *(Column(key, key) for key in ("bytes", "fused", "fused_flops", "fused_into", "precision")),
+)
 _TYPE_COLUMNS = (
     Column("type", "Type"),
     Column("layers", "Layers", count),

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.analysis.compression import Dequantisation
-from irkit.ir.element_types import F16, F32, ElementType, element_type
+from irkit.ir.element_types import F16, F32, ElementType, element_type, element_type_of
 from irkit.ir.model import Model, Ref, Shape, blame
 from irkit.ir.weights import Blob
 from irkit.ops.base import Fact, Op
@@ -106,6 +106,13 @@ class Compressed:
         factors = (each[rows] if len(each) > 1 else each for each in (self.zero_point, self.scale))
         return self._widened(self.codes()[rows], *factors).reshape(len(rows), *self.shape[1:])
 
+    def part(self, first: int, end: int) -> Compressed:
+        """These places of the second axis, along which no factor changes. The weights must have their stored shape."""
+        codes = self.codes()[:, first:end].copy()
+        self.blob.release()
+        stored = element_type_of(codes.dtype)
+        return replace(self, blob=Blob.of(codes), stored=stored, stored_shape=codes.shape, shape=codes.shape)
+
     def groups(self, columns: int, columns_first: bool) -> int | None:
         """For the values as a matrix [columns, depth], or else [depth, columns]. None if a stored axis mixes them."""
         sizes = self._factor_shape(columns, columns_first)
@@ -121,7 +128,7 @@ class Compressed:
 
     def whole_numbers(self) -> np.ndarray:
         """The values over their scales, for weights that `as_whole` accepts."""
-        numbers = self.codes() - self.zero_point.astype(np.int16)
+        numbers = self.codes() - np.rint(self.zero_point).astype(np.int16)
         self.blob.release()
         return numbers.reshape(self.shape)
 
@@ -135,7 +142,8 @@ class Compressed:
         if not self.is_quantised or self.groups(columns, columns_first) != 1:
             return None
         zero_point, scale = self.factors(columns, columns_first)
-        if not ((zero_point == np.rint(zero_point)) & (np.abs(zero_point) < _BYTE_LEVELS) & np.isfinite(scale)).all():
+        is_whole = np.abs(zero_point - np.rint(zero_point)) < _ROUNDING
+        if not (is_whole & (np.abs(zero_point) < _BYTE_LEVELS) & np.isfinite(scale)).all():
             return None
         numbers = self.whole_numbers()
         numbers = numbers.reshape(columns, -1) if columns_first else numbers.reshape(-1, columns).T
@@ -224,7 +232,6 @@ def _quantised(weights: Compressed, op: FakeQuantize, *bounds: np.ndarray) -> Co
     weights.blob.release()
     if not (np.isfinite(zero_point).all() and np.isfinite(steps.output_scale).all() and np.isfinite(codes).all()):
         return None
-    zero_point = np.where(np.abs(zero_point - np.rint(zero_point)) < _ROUNDING, np.rint(zero_point), zero_point)
     blob = Blob.of(codes.astype(np.uint8))
     return replace(weights, blob=blob, stored=element_type("u8"), zero_point=zero_point, scale=steps.output_scale)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from irkit.ir.element_types import element_type_of
 from irkit.kernels import records
 from irkit.kernels.processor import processor
 from irkit.runtime.backend import Executor, ReferenceExecutor
@@ -31,6 +32,7 @@ class StepTime(NamedTuple):
     seconds: float
     bytes_read: int
     bytes_written: int
+    precision: str
 
 
 @dataclass
@@ -55,7 +57,8 @@ def _measure(executor: Executor, arrays: Sequence[np.ndarray], repeats: int, fou
     assert isinstance(executor, NativeExecutor)
     program, later = executor.plan(arrays)
     for share, seconds in time_program(program, arrays, repeats):
-        found.steps.append(StepTime(share.label, tuple(share.layers), seconds, share.bytes_read, share.bytes_written))
+        moved = share.bytes_read, share.bytes_written
+        found.steps.append(StepTime(share.label, tuple(share.layers), seconds, *moved, share.precision))
     found.working_bytes += program.memory_bytes
     found.weight_bytes += sum(buffer.size for buffer in program.assembly.constants)
     found.threads = program.threads
@@ -74,7 +77,8 @@ def _timed(
         results = executor.compute(node, operands)
         times.append(time.perf_counter() - start)
     read, written = (sum(each.nbytes for each in arrays) for arrays in (operands, results))
-    found.steps.append(StepTime(f"numpy {node.op.type}", (node.origin,), float(np.median(times)), read, written))
+    seconds, precision = float(np.median(times)), element_type_of(results[0].dtype).precision
+    found.steps.append(StepTime(f"numpy {node.op.type}", (node.origin,), seconds, read, written, precision))
     return results
 
 

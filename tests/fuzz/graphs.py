@@ -9,7 +9,7 @@ import os
 import numpy as np
 
 from irkit.analysis.dataflow import Dataflow
-from tests.runtime.networks import Net
+from tests.runtime.networks import Net, QuantisedNet
 
 MOST_VALUES = 60_000
 # Errors of single layers, carried through a few dozen more.
@@ -52,20 +52,25 @@ def other_feeds(feed, seed):
 class Grower:
     """Each move adds layers that read `x`, and returns what they make."""
 
+    new_net = Net
+
     def __init__(self, seed):
-        self.net = Net(seed)
+        self.net = self.new_net(seed)
         self.random = self.net.random
         shape = self.pick(1, 1, 2), self.pick(1, 3, 8, 20), *self.random.integers(4, 26, 2).tolist()
         self.tensors = [self.pick(self.net.input, self.net.channels_last)(*shape) for _ in range(self.pick(1, 1, 2))]
 
-    def grown(self):
+    def moves(self):
         sums = [self.convolve] * 3 + [self.depthwise, self.enlarge, self.residual, self.excite, self.pool]
         sums += [self.normalise, self.multiply, self.standardise]
         pointwise = [self.activate] * 2 + [self.scale, self.combine, self.choose]
         views = [self.join, self.nest, self.slice, self.split, self.rearrange, self.regroup]
         copies = [self.pad, self.gather, self.repeat]
         # Faults of shared memory need several views to meet, so half of the graphs are little else.
-        moves = self.pick(sums + pointwise + views + copies, views * 2 + [self.nest, self.convolve, self.activate] * 3)
+        return self.pick(sums + pointwise + views + copies, views * 2 + [self.nest, self.convolve, self.activate] * 3)
+
+    def grown(self):
+        moves = self.moves()
         given = len(self.tensors)
         for _ in range(self.random.integers(3, 16)):
             x = self.pick(self.tensors[-1], self.tensors[-1], self.pick(*self.tensors))
@@ -206,3 +211,46 @@ class Grower:
 
     def repeat(self, x):
         return self.net.add("Tile", x, self.net.const(self.random.permutation([1, 1, 1, 2])))
+
+
+class QuantisedGrower(Grower):
+    """Its moves keep every value a short binary fraction, so the definitions do not round and results must be equal."""
+
+    new_net = QuantisedNet
+
+    def grown(self):
+        self.tensors = [self.quantise(each) for each in self.tensors]
+        return super().grown()
+
+    def quantise(self, x):
+        return self.net.quantise(x, self.pick(0, 0, -128, -37, -127.75), by_channel=self.random.random() < 0.1)
+
+    def moves(self):
+        sums = [self.convolve] * 4 + [self.branch, self.depthwise, self.multiply, self.combine]
+        return [*sums, self.pool, self.activate, self.join, self.slice, self.split, self.rearrange, self.pad]
+
+    def convolve(self, x):
+        y = self.net.conv(x, self.pick(3, 8, 24, 40, 72), self.pick(1, 1, 3), self.pick(1, 1, 2), self.pick(1, 1, 2))
+        for _ in range(self.pick(0, 1, 2, 3)):
+            y = self.pick(self.quantise, self.activate, self.combine)(y)
+        return self.quantise(y)
+
+    def branch(self, x):
+        parts = [self.quantise(self.net.conv(x, self.pick(40, 72))) for _ in range(self.pick(2, 3))]
+        return self.convolve(self.net.add("Concat", *parts, axis=1))
+
+    def depthwise(self, x):
+        return self.quantise(super().depthwise(x))
+
+    def multiply(self, x):
+        depth = self.net.shape(x)[3]
+        return self.quantise(self.net.add("MatMul", x, self.net.weights(depth, self.pick(5, 16), axis=1)))
+
+    def combine(self, x):
+        return self.quantise(super().combine(x))
+
+    def pool(self, x):
+        return self.net.pool("MaxPool", x, 3, self.pick(1, 2), 1)
+
+    def activate(self, x):
+        return self.net.add(self.pick("ReLU", "Negative"), x)

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.runtime.native import methods
+from irkit.runtime.native.methods import by_cost
 from irkit.runtime.native.schedule.fused_group import FusedGroup, members_of
 from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.views import new_view
-from tests.fuzz.graphs import DEEP_TOLERANCE, other_feeds, random_graph, seeds, with_open_sizes
+from tests.fuzz.graphs import DEEP_TOLERANCE, QuantisedGrower, other_feeds, random_graph, seeds, with_open_sizes
 from tests.runtime.networks import HALF_STEP, Net, assert_close
 
 
@@ -55,6 +57,22 @@ def test_half_precision(seed):
     assert_close(found, irkit.run(model, feed, "fp16", backend="reference"), roundings * HALF_STEP)
     for each in found.values():
         np.testing.assert_array_equal(each, each.astype(np.float16))
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_quantised_graphs(seed, request):
+    if seed % 2:
+        request.getfixturevalue("any_tiling")
+    model, feed = QuantisedGrower(400_000 + seed).grown()
+    with pytest.MonkeyPatch.context() as patch:
+        # Winograd's method rounds in floats, and would put a few values on the next level.
+        patch.setattr(methods, "by_cost", lambda offered: by_cost([each for each in offered if is_exact(each)]))
+        found = irkit.run(model, feed, threads=1 + seed % 3)
+    assert_close(found, irkit.run(model, feed, backend="reference"), 0)
+
+
+def is_exact(tile_op):
+    return tile_op.precision == "INT8" or "winograd" not in tile_op.label
 
 
 def test_an_expanded_map_that_outgrows_the_cache_is_never_held_whole():

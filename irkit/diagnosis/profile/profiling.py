@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -135,7 +136,14 @@ def _layer_profiles(model: Model, layers: list[Layer], steps: Sequence[StepTime]
             rows.append(
                 _layer_profile(layer, flops, own, fused.pop(layer.name, []), hosts.get(layer.name), total, ridge)
             )
-    return rows
+    precisions = {row.name: row.precision for row in rows}
+    return [replace(row, precision=precisions.get(row.fused_into)) if row.fused_into else row for row in rows]
+
+
+def _precision(steps: Sequence[StepTime]) -> str | None:
+    """Copies and the like, which serve an integer kernel, do not count."""
+    precisions = [step.precision for step in sorted(steps, key=lambda step: -step.seconds)]
+    return "INT8" if "INT8" in precisions else next(iter(precisions), None)
 
 
 def _layer_profile(
@@ -167,4 +175,5 @@ def _layer_profile(
         intensity=intensity,
         gflops=(flops + fused_flops) / seconds / 1e9 if seconds else None,
         memory_bound=None if intensity is None else intensity < ridge,
+        precision=_precision(steps),
     )

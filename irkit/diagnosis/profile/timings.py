@@ -32,6 +32,8 @@ class LayerProfile:
     """GFLOP/s."""
     memory_bound: bool | None
     """Whether moving its bytes at the machine's bandwidth takes longer than its FLOPs at the machine's peak."""
+    precision: str | None = None
+    """What it computed in, such as "FP32" or "INT8". None if it needed no work."""
 
 
 @dataclass(frozen=True)

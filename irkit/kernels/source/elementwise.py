@@ -31,21 +31,29 @@ def map_values(name: str) -> Callable[[Map], None]:
         a_step, b_step = step(call.a, 3) if arity > 1 else 0, step(call.b, 3) if arity > 2 else 0
         c_step, d_step = step(call.c, 3) if arity > 3 else 0, step(call.d, 3) if arity > 4 else 0
         e_step = step(call.e, 3) if arity > 5 else 0
+        others_move = (
+            (arity > 1 and step(call.a, 2) != 0)
+            or (arity > 2 and step(call.b, 2) != 0)
+            or (arity > 3 and step(call.c, 2) != 0)
+            or (arity > 4 and step(call.d, 2) != 0)
+            or (arity > 5 and step(call.e, 2) != 0)
+        )
+        a = b = c = d = e = spare
         for i in range(call.outer):
             for j in range(call.middle):
                 for k in range(call.inner):
-                    y = call.y + place(call.y, i, j, k)
-                    x = a = b = c = d = e = _row(call.x, spare, i, j, k)
-                    if arity > 1:
-                        a = _row(call.a, spare + LANES, i, j, k)
-                    if arity > 2:
-                        b = _row(call.b, spare + 2 * LANES, i, j, k)
-                    if arity > 3:
-                        c = _row(call.c, spare + 3 * LANES, i, j, k)
-                    if arity > 4:
-                        d = _row(call.d, spare + 4 * LANES, i, j, k)
-                    if arity > 5:
-                        e = _row(call.e, spare + 5 * LANES, i, j, k)
+                    y, x = call.y + place(call.y, i, j, k), _row(call.x, spare, i, j, k)
+                    if k == 0 or others_move:  # on short runs, finding the constants again would take most of the time
+                        if arity > 1:
+                            a = _row(call.a, spare + LANES, i, j, k)
+                        if arity > 2:
+                            b = _row(call.b, spare + 2 * LANES, i, j, k)
+                        if arity > 3:
+                            c = _row(call.c, spare + 3 * LANES, i, j, k)
+                        if arity > 4:
+                            d = _row(call.d, spare + 4 * LANES, i, j, k)
+                        if arity > 5:
+                            e = _row(call.e, spare + 5 * LANES, i, j, k)
                     at = 0
                     while at < call.run:
                         value = apply(

@@ -133,7 +133,7 @@ def _padded(net, x):
         (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, UNSIGNED), axis=1), True),
         (lambda net, x: _padded(net, net.quantise(x, LOPSIDED)), True),
         (lambda net, x: _padded(net, net.quantise(x, 1)), False),
-        (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, BETWEEN), axis=1), False),
+        (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, BETWEEN), axis=2), False),
         (lambda net, x: net.quantise(x, BETWEEN), False),
         (lambda net, x: net.quantise(x, SIGNED, by_channel=True), False),
     ],
@@ -142,6 +142,22 @@ def test_integers_are_used_only_where_they_are_exact(make, in_integers, chosen):
     net = QuantisedNet()
     net.equals(net.conv(make(net, net.input(1, 10, 6, 6)), 2 * PANEL, 3))
     assert chosen.in_integers == [in_integers]
+
+
+def test_branches_with_steps_of_their_own_are_summed_apart(chosen):
+    net = QuantisedNet()
+    parts = [net.quantise(net.channels_last(1, 50, 4, 5), lowest) for lowest in (UNSIGNED, BETWEEN, SIGNED)]
+    y = net.add("Add", net.conv(net.add("Concat", *parts, axis=1), PANEL + 1), 0.25)
+    network = net.equals(net.quantise(y, SIGNED))
+    assert chosen.in_integers == [True] * 3
+    assert not {"add", "fake_quantize"} & set(kernels(network, net.feed))
+
+
+def test_a_profile_names_the_precision_of_each_layer(chosen):
+    net = QuantisedNet()
+    y = net.add("Tanh", net.add("ReLU", net.conv(net.quantise(net.input(1, 32, 8, 8), UNSIGNED), 32)))
+    found = {layer.type: layer.precision for layer in irkit.profile(net.finished(y), repeats=1).layers}
+    assert (found["Convolution"], found["ReLU"], found["Tanh"]) == ("INT8", "INT8", "FP32")
 
 
 @pytest.mark.parametrize("stored", [np.float32, np.uint8])

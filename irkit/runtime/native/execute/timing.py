@@ -25,7 +25,7 @@ def time_program(program: Program, arrays: Sequence[np.ndarray], repeats: int) -
     for step, seconds in zip(steps, times, strict=True):
         if isinstance(step, HostOp):
             read, written = (sum(view.nbytes for view in views) for views in (step.inputs, step.outputs))
-            yield Share(step.label, step.layers, read, written), float(seconds)
+            yield Share(step.label, step.layers, read, written, step.precision), float(seconds)
         else:
             for share, fraction in _fractions(step, frame):
                 yield share, float(max(seconds - overhead, seconds / 10) * fraction)

@@ -12,6 +12,7 @@ from irkit.ops.definitions.products import MatMul
 from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.graph.branches import by_branches
 from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
 from irkit.runtime.native.graph.nodes import FusedNode, LinearNode, MapNode, Operand, Tail, Variable
@@ -24,7 +25,7 @@ _EITHER_ORDER = ("add", "multiply")
 
 def fuse(graph: BoundGraph) -> BoundGraph:
     levels = find_levels(graph)
-    graph = as_maps(graph)
+    graph = by_branches(as_maps(graph), levels)
     graph = replace(graph, nodes=tuple(_as_linear(graph, node, levels) or node for node in graph.nodes))
     graph = _merged(graph, _into_tail)
     return _merged(graph, _into_affine)
@@ -126,7 +127,7 @@ def _by_channel(constants: list[Operand], shape: Shape, axis: int) -> list[np.nd
 
 def _spoils_count(maker: LinearNode, shift: np.ndarray) -> bool:
     """Sums start from a folded shift, so a fraction would be rounded at each term, and lost where they cancel."""
-    return maker.counts and maker.tail.folds and not (shift == np.rint(shift)).all()
+    return maker.counts and not maker.tail.half and not (shift == np.rint(shift)).all()
 
 
 def _into_affine(graph: BoundGraph, maker: FusedNode, node: MapNode, others: list[Operand]) -> MapNode | None:

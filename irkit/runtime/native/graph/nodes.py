@@ -84,7 +84,8 @@ class Tail:
         return replace(self, scale=total, bias=self.bias * scale, half=rounds)
 
     def then_shift(self, shift: np.ndarray, rounds: bool) -> Tail | None:
-        if self.folds:
+        passes_residual = self.stage == Stage.ADDED and self.early_levels is None and not (self.half or rounds)
+        if self.folds or passes_residual:
             return replace(self, bias=self.bias + shift, half=rounds)
         return replace(self, stage=Stage.SHIFTED, shift=shift) if self._reaches(Stage.SHIFTED, rounds) else None
 

@@ -28,6 +28,7 @@ class Share(NamedTuple):
     layers: Sequence[str]
     bytes_read: int
     bytes_written: int
+    precision: str
 
 
 @dataclass(eq=False)
@@ -77,7 +78,7 @@ def _native_step(stage: TiledGroup, calls: Sequence[tuple[TileOp, Record]]) -> N
 
 def _share(tile_op: TileOp) -> Share:
     read = sum(view.nbytes for view in tile_op.inputs) + tile_op.weight_bytes(tile_op.output.shape)
-    return Share(tile_op.label, tile_op.layers, read, tile_op.output.nbytes)
+    return Share(tile_op.label, tile_op.layers, read, tile_op.output.nbytes, tile_op.precision)
 
 
 def _extend(lifetimes: dict[Buffer, tuple[int, int]], buffers: Iterable[Buffer], slot: int, time: int) -> None:

@@ -57,6 +57,10 @@ class NarrowOp(TileOp):
         return "to integers"
 
     @property
+    def precision(self) -> str:
+        return "INT8"
+
+    @property
     def grains(self) -> Sequence[int]:
         return [word_grain(self.per_word) if axis == self.axis else 1 for axis in range(self.output.rank)]
 
