@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from irkit.ir.model import Model as Model
     from irkit.linter.linting import lint as lint
     from irkit.loading import load as load
+    from irkit.mending.mending import mend as mend
     from irkit.onnx.export import to_onnx as to_onnx
     from irkit.ops.custom import register_layer as register_layer
     from irkit.rewrite.branches import freeze_inputs as freeze_inputs
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "to_onnx": "onnx.export",
     "convert": "conversion.converting",
+    "mend": "mending.mending",
     "fit": "fitting.fitting",
     "Plan": "fitting.plan",
     "load_plan": "fitting.plan",

@@ -20,6 +20,7 @@ COMMANDS = (
     "convert",
     "fit",
     "compare",
+    "mend",
     "profile",
 )
 

@@ -60,9 +60,9 @@ def command(
     notes = [printable(f"Input {note}") for note in fed.notes]
     reports.give(
         found.to_dict,
-        lambda: "\n".join([*notes, comparison_text(found, model, every_layer)]),
+        lambda: "\n".join([*notes, comparison_text(found, model, every_layer, feeding.words)]),
         csv=lambda: "".join(layer_table(found).csv_lines()),
-        html=lambda: comparison_page(model, found),
+        html=lambda: comparison_page(model, found, feeding.words),
     )
     if not found.ok:
         click.get_current_context().exit(EXIT_FINDINGS)

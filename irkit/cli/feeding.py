@@ -64,6 +64,14 @@ class Feeding:
     scale_values: str | None = None
     reverse_input_channels: bool = False
 
+    @property
+    def words(self) -> list[str]:
+        """The flags that give the same data to another command."""
+        given = [("-i", file) for file in self.files]
+        given += [(f"--{name}", getattr(self, name)) for name in ("seed", "input_shape", "mean_values", "scale_values")]
+        words = [word for flag, value in given if value for word in (flag, str(value))]
+        return words + ["--reverse_input_channels"] * self.reverse_input_channels
+
     def feed(self, model: Model) -> Fed:
         """An array for every input: from the files, or seeded random values if there are none."""
         inputs = self._shaped_inputs(model)
@@ -227,6 +235,8 @@ _INPUT_SHAPE_OPTION = click.option(*spellings("input_shape"), metavar="[N,C,H,W]
 data_options = gathered("feeding", Feeding, **_DATA_OPTIONS)
 """Only -i and --seed, for commands that give the other flags a meaning of their own."""
 preprocessing_options = gathered("flags", Feeding, **_PREPROCESSING_OPTIONS)
+sample_options = gathered("flags", Feeding, input_shape=_INPUT_SHAPE_OPTION, **_PREPROCESSING_OPTIONS)
+"""What `feeding_options` has beside `data_options`."""
 feeding_options = gathered(
     "feeding", Feeding, **_DATA_OPTIONS, input_shape=_INPUT_SHAPE_OPTION, **_PREPROCESSING_OPTIONS
 )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
+from irkit.ir.precise import is_precise, mark_precise
 
 
 class BaseBuilder:
@@ -12,13 +13,15 @@ class BaseBuilder:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.origin: str | None = None
+        self._stays_precise = False
         self.made: dict[int, Layer] = {}
         """The layers added since `start`, by id and in order."""
         self.taken_names = {layer.name for layer in model.layers}
         self.taken_names.update(name for layer in model.layers for port in layer.outputs for name in port.names)
 
     def start(self, layer: Layer) -> None:
-        """What is added from now on stands for this layer."""
+        """What is added from now on stands for this layer, and stays in FP32 if that is marked to."""
+        self._stays_precise = is_precise(layer)
         self.origin, self.made = layer.name_in_file, {}
 
     def is_new(self, ref: Ref) -> bool:
@@ -46,6 +49,8 @@ class BaseBuilder:
         return Layer(self.model.new_id(), name, type, None, attributes, ports, origin=self.origin)
 
     def append(self, layer: Layer) -> list[Ref]:
+        if self._stays_precise:
+            mark_precise(layer)
         self.made[layer.id] = self.model.add(layer)
         return layer.refs
 

@@ -63,6 +63,7 @@ def element_type(spelling: str) -> ElementType:
 
 
 F16, F32 = element_type("f16"), element_type("f32")
+SMALLEST_NORMAL_HALF = 2.0**-14
 LARGEST_HALF = float(np.finfo(np.float16).max)
 EXACT_HALF_INTEGERS = 2048
 """FP16 holds every whole number up to this one."""

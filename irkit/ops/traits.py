@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import ClassVar
 
 from irkit.ir.model import Layer, Model, Ref
+from irkit.ops.scaling import Scaling, alike
 
 MANY = 1 << 30
 EVERY_OPERAND: Container[int] = range(MANY)
@@ -42,6 +43,8 @@ class Traits:
     """Whether it selects by position alone, and keeps signs."""
     keeps_values: ClassVar[bool] = False
     """Whether it moves the whole of its one data operand, into another shape, order of axes or type."""
+    scaling: ClassVar[Scaling | None] = None
+    """How a power of two passes through it, where that is the same for every layer. Ask `scaling_of`."""
 
     index_operands: ClassVar[Container[int]] = ()
     """The positions of the operands that are indices, axes or sizes, and must never be rounded."""
@@ -61,6 +64,14 @@ class Traits:
     """Whether release 2020.2 cannot create or run it, although it belongs to opset 1."""
     numeric_flags_in_2020: ClassVar[bool] = False
     """Whether the readers of 2020 parse its flags as numbers."""
+
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        """How a power of two passes through a layer, if one does. Selecting values passes any."""
+        if cls.scaling or not cls.selects_values:
+            return cls.scaling
+        positions = range(len(layer.inputs))
+        return alike(each for each in positions if each not in cls.index_operands and each not in cls.type_operands)
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:

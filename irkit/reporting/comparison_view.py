@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from irkit.diagnosis.compare.comparison import Comparison, LayerDifference
+from irkit.diagnosis.compare.remedies import Remedy
 from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import CutLine, Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
-from irkit.reporting.sheet import Advice, Sheet, cut_command, titled
+from irkit.reporting.sheet import Advice, Sheet, cut_command, editing_command, titled
 from irkit.reporting.tables import Column, Table, count, figure, scientific
 from irkit.reporting.terminal import sheet_text
 
@@ -33,22 +34,26 @@ _OUTPUT_COLUMNS = (
 )
 
 
-def comparison_text(found: Comparison, model: Model | None = None, every_layer: bool = False) -> str:
+def comparison_text(
+    found: Comparison, model: Model | None = None, every_layer: bool = False, data: Sequence[str] = ()
+) -> str:
+    """`data` holds the options that gave the input, for a command that needs the same."""
     layers = layer_table(found) if every_layer else _worst_table(found)
-    return sheet_text(_sheet(found, model, [layers, _output_table(found)]))
+    return sheet_text(_sheet(found, model, [layers, _output_table(found)], data))
 
 
 def comparison_cell(found: Comparison) -> str:
     return notebook_html(_sheet(found, None, [_worst_table(found), _output_table(found)]))
 
 
-def comparison_page(model: Model, found: Comparison) -> str:
-    sheet = _sheet(found, model, [_output_table(found), layer_table(found)])
+def comparison_page(model: Model, found: Comparison, data: Sequence[str] = ()) -> str:
+    sheet = _sheet(found, model, [_output_table(found), layer_table(found)], data)
     marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
     legend = {"heat": "Error", "error": "Overflow or rounded index", "warning": "Underflow"}
     cuts = [CutLine("Cut", each.outputs, each.message, cut_command(model, each.outputs)) for each in found.remedies]
     cuts = [cut for cut in cuts if cut.outputs]
-    sheet = replace(sheet, advice=[each for each in sheet.advice if not each.command])
+    drawn = {cut_command(model, cut.outputs) for cut in cuts}
+    sheet = replace(sheet, advice=[each for each in sheet.advice if each.command not in drawn])
     focus = found.first_overflow or found.first_underflow or max(found.layers, key=lambda each: each.own_error).name
     return page_html(sheet, Diagram(model, marks, legend, cuts, focus=focus), [_error_chart(found)])
 
@@ -75,19 +80,22 @@ def _output_table(found: Comparison) -> Table:
     return Table("Outputs", _OUTPUT_COLUMNS, rows)
 
 
-def _sheet(found: Comparison, model: Model | None, tables: Sequence[Table]) -> Sheet:
+def _sheet(found: Comparison, model: Model | None, tables: Sequence[Table], data: Sequence[str] = ()) -> Sheet:
     figures = [
         ("Layers compared", count(len(found.layers))),
         ("Tolerance", f"{found.rtol:g}" + (f" + {found.atol:g} absolute" if found.atol else "")),
         ("First overflow", found.first_overflow or "none"),
         ("First underflow", found.first_underflow or "none"),
     ]
-    advice = [
-        Advice(f"Remedy: {each.message}", cut_command(model, each.outputs) if each.outputs else None)
-        for each in found.remedies
-    ]
+    advice = [Advice(f"Remedy: {each.message}", _command(each, model, data)) for each in found.remedies]
     advice += [Advice(f"Note: {note}") for note in found.notes]
     return Sheet(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
+
+
+def _command(remedy: Remedy, model: Model | None, data: Sequence[str]) -> str | None:
+    if remedy.kind == "mend":
+        return editing_command("mend", model, data, "mended.xml")
+    return cut_command(model, remedy.outputs) if remedy.outputs else None
 
 
 def _remark(layer: LayerDifference) -> str:

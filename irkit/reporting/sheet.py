@@ -35,5 +35,8 @@ def titled(subject: str, model: Model | None) -> str:
 
 
 def cut_command(model: Model | None, outputs: Sequence[str]) -> str:
-    options = (word for name in outputs for word in ("--output", name))
-    return shell_command(["irkit", "cut", *(model_words(model) if model else ["model.xml"]), *options, "-o", "cut.xml"])
+    return editing_command("cut", model, [word for name in outputs for word in ("--output", name)], "cut.xml")
+
+
+def editing_command(name: str, model: Model | None, options: Sequence[str], target: str) -> str:
+    return shell_command(["irkit", name, *(model_words(model) if model else ["model.xml"]), *options, "-o", target])

@@ -182,7 +182,9 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings
     origin = layers[next((each for each in path if each in out_of_range), path[0])]
     trials = Trials(exact, half, setting.arrays, setting.tolerance)
     if origin.overflow or origin.underflow:
-        tried = [trials.input_scale(origin.size), trials.cut_above(out_of_range)]
+        tried = [trials.mending(), trials.input_scale(origin.size), trials.cut_above(out_of_range)]
+        if origin.name in {port.name for port in setting.model.inputs}:  # then the preprocessing is the first suspect
+            tried.insert(1, tried.pop(0))
     else:
         tried = [trials.cut_above(out_of_range if origin.rounds_index else ())]
     remedies = list(filter(None, tried))

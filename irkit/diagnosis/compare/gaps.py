@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF, SMALLEST_NORMAL_HALF
 from irkit.runtime.half import round_to_half
 from irkit.verify.differences import Difference, largest_finite, whole_numbers
 
-SMALLEST_NORMAL_HALF = float(np.finfo(np.float16).smallest_normal)
 HARMFUL_UNDERFLOW = 0.01
 """Every network has some values too small for FP16. They count once they cost this share of a tensor's size."""
 

@@ -10,10 +10,13 @@ import numpy as np
 
 from irkit.analysis.cost import layer_flops
 from irkit.analysis.dataflow import Dataflow
+from irkit.errors import IrkitError
 from irkit.ir.element_types import LARGEST_HALF
 from irkit.ir.graph import descendants
 from irkit.ir.model import Ref
+from irkit.mending.mending import mend_on
 from irkit.runtime.stepper import Step, Stepper
+from irkit.text import counted
 from irkit.verify.judging import Judge, Output
 from irkit.verify.tolerances import Tolerance
 
@@ -21,7 +24,7 @@ from irkit.verify.tolerances import Tolerance
 @dataclass(frozen=True)
 class Remedy:
     kind: str
-    """`scale` or `cut`."""
+    """`mend`, `scale` or `cut`."""
     message: str
     scale: float | None = None
     """What to divide the input by."""
@@ -37,6 +40,20 @@ class Trials:
         self._model = exact.model
         self._shape_layers = Dataflow(exact.model).shape_only
         self._expected = _run(exact, arrays)
+
+    def mending(self) -> Remedy | None:
+        try:
+            mended = mend_on(self._model, [self._arrays], self._tolerance)
+        except IrkitError:  # a layer below the compared tensors may be one that irkit cannot run
+            return None
+        if not mended.kept_in_fp32:
+            message = "Mend the model: scaled by powers of two, it runs wholly in FP16 and the outputs agree."
+            return Remedy("mend", message) if mended.rescaled_layers else None
+        message = (
+            f"Mend the model: with {counted(len(mended.kept_in_fp32), 'layer')} kept in FP32, on a GPU or on the host, "
+            f"the outputs agree. {mended.share_in_fp16:.0%} of the FLOPs stay in FP16."
+        )
+        return Remedy("mend", message) if mended.share_in_fp16 else None
 
     def input_scale(self, size: float) -> Remedy | None:
         """`size` is that of the first tensor that leaves the range of FP16."""

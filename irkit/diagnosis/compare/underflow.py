@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW, SMALLEST_NORMAL_HALF
+from irkit.diagnosis.compare.gaps import HARMFUL_UNDERFLOW
 from irkit.diagnosis.compare.tracing import Trace
+from irkit.ir.element_types import SMALLEST_NORMAL_HALF
 from irkit.ir.model import Ref
 from irkit.ops.interpreter import Values
 from irkit.runtime.half import round_to_half

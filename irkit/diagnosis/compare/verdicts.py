@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from irkit.diagnosis.compare.comparison import LayerDifference
-from irkit.diagnosis.compare.gaps import SMALLEST_NORMAL_HALF
-from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF
+from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF, SMALLEST_NORMAL_HALF
 from irkit.verify.differences import Difference, worst
 
 _AMPLIFIES = 10

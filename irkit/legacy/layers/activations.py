@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Layer, Ref, Shape
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.base import KeepsShape, channels
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import effective_kind, legacy_layer
+from irkit.ops.scaling import HOMOGENEOUS, WEIGHTED_SUM, Scaling, alike, has_exact_powers
 from irkit.ops.traits import Family
 
 _SAME_NAME = ["Sigmoid", "Exp", "Log", "Abs", "Floor", "Sign", "Erf", "Sin", "Cos", "Tan"]
@@ -28,6 +29,8 @@ class Function(KeepsShape):
 @legacy_layer("Reciprocal")
 class Reciprocal(KeepsShape):
     """1/x."""
+
+    scaling = Scaling(({0: -1},))
 
     def upgrade(self, out: Emitter, data: Ref) -> Ref:
         return out.add("Power", data, out.scalar(-1, data))
@@ -53,6 +56,7 @@ class Softsign(KeepsShape):
 class ReLU(KeepsShape):
     """Multiplies negative values by `negative_slope`, by default 0."""
 
+    scaling = HOMOGENEOUS
     family = Family.RECTIFIER
 
     def parse(self, attributes: Attributes) -> None:
@@ -71,6 +75,7 @@ def _counts(data: Shape, shared: bool) -> list[int]:
 class PReLU(KeepsShape):
     """Multiplies negative values by a learnt slope: one for each channel, or one in all."""
 
+    scaling = HOMOGENEOUS
     family = Family.RECTIFIER
     operands = (1, 2)
 
@@ -89,6 +94,7 @@ class PReLU(KeepsShape):
 class Clamp(KeepsShape):
     """Clips to `min`..`max`."""
 
+    scaling = alike([0, "min", "max"])
     family = Family.RECTIFIER
 
     def parse(self, attributes: Attributes) -> None:
@@ -104,6 +110,10 @@ class ReLU6(Clamp):
 
     def parse(self, attributes: Attributes) -> None:
         self.low, self.high = 0.0, attributes.number("n", 6)
+
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        return alike([0, "n"]) if "n" in layer.attributes else None
 
 
 @legacy_layer("ELU")
@@ -157,11 +167,17 @@ class Power(KeepsShape):
         power, scale, shift = (layer.attributes.number(name) for name in ("power", "scale", "shift"))
         return (lambda x: scale * x + shift) if power == 1 else None
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        power = layer.attributes.number("power")
+        return Scaling(({0: power, "scale": power}, {"shift": power})) if has_exact_powers(power) else None
+
 
 @legacy_layer("ScaleShift")
 class ScaleShift(KeepsShape):
     """A factor and an offset for each channel, or with `broadcast` one of each in all."""
 
+    scaling = WEIGHTED_SUM
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:

@@ -11,6 +11,7 @@ from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, po
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, LegacyWindow, end_pads
+from irkit.ops.scaling import WEIGHTED_SUM
 from irkit.ops.shape_checks import require
 from irkit.ops.traits import Family
 
@@ -19,6 +20,7 @@ from irkit.ops.traits import Family
 class Convolution(LegacyLayer):
     """Cross-correlation, with groups and an optional bias. Weights are blobs, or inputs from v6 on."""
 
+    scaling = WEIGHTED_SUM
     family = Family.CONVOLUTION
     is_heavy = True
     operands = (1, 3)
@@ -126,6 +128,7 @@ class Deconvolution(Convolution):
 class BinaryConvolution(Convolution):
     """A convolution of signs: weights are bits, and an input counts as +1 if it is above 0, else as -1."""
 
+    scaling = None
     operands = (1, 1)
 
     def parse(self, attributes: Attributes) -> None:

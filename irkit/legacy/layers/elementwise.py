@@ -7,11 +7,12 @@ import numpy as np
 
 from irkit.errors import UnsupportedError
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Layer, Ref, Shape
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
+from irkit.ops.scaling import COMPARISON, PRODUCT, QUOTIENT, SQUARED_DIFFERENCE, Scaling, alike
 from irkit.ops.shape_checks import broadcast, require
 from irkit.ops.traits import MANY, Family
 
@@ -75,11 +76,20 @@ class Eltwise(LegacyLayer):
             return out.add("Divide", left, right, m_pythondiv=False)
         return out.add((_ARITHMETIC | _COMPARISONS)[self.operation], left, right)
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        operation = layer.attributes.text("operation", "sum").lower()
+        if operation in ("sum", "sub", "max", "min"):
+            return alike(range(len(layer.inputs)))
+        of_two = {"mul": PRODUCT, "prod": PRODUCT, "div": QUOTIENT, "squared_diff": SQUARED_DIFFERENCE}
+        return (COMPARISON if operation in _COMPARISONS else of_two.get(operation)) if len(layer.inputs) == 2 else None
+
 
 @legacy_layer("Select")
 class Select(LegacyLayer):
     """Takes its second input where the first is not 0, else its third."""
 
+    scaling = alike([1, 2])
     operands = (3, 3)
     takes_integers = True
 
@@ -94,6 +104,7 @@ class Select(LegacyLayer):
 class FakeQuantize(LegacyLayer):
     """Rounds to one of `levels` even steps of an input range, and maps these to an output range."""
 
+    scaling = alike(range(5))
     family = Family.QUANTIZER
     operands = (5, 5)
 

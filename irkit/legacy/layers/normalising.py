@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Ref, Shape
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.base import KeepsShape, LegacyLayer, channels, positive, require_rank
 from irkit.legacy.emitter import Emitter, channel_shape
 from irkit.legacy.table import legacy_layer
+from irkit.ops.scaling import HOMOGENEOUS, SOFTMAX, Scaling, alike, normalisation
 from irkit.ops.shape_checks import normal_axis
 
 
 @legacy_layer("BatchNormalization")
 class BatchNormalization(KeepsShape):
     """(x-mean)/sqrt(variance+`epsilon`). The `weights` are the variance and the `biases` the mean."""
+
+    scaling = alike([0, "biases"])
 
     def parse(self, attributes: Attributes) -> None:
         self.epsilon = attributes.number("epsilon")
@@ -35,6 +38,8 @@ class BatchNormalization(KeepsShape):
 class Norm(KeepsShape):
     """Local response normalisation, across channels or within each."""
 
+    scaling = Scaling(({0: 1}, {"alpha": -0.5}), squared=(0,))
+
     def parse(self, attributes: Attributes) -> None:
         self.size = positive(attributes, "local_size" if "local_size" in attributes else "local-size")
         self.alpha, self.beta = attributes.number("alpha"), attributes.number("beta")
@@ -49,6 +54,8 @@ class Norm(KeepsShape):
 @legacy_layer("Normalize")
 class Normalize(KeepsShape):
     """Divides by the L2 norm over channels, or over all but the batch, and multiplies by `weights`."""
+
+    scaling = normalisation("eps")
 
     def parse(self, attributes: Attributes) -> None:
         self.eps = attributes.number("eps")
@@ -67,6 +74,8 @@ class Normalize(KeepsShape):
 @legacy_layer("GRN")
 class GRN(KeepsShape):
     """Divides by sqrt(sum of squares over channels + `bias`)."""
+
+    scaling = normalisation("bias")
 
     def parse(self, attributes: Attributes) -> None:
         self.bias = attributes.number("bias")
@@ -92,10 +101,16 @@ class MVN(KeepsShape):
         options: dict[str, Any] = {"eps": self.eps, "eps_mode": "inside_sqrt", "normalize_variance": self.divides}
         return out.add("MVN", data, out.sizes(axes), opset=6, **options)
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        return normalisation("eps") if layer.attributes.flag("normalize_variance", True) else HOMOGENEOUS
+
 
 @legacy_layer("SoftMax", "LogSoftmax")
 class SoftMax(LegacyLayer):
     """Along one `axis`: by default 1 for SoftMax, and the last for LogSoftmax."""
+
+    scaling = SOFTMAX
 
     def parse(self, attributes: Attributes) -> None:
         self.type = "SoftMax" if self.layer.kind == "softmax" else "LogSoftmax"

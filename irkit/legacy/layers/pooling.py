@@ -12,6 +12,7 @@ from irkit.legacy.base import LegacyLayer, differ_only_in_map
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, LegacyWindow, end_pads, sizes_text
+from irkit.ops.scaling import HOMOGENEOUS
 from irkit.ops.traits import Family
 
 
@@ -19,6 +20,7 @@ from irkit.ops.traits import Family
 class Pooling(LegacyLayer):
     """Max or average over a window that is clipped to the input. Sizes round up by default."""
 
+    scaling = HOMOGENEOUS
     family = Family.POOLING
 
     def parse(self, attributes: Attributes) -> None:

@@ -7,6 +7,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
+from irkit.ops.scaling import WEIGHTED_SUM
 from irkit.ops.shape_checks import broadcast, require
 from irkit.ops.traits import Family
 from irkit.text import shape_text
@@ -16,6 +17,7 @@ from irkit.text import shape_text
 class FullyConnected(LegacyLayer):
     """Flattens all axes after the first and multiplies by `weights` [out-size, K]. A 3-D output keeps two axes."""
 
+    scaling = WEIGHTED_SUM
     family = Family.MATRIX_PRODUCT
     is_heavy = True
     operands = (1, 3)
@@ -46,6 +48,7 @@ class FullyConnected(LegacyLayer):
 class Gemm(LegacyLayer):
     """`alpha`AB+`beta`C on the last two axes."""
 
+    scaling = WEIGHTED_SUM
     family = Family.MATRIX_PRODUCT
     is_heavy = True
     operands = (2, 3)

@@ -6,11 +6,12 @@ import numpy as np
 
 from irkit import limits
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Model, Ref, Shape
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.legacy.base import LegacyLayer, positive, require_rank
 from irkit.legacy.emitter import Emitter, edge_dtype
 from irkit.legacy.table import effective_kind, legacy_layer
 from irkit.ops.base import Fact
+from irkit.ops.scaling import HOMOGENEOUS, Scaling
 from irkit.ops.shape_checks import normal_axis, replaced, require
 from irkit.ops.traits import AFTER_THE_FIRST
 from irkit.text import shape_text
@@ -134,6 +135,13 @@ class Reduce(_Scan):
         if self.name in ("LogSum", "LogSumExp"):
             return out.add("Log", reduce("Sum", data if self.name == "LogSum" else out.add("Exp", data)))
         return reduce(self.name, data)
+
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        of_degree_one = ("reducesum", "reducemean", "reducemax", "reducemin", "reducel1")
+        of_squares = {"reducel2": Scaling(({0: 1},), squared=(0,)), "reducesumsquare": Scaling(({0: 2},))}
+        kind = effective_kind(layer)
+        return HOMOGENEOUS if kind in of_degree_one else of_squares.get(kind)
 
 
 @legacy_layer("CTCGreedyDecoder")

@@ -12,6 +12,7 @@ from irkit.legacy.base import LegacyLayer, differ_only_in_map, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Undetermined
+from irkit.ops.scaling import HOMOGENEOUS
 from irkit.ops.shape_checks import require, require_room
 from irkit.ops.traits import AFTER_THE_FIRST, Family
 from irkit.text import shape_text
@@ -20,6 +21,7 @@ _ROUNDING_SLACK = 1e-4  # a factor is m/n in a few decimals, so n times it may f
 
 
 class _Resize(LegacyLayer):
+    scaling = HOMOGENEOUS
     family = Family.RESIZE
     index_operands = AFTER_THE_FIRST
     operands = (1, 2)

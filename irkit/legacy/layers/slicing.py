@@ -11,6 +11,7 @@ from irkit.legacy.base import MovesData, positive, require_rank
 from irkit.legacy.emitter import Emitter, dry_run
 from irkit.legacy.table import legacy_layer
 from irkit.ops.base import Fact, Undetermined
+from irkit.ops.scaling import alike
 from irkit.ops.shape_checks import normal_axis, replaced, require
 from irkit.ops.traits import MANY
 from irkit.text import shape_text
@@ -160,6 +161,8 @@ class StridedSlice(MovesData):
 @legacy_layer("Pad")
 class Pad(MovesData):
     """Pads every axis with a constant, the edge, or a reflection."""
+
+    scaling = alike([0, "pad_value"])
 
     def parse(self, attributes: Attributes) -> None:
         self.begin, self.end = attributes.integers("pads_begin"), attributes.integers("pads_end")

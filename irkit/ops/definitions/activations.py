@@ -7,6 +7,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.unary import Real, Unary, erf
+from irkit.ops.scaling import SOFTMAX, Scaling, alike
 from irkit.ops.shape_checks import normal_axis, require, require_float, require_single
 from irkit.ops.table import op
 from irkit.ops.traits import Family
@@ -46,6 +47,7 @@ class ReLU(Unary):
 
 @op("Clamp")
 class Clamp(Unary):
+    scaling = alike([0, "min", "max"])
     family = Family.RECTIFIER
 
     def parse(self, attributes: Attributes) -> None:
@@ -101,6 +103,7 @@ class Gelu(Activation):
 
 @op("Swish", 4)
 class Swish(Activation):
+    scaling = Scaling(({0: 1}, {1: -1}), implied_one=1)
     family = Family.RECTIFIER
 
     def infer(self, x: Fact, beta: Fact | None = None) -> Fact:
@@ -154,6 +157,8 @@ class SoftSign(Activation):
 
 
 class AlongAxis(Activation):
+    scaling = SOFTMAX
+
     def parse(self, attributes: Attributes) -> None:
         self.axis = attributes.integer("axis", 1)
 

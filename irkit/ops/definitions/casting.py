@@ -10,6 +10,7 @@ from irkit.ir.element_types import compute_dtype, element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.elementwise import Elementwise
+from irkit.ops.scaling import alike
 from irkit.ops.shape_checks import Operand, common_type, require, require_broadcast_to, require_float
 from irkit.ops.table import op
 from irkit.ops.traits import Family, KeepsValues
@@ -115,6 +116,7 @@ class Steps(NamedTuple):
 class FakeQuantize(Elementwise):
     """Rounds as OpenVINO's CPU plugin does: one fused multiply-add in FP32, then half to even."""
 
+    scaling = alike(range(5))
     family = Family.QUANTIZER
 
     def parse(self, attributes: Attributes) -> None:

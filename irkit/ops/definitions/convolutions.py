@@ -10,6 +10,7 @@ from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import PRODUCT
 from irkit.ops.shape_checks import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
 from irkit.ops.table import op
 from irkit.ops.traits import Family
@@ -65,6 +66,7 @@ def _channels_first(x: np.ndarray) -> np.ndarray:
 class Convolution(Filter):
     """Weights are [out, in, *kernel]."""
 
+    scaling = PRODUCT
     family = Family.CONVOLUTION
     pad_value = 0.0
 
@@ -101,6 +103,7 @@ class GroupConvolution(Convolution):
 class BinaryConvolution(Convolution):
     """A convolution of signs: a positive input or weight is 1, and any other is -1."""
 
+    scaling = None
     weight_operand = None
 
     def parse(self, attributes: Attributes) -> None:
@@ -131,6 +134,7 @@ def _signs(x: np.ndarray) -> np.ndarray:
 class ConvolutionBackpropData(Filter):
     """A transposed convolution. Weights are [in, out, *kernel]."""
 
+    scaling = PRODUCT
     family = Family.TRANSPOSED_CONVOLUTION
     index_operands = (2,)
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Shape
+from irkit.ir.model import Layer, Model, Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import PRODUCT, Scaling
 from irkit.ops.shape_checks import broadcast, common_type, require, require_room
 from irkit.ops.table import op
 
@@ -79,3 +80,7 @@ class Einsum(Op):
 
     def flops(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int:
         return min(len(inputs), 2) * math.prod(self.labelled(inputs)[2].values())
+
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        return PRODUCT if len(layer.inputs) <= 2 else None

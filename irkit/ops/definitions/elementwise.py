@@ -8,8 +8,19 @@ import numpy as np
 
 from irkit.errors import ModelError
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Layer, Shape
+from irkit.ir.model import Layer, Model, Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import (
+    COMPARISON,
+    HOMOGENEOUS,
+    PRODUCT,
+    QUOTIENT,
+    SQUARED_DIFFERENCE,
+    SUM,
+    Scaling,
+    alike,
+    has_exact_powers,
+)
 from irkit.ops.shape_checks import broadcast, common_type, merged, require, require_broadcast_to
 from irkit.ops.table import op
 from irkit.ops.traits import Family
@@ -69,6 +80,8 @@ class Bitwise(Binary):
 
 
 class Comparison(Elementwise):
+    scaling = COMPARISON
+
     def infer(self, a: Fact, b: Fact) -> Fact:
         common_type(a, b)
         return Fact(self.output_shape((a, b)), bool)
@@ -76,16 +89,19 @@ class Comparison(Elementwise):
 
 @op("Add")
 class Add(Linear):
+    scaling = SUM
     compute = staticmethod(np.add)
 
 
 @op("Subtract")
 class Subtract(Linear):
+    scaling = SUM
     compute = staticmethod(np.subtract)
 
 
 @op("Multiply")
 class Multiply(Linear):
+    scaling = PRODUCT
     compute = staticmethod(np.multiply)
 
 
@@ -114,12 +130,16 @@ class FloorMod(Binary):
 
 @op("SquaredDifference")
 class SquaredDifference(Binary):
+    scaling = SQUARED_DIFFERENCE
+
     def compute(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.square(a - b)
 
 
 @op("Divide")
 class Divide(Binary):
+    scaling = QUOTIENT
+
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)
         self.rounds_down = attributes.flag("m_pythondiv", True)
@@ -139,9 +159,18 @@ class Power(Binary):
             return np.trunc(np.power(a.astype(np.float64), b))
         return np.power(a, b)
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        source = model.layer(layer.sources[1].layer)
+        if source.kind == "convert":
+            source = model.layer(source.sources[0].layer)
+        powers = np.unique(model.constant(source)).tolist() if source.is_constant else []
+        return Scaling(({0: powers[0]},)) if len(powers) == 1 and has_exact_powers(powers[0]) else None
+
 
 @op("PReLU")
 class PReLU(Binary):
+    scaling = HOMOGENEOUS
     family = Family.RECTIFIER
 
     def aligned(self, *shapes: Shape) -> list[Shape]:
@@ -165,6 +194,7 @@ class PReLU(Binary):
 
 @op("Select")
 class Select(Elementwise):
+    scaling = alike([1, 2])
     compute = staticmethod(np.where)
 
     def infer(self, condition: Fact, chosen: Fact, otherwise: Fact) -> Fact:

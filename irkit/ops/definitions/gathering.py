@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from irkit.ir.attributes import Attributes
+from irkit.ir.model import Layer, Model
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.definitions.shapes import Movement
+from irkit.ops.scaling import Scaling
 from irkit.ops.shape_checks import (
     Operand,
     checked_indices,
@@ -144,3 +146,7 @@ class GatherTree(Movement):
                 result[time, item], beams = steps[time, item, beams], parents[time, item, beams]
         result[np.logical_or.accumulate(result == end)] = end
         return result
+
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        return None  # its values are also compared with the end token

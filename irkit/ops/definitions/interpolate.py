@@ -9,6 +9,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.casting import converted
 from irkit.ops.definitions.unary import round_half_away
+from irkit.ops.scaling import HOMOGENEOUS
 from irkit.ops.shape_checks import (
     Operand,
     integers,
@@ -53,6 +54,7 @@ def cubic_weights(distance: np.ndarray, a: float) -> np.ndarray:
 
 @op("Interpolate", 1, 4, 11)
 class Interpolate(Op):
+    scaling = HOMOGENEOUS
     family = Family.RESIZE
     index_operands = AFTER_THE_FIRST
     numeric_flags_in_2020 = True

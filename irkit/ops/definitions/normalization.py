@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from irkit.ir.attributes import Attributes
-from irkit.ir.model import Shape
+from irkit.ir.model import Layer, Model, Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import HOMOGENEOUS, Scaling, alike, normalisation
 from irkit.ops.shape_checks import (
     Operand,
     along,
@@ -84,9 +85,17 @@ class MVN(Op):
         variance = _mean(np.square(centred), reduced)
         return centred / (np.sqrt(variance + self.eps) if self.eps_inside else np.sqrt(variance) + self.eps)
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        if not layer.attributes.flag("normalize_variance"):
+            return HOMOGENEOUS
+        return normalisation("eps", 1 if layer.attributes.get("eps_mode", "").lower() == "outside_sqrt" else 0.5)
+
 
 @op("NormalizeL2")
 class NormalizeL2(OverAxes):
+    scaling = normalisation("eps")
+
     def parse(self, attributes: Attributes) -> None:
         self.eps, self.eps_mode = attributes.number("eps"), attributes.choice("eps_mode", ("add", "max"))
 
@@ -99,6 +108,8 @@ class NormalizeL2(OverAxes):
 
 @op("LRN")
 class LRN(OverAxes):
+    scaling = Scaling(({0: 1}, {"alpha": -0.5}), squared=(0,))
+
     def parse(self, attributes: Attributes) -> None:
         self.alpha, self.beta = attributes.number("alpha"), attributes.number("beta")
         self.bias, self.size = attributes.number("bias"), attributes.integer("size")
@@ -120,6 +131,8 @@ class LRN(OverAxes):
 
 @op("GRN")
 class GRN(Op):
+    scaling = normalisation("bias")
+
     def parse(self, attributes: Attributes) -> None:
         self.bias = attributes.number("bias")
 
@@ -157,9 +170,16 @@ class BatchNormInference(Op):
         gamma, beta, mean, variance = (per_channel(each, x.ndim) for each in vectors)
         return (x - mean) * (gamma / np.sqrt(variance + self.epsilon)) + beta
 
+    @classmethod
+    def scaling_of(cls, model: Model, layer: Layer) -> Scaling | None:
+        data, beta, mean = (0, 2, 3) if len(layer.inputs[0].shape) > 1 else (2, 1, 3)
+        return alike([data, beta, mean])
+
 
 @op("GroupNormalization", 12)
 class GroupNormalization(Op):
+    scaling = normalisation("epsilon")
+
     def parse(self, attributes: Attributes) -> None:
         self.groups, self.epsilon = attributes.integer("num_groups"), attributes.number("epsilon")
 

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Model, Ref, Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import HOMOGENEOUS
 from irkit.ops.shape_checks import (
     Operand,
     along,
@@ -108,6 +109,8 @@ class MaxPool(Pool):
 
 @op("AvgPool", 1, 14, 16)
 class AvgPool(Pool):
+    scaling = HOMOGENEOUS
+
     def parse(self, attributes: Attributes) -> None:
         super().parse(attributes)
         self.exclude_pad = attributes.flag("exclude-pad", attributes.flag("exclude_pad", False))
@@ -155,6 +158,8 @@ class AdaptivePool(Op):
 
 @op("AdaptiveAvgPool", 8)
 class AdaptiveAvgPool(AdaptivePool):
+    scaling = HOMOGENEOUS
+
     def infer(self, x: Fact, size: Fact) -> Fact:
         require_float(x)
         return Fact(self.output_shape(x, size), x.dtype)

@@ -10,6 +10,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.activations import softmax
+from irkit.ops.scaling import PRODUCT, Scaling
 from irkit.ops.shape_checks import (
     Operand,
     agree,
@@ -38,6 +39,7 @@ def _transposed(shape: Shape) -> Shape:
 
 @op("MatMul")
 class MatMul(Op):
+    scaling = PRODUCT
     family = Family.MATRIX_PRODUCT
     is_heavy = True
     weight_operand = 1
@@ -72,6 +74,7 @@ class MatMul(Op):
 
 @op("ScaledDotProductAttention", 13)
 class ScaledDotProductAttention(Op):
+    scaling = Scaling(({2: 1},), cancels={0: 1, 1: 1, 4: 1}, logits=(3,))
     is_heavy = True
 
     def parse(self, attributes: Attributes) -> None:

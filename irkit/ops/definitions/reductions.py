@@ -9,6 +9,7 @@ import numpy as np
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import HOMOGENEOUS, Scaling
 from irkit.ops.shape_checks import Operand, along, axis_set, integer, normal_axis
 from irkit.ops.table import op
 from irkit.ops.traits import AFTER_THE_FIRST
@@ -51,12 +52,16 @@ class Reduction(Op):
 
 @op("ReduceSum")
 class ReduceSum(Reduction):
+    scaling = HOMOGENEOUS
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return widened(x).sum(axes)
 
 
 @op("ReduceMean")
 class ReduceMean(Reduction):
+    scaling = HOMOGENEOUS
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return x.sum(axes, np.float64) / math.prod(x.shape[axis] for axis in axes)
 
@@ -88,12 +93,16 @@ def _ends(dtype: np.dtype) -> tuple[float, float]:
 
 @op("ReduceL1", 4)
 class ReduceL1(Reduction):
+    scaling = HOMOGENEOUS
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return np.abs(widened(x)).sum(axes)
 
 
 @op("ReduceL2", 4)
 class ReduceL2(Reduction):
+    scaling = Scaling(({0: 1},), squared=(0,))
+
     def reduce(self, x: np.ndarray, axes: Axes) -> np.ndarray:
         return np.sqrt(np.square(x, dtype=np.float64).sum(axes))
 
@@ -110,6 +119,7 @@ class ReduceLogicalOr(Reduction):
 
 @op("CumSum", 3)
 class CumSum(Op):
+    scaling = HOMOGENEOUS
     index_operands = AFTER_THE_FIRST
 
     def parse(self, attributes: Attributes) -> None:

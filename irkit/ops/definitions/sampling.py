@@ -10,6 +10,7 @@ from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
 from irkit.ops.definitions.interpolate import cubic_weights
 from irkit.ops.definitions.unary import round_half_away
+from irkit.ops.scaling import HOMOGENEOUS
 from irkit.ops.shape_checks import (
     Operand,
     checked_indices,
@@ -60,6 +61,8 @@ def require_map(x: Fact) -> None:
 
 @op("GridSample", 9)
 class GridSample(Op):
+    scaling = HOMOGENEOUS
+
     def parse(self, attributes: Attributes) -> None:
         self.align_corners = attributes.flag("align_corners", False)
         self.mode = attributes.choice("mode", ("bilinear", "bicubic", "nearest"), "bilinear")

@@ -9,6 +9,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ops.base import Fact, Op
+from irkit.ops.scaling import Scaling
 from irkit.ops.table import op
 from irkit.ops.traits import KeepsValues
 
@@ -115,6 +116,7 @@ class Log(Real):
 
 @op("Sqrt")
 class Sqrt(Real):
+    scaling = Scaling(({0: 0.5},))
     function = staticmethod(np.sqrt)
 
 

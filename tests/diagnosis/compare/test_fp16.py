@@ -153,7 +153,7 @@ def test_the_offered_cut_covers_every_branch_and_works():
 
 
 def test_no_remedy_is_offered_if_none_works():
-    found = irkit.compare(chain({"weighty": 1e6}), ramp() * 1e-3)
+    found = irkit.compare(chain({"weighty": 1e6}), ramp() * 1e-3, rtol=1e-6)
     assert found.remedies == []
     assert "on the host" in found.verdict and "in FP32" not in found.verdict
 
@@ -233,4 +233,4 @@ def test_a_harmless_underflow_is_not_blamed_for_another_layers_fault():
 
 def test_a_scalar_model_gets_its_remedies():
     found = irkit.compare(chain({"calm": 3e4, "big": 30}, ()), 0.7)
-    assert [each.kind for each in found.remedies] == ["scale", "cut"]
+    assert [each.kind for each in found.remedies] == ["mend", "scale", "cut"]
