@@ -15,6 +15,7 @@ from irkit.ops.definitions.interpolate import Interpolate
 from irkit.ops.shape_checks import integers, normal_axis
 from irkit.ops.table import make_op
 from irkit.ops.traits import Family
+from irkit.surgery.anchors import rebuild_anchors
 from irkit.surgery.site import Site
 from irkit.surgery.sizes import bin_window, reshape_target
 from irkit.text import shape_text
@@ -257,4 +258,7 @@ _BY_TYPE = {"reshape": _reshape, "tile": _spreading, "broadcast": _spreading, "d
 
 
 def find_repair(model: Model, layer: Layer) -> Callable[[Site], str | None] | None:
-    return _BY_TYPE.get(layer.kind) or _BY_FAMILY.get(traits_of(model, layer).family)
+    traits = traits_of(model, layer)
+    if traits.index_arithmetic(layer):  # a sum or a product
+        return rebuild_anchors
+    return _BY_TYPE.get(layer.kind) or _BY_FAMILY.get(traits.family)

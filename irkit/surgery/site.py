@@ -1,10 +1,10 @@
 """What a repair sees of one layer while `reshape` walks the model, and how it changes the layer."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from irkit.analysis.traits import traits_of
 from irkit.ir.attributes import attribute_text
@@ -78,7 +78,7 @@ class Site:
             else:
                 self.layer.attributes[name] = attribute_text(value)
 
-    def set_operand(self, position: int, values: Sequence[float], dtype: DTypeLike) -> None:
+    def set_operand(self, position: int, values: ArrayLike, dtype: DTypeLike) -> None:
         """Makes a new constant, because other layers may read the old one."""
         builder = self.progress.builder
         builder.origin = self.layer.name

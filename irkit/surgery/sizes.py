@@ -23,6 +23,11 @@ class SizeChanges:
             if len(old) > 3 and old[-1] == new[-1]:
                 self._channels_last.setdefault(old[1:-1], new[1:-1])
 
+    @property
+    def keeps_an_area(self) -> bool:
+        """Whether a map has other sides but as many cells, so that its change no longer shows once it is flattened."""
+        return any(old != new and math.prod(old) == math.prod(new) for old, new in self._channels_first.items())
+
     def new_map(self, old: Shape) -> Shape | None:
         """The new size of the maps that had this one."""
         return self._channels_first.get(old) or self._channels_last.get(old)
