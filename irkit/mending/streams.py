@@ -16,7 +16,7 @@ from irkit.mending.rules import Rules
 class Streams:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._ranges = rules, rules.ranges
-        self._ties = nx.Graph()
+        self._ties: nx.Graph[Ref] = nx.Graph()
         self._ties.add_nodes_from(ref for ref in rules.ranges if ref.layer not in rules.flow.fixed)
         self._logits: set[Ref] = set()
         self._squared: set[Ref] = set()

@@ -138,8 +138,8 @@ def _levels(progress: Progress, ref: Ref, old_size: int, new_size: int) -> list[
     ):
         return None
     old, new = (shape[start : start + 2] for shape in _shapes(progress, sources[0]))
-    source, flat = progress.old.port(sources[0]).shape, progress.old.port(ref).shape
-    starts_with_the_map = math.prod(source[:start]) == math.prod(flat[: flat.index(old_size)])
+    whole, flat = progress.old.port(sources[0]).shape, progress.old.port(ref).shape
+    starts_with_the_map = math.prod(whole[:start]) == math.prod(flat[: flat.index(old_size)])
     level = _Level(old, new, old_size // math.prod(old), anchors_last=starts_with_the_map)
     return [level] if (level.old_count, level.anchors * math.prod(new)) == (old_size, new_size) else None
 

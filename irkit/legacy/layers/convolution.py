@@ -1,7 +1,7 @@
 """Convolution in its three kinds."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, po
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, LegacyWindow, end_pads
-from irkit.ops.scaling import WEIGHTED_SUM
+from irkit.ops.scaling import WEIGHTED_SUM, Scaling
 from irkit.ops.shape_checks import require
 from irkit.ops.traits import Family
 
@@ -20,7 +20,7 @@ from irkit.ops.traits import Family
 class Convolution(LegacyLayer):
     """Cross-correlation, with groups and an optional bias. Weights are blobs, or inputs from v6 on."""
 
-    scaling = WEIGHTED_SUM
+    scaling: ClassVar[Scaling | None] = WEIGHTED_SUM
     family = Family.CONVOLUTION
     is_heavy = True
     operands = (1, 3)

@@ -10,7 +10,7 @@ from irkit.errors import ModelError, UnsupportedError
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op
-from irkit.ops.scaling import PRODUCT
+from irkit.ops.scaling import PRODUCT, Scaling
 from irkit.ops.shape_checks import Operand, agree, common_type, require, require_rank, require_room, size_of, sizes
 from irkit.ops.table import op
 from irkit.ops.traits import Family
@@ -66,7 +66,7 @@ def _channels_first(x: np.ndarray) -> np.ndarray:
 class Convolution(Filter):
     """Weights are [out, in, *kernel]."""
 
-    scaling = PRODUCT
+    scaling: ClassVar[Scaling | None] = PRODUCT
     family = Family.CONVOLUTION
     pad_value = 0.0
 
