@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
-    from irkit.checker.report import check as check
     from irkit.conversion.converting import convert as convert
+    from irkit.diagnosis.check import check as check
     from irkit.diagnosis.compare.comparing import compare as compare
     from irkit.diagnosis.profile.profiling import profile as profile
     from irkit.errors import IrkitError as IrkitError
@@ -42,7 +42,7 @@ _HOMES = {
     "fit": "fitting.fitting",
     "Plan": "fitting.plan",
     "load_plan": "fitting.plan",
-    "check": "checker.report",
+    "check": "diagnosis.check",
     "compare": "diagnosis.compare.comparing",
     "profile": "diagnosis.profile.profiling",
     "cut": "surgery.cutting",

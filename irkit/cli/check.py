@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
-from irkit.checker.report import DeviceReport, check, report_on
 from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, print_error, print_json, weights_option
 from irkit.cli.reports import Reports, report_options
+from irkit.diagnosis.check import DeviceReport, check, report_on
 from irkit.errors import InputError, IrkitError
 from irkit.linter.linting import lint
 from irkit.loading import load

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from irkit.checker.cuts import Cut
-from irkit.checker.report import DeviceReport
 from irkit.checker.verdicts import DeviceFinding
+from irkit.diagnosis.check import DeviceReport
 from irkit.linter.findings import Finding, tally
 from irkit.reporting.findings_view import by_cause, findings_text
 from irkit.text import counted, one_line, quantity, shape_text

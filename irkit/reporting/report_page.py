@@ -7,7 +7,7 @@ from dataclasses import replace
 import click
 
 from irkit.checker.cuts import Cut
-from irkit.checker.report import DeviceReport
+from irkit.diagnosis.check import DeviceReport
 from irkit.linter.findings import Finding, Report, gravest_first, tally
 from irkit.reporting.check_view import PASS_CAVEAT, report_text
 from irkit.reporting.diagram import CutLine, Diagram, Mark
