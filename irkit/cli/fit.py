@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from irkit.checker.profiles import resolve_target
 from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.converting import strip_option
 from irkit.cli.editing import Editing, editing_options
@@ -20,7 +21,7 @@ from irkit.fitting.storage import plan_document, plan_files
 from irkit.ir.graph import has_weights
 from irkit.linter.changes import findings_on_changes
 from irkit.verify.proof import Arrays, Verification, verify
-from irkit.verify.tolerances import tolerance
+from irkit.verify.tolerances import ROUNDED, tolerance
 
 
 @click.command("fit", cls=Command)
@@ -54,7 +55,10 @@ def command(
     loaded = source.load()
     shaped = shaping.apply(loaded)
     model, notes = shaped.reshaped, shaped.notes
-    plan = fit(shaped.folded, device, release, strip_quantization=strips)
+    is_run = editing.feeding.files and has_weights(model) and not editing.no_verify
+    samples = [editing.feeding.feed(model).arrays] if is_run else None
+    rtol = None if editing.rtol is None else max(editing.rtol, ROUNDED)  # FP16 cannot meet one meant for FP32
+    plan = fit(shaped.folded, device, release, strip_quantization=strips, samples=samples, rtol=rtol)
     paths = [*plan_files(plan, folder), *filter(None, [html])]
     editing.claim(paths)
 
@@ -72,6 +76,8 @@ def command(
             write_report(html, plan_page(shaped.folded, plan))
         return paths
 
+    if not is_run and resolve_target(device, release, model).profile.computes_in_fp16:
+        notes.append("The device computes in FP16, which was not checked. Give a real input with -i.")
     if not has_weights(model):
         notes.append("Copy the original .bin, unchanged, beside each part, under the part's name.")
     allowed = tolerance(model, rounds_weights=not plan.exact, strips=strips and is_quantized(model))

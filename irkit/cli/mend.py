@@ -32,7 +32,6 @@ def command(source: ModelFiles, device: str | None, flags: Feeding, editing: Edi
     """
     # Imported here, so that --help and completion do not need the runtime.
     from irkit.mending.mending import mend_on
-    from irkit.runtime.inputs import Inlet
 
     model = source.load()
     target = None if device is None else resolve_target(device, None, model)
@@ -40,7 +39,7 @@ def command(source: ModelFiles, device: str | None, flags: Feeding, editing: Edi
     feeding = replace(flags, files=editing.feeding.files, seed=editing.feeding.seed)
     samples = [each.feed(model).arrays for each in _one_for_each_sample(feeding, model)]
     tolerance = None if editing.rtol is None else Tolerance(editing.rtol)
-    mended = mend_on(model, list(map(Inlet(model).arrays, samples)), tolerance)
+    mended = mend_on(model, samples, tolerance)
 
     def check(before: Model, after: Model, _: Arrays | None, tolerance: float) -> Verification:
         found = [verify(before, after, sample, tolerance=tolerance) for sample in samples]

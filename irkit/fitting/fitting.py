@@ -1,7 +1,8 @@
 """`fit`: converts, rewrites, and shares the layers between the device and the host."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
@@ -16,7 +17,13 @@ from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Stage, Workload, device_flops, partition
 from irkit.fitting.parts import HOST, Change, Part, describe_edges
-from irkit.fitting.placement import awkward_crossings, data_dependent_layers, rounded_indices, unknown_layers
+from irkit.fitting.placement import (
+    awkward_crossings,
+    data_dependent_layers,
+    precise_layers,
+    rounded_indices,
+    unknown_layers,
+)
 from irkit.fitting.plan import Plan
 from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32
@@ -37,12 +44,22 @@ _IS_LIGHT = "It is light, and running it on the device would need another part."
 _SHARES_STATE = "It shares a variable's part with a refused layer. `irkit convert --stateless` would free it."
 
 
-def fit(model: ModelSource, device: Device, release: str | None = None, *, strip_quantization: bool = False) -> Plan:
+def fit(
+    model: ModelSource,
+    device: Device,
+    release: str | None = None,
+    *,
+    strip_quantization: bool = False,
+    samples: Sequence[Any] | None = None,
+    rtol: float | None = None,
+) -> Plan:
     """Parts that together compute the model, with as much as possible on the device and the rest on the host.
 
     device: "myriad", "npu", "gpu", "cpu", an alias, or the path of a profile.
     release: by default, the one that made the file, or the device's last.
     strip_quantization: first makes a float model of a quantised one. That is not exact.
+    samples: typical inputs. For a device with no FP32, the plan is run on them in FP16, and mended if it is wrong.
+    rtol: what FP16 may then differ by, as in `compare`.
     """
     source = as_model(model)
     target = resolve_target(device, release, source)
@@ -52,7 +69,18 @@ def fit(model: ModelSource, device: Device, release: str | None = None, *, strip
     cured = cure(readable, target)
     flow = Workload(cured.model)
     stages, parts, reasons = _split(flow, target, version)
-    if rounds := _rounds_weights(cured.model, stages, target):
+    if samples is not None and target.profile.computes_in_fp16:
+        from irkit.mending.mending import mend_device_share  # a plan that is not run should not pay for the runtime
+
+        host = [layer for stage in stages if not stage.on_device for layer in stage.layers]
+        mended = mend_device_share(flow.model, host, samples, rtol)
+        notes += mended.notes_for_plan()
+        if mended.is_changed:
+            flow = Workload(mended.model)
+            stages, parts, reasons = _split(
+                flow, target, version, {layer.id for layer in host if layer.id not in reasons}
+            )
+    if rounds := _rounds_weights(flow.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
     notes += [*_warnings(parts, target), *_switches(flow, reasons)]
     if not any(each.on_device for each in stages):
@@ -138,15 +166,21 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
     return downgrade_for(model, target.facts, target.opset).model if target.opset else model
 
 
-def _split(flow: Workload, target: Target, version: int) -> tuple[list[Stage], list[Part], dict[int, str]]:
-    """What a device takes can depend on where a part ends, so each part is judged again until all pass."""
-    reasons = dict(rounded_indices(flow, target))
+def _split(
+    flow: Workload, target: Target, version: int, light: Collection[int] = ()
+) -> tuple[list[Stage], list[Part], dict[int, str]]:
+    """What a device takes can depend on where a part ends, so each part is judged again until all pass.
+
+    `light` holds layers that stay on the host without being refused.
+    """
+    reasons = {each: reason for each, reason in precise_layers(flow, target) if each not in light}
+    reasons.update(rounded_indices(flow, target))
     reasons.update(data_dependent_layers(flow, target))
     findings = device_findings(flow.model, target)
     reasons.update(unknown_layers(flow, findings))
     reasons.update(_refusals(findings))
     while True:
-        host = flow.with_dependants(reasons)
+        host = flow.with_dependants({*reasons, *light})
         stages = partition(flow, host)
         if not (found := dict(awkward_crossings(flow, stages))):
             _name_crossings(flow.model, stages)

@@ -8,6 +8,7 @@ from irkit.checker.verdicts import DeviceFinding
 from irkit.fitting.partition import Stage, Workload
 from irkit.ir.element_types import EXACT_HALF_INTEGERS, F16
 from irkit.ir.model import Model, Ref
+from irkit.ir.precise import is_precise
 
 Reasons = Iterator[tuple[int, str]]
 
@@ -27,6 +28,12 @@ def unknown_layers(flow: Workload, findings: list[DeviceFinding]) -> Reasons:
     unknown = {each.layer_id: each.message for each in findings if each.rule == "unknown-layer"}
     if not any(layer.kind == "convolution" and layer.id in unknown for layer in flow.working):
         yield from ((layer.id, unknown[layer.id]) for layer in flow.working if layer.id in unknown)
+
+
+def precise_layers(flow: Workload, target: Target) -> Reasons:
+    if target.profile.computes_in_fp16:
+        marked = (layer for layer in flow.working if is_precise(layer) and layer.id not in flow.constant)
+        yield from ((layer.id, "It needs FP32, which the device does not have.") for layer in marked)
 
 
 def rounded_indices(flow: Workload, target: Target) -> Reasons:

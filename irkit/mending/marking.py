@@ -7,7 +7,7 @@ from irkit.analysis.dataflow import Dataflow
 from irkit.ir.element_types import EXACT_HALF_INTEGERS, LARGEST_HALF
 from irkit.ir.graph import all_layers
 from irkit.ir.model import Layer, Model, Ref
-from irkit.ir.precise import mark_precise
+from irkit.ir.precise import is_precise, mark_precise
 from irkit.mending.ranges import Range, Samples, measure
 from irkit.mending.rules import Rules
 from irkit.mending.streams import Streams
@@ -27,7 +27,7 @@ def layers_to_mark(model: Model, samples: Samples, agrees: Callable[[Model], boo
     """Those at tensors that FP16 cannot hold. If that is not enough, also a short stretch of the running order."""
     flow, ranges = Dataflow(model), measure(model, samples)
     rules = Rules(flow, ranges)
-    working = [layer for layer in flow.layers if not layer.is_terminal and layer.id not in flow.fixed]
+    working = [layer for layer in flow.layers if not (layer.is_terminal or is_precise(layer) or layer.id in flow.fixed)]
     unfit = set(_unfit_tensors(rules, ranges))
     culprits = {
         layer for layer in working if not unfit.isdisjoint([*layer.refs, *dict(rules.read_operands(layer)).values()])
