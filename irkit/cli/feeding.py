@@ -185,6 +185,8 @@ def _feed_image(fed: Fed, path: Path, free: list[Tensor]) -> None:
     for tensor in free:
         if layout := image_layout(tensor.shape):
             array = image_tensor(loaded, tensor.shape, layout)
+            if (allowed := tuple(map(Dimension.nearest, tensor.bounds, array.shape))) != array.shape:
+                array = image_tensor(loaded, allowed, layout)
             size = array.shape[layout.width], array.shape[layout.height]
             steps = [f"{path} ({image.width}x{image.height})"]
             steps += [f"resized to {size[0]}x{size[1]}"] if size != image.size else []

@@ -101,6 +101,11 @@ def doubling():
     return g.ending(g.add("Interpolate", g.conv(g.x, "conv"), [16, 16], [2, 3], opset=11, mode="nearest", **modes))
 
 
+def test_the_gpu_of_2021_1_gets_the_first_interpolate():
+    [part] = fitted(doubling(), "2021.1", "gpu").parts
+    assert (part.device, versions(part)["Interpolate"]) == ("gpu", 1)
+
+
 @pytest.mark.parametrize("device", ["NPU", "NPU3720", "GPU"])
 def test_a_legacy_file_fits_and_its_snippet_runs(device, sample, tmp_path):
     pytest.importorskip("openvino")

@@ -3,6 +3,7 @@ import shlex
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import irkit
 from irkit.ir.model import Model
@@ -39,6 +40,12 @@ def test_a_run_refuses_sizes_out_of_bounds(batch, height):
 def test_random_input_keeps_to_the_bounds(cli, tmp_path):
     bounded("2..,3,..16,4").save(tmp_path / "m.xml")
     assert "[2,3,16,4]" in cli("run", tmp_path / "m.xml", "--backend", "reference").out
+
+
+def test_an_image_takes_the_nearest_size_within_the_bounds(cli):
+    irkit.reshape(bounded(), ["2..4", 3, "4..16", "..999"]).save("m.xml")
+    Image.new("RGB", (30, 20)).save("image.png")
+    assert "[2,3,16,30]" in cli("run", "m.xml", "-i", "image.png", "--backend", "reference").out
 
 
 @pytest.mark.parametrize(
