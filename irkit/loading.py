@@ -7,7 +7,7 @@ from irkit.errors import IrkitError
 from irkit.ir.element_types import element_type_of, find_element_type
 from irkit.ir.graph import all_layers, descendants, graphs
 from irkit.ir.model import Layer, Model
-from irkit.ir.reader import PathLike, read
+from irkit.ir.reader import Bytes, PathLike, read
 from irkit.ops.base import Fact
 from irkit.ops.inference import infer_model
 from irkit.ops.port_maps import PortMap
@@ -16,10 +16,10 @@ from irkit.ops.shape_checks import size_of
 ModelSource = Model | PathLike
 
 
-def load(path: PathLike, weights: PathLike | None = None) -> Model:
+def load(path: PathLike | Bytes, weights: PathLike | Bytes | None = None) -> Model:
     """Reads an IR model of any version. The .bin is opened only when its values are needed.
 
-    `path` is the .xml, the .bin beside it, or a folder that holds one model.
+    `path` is the .xml, the .bin beside it, or a folder that holds one model. Either file can be given as bytes.
     """
     written = read(path, weights)
     stale_inputs = set() if written.is_legacy else _stale_inputs(written)

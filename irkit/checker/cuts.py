@@ -66,7 +66,7 @@ def model_words(model: Model) -> list[str]:
     """The arguments that name a model and its weights in a command."""
     path = model.path or Path("model.xml")
     words = [f"./{path}" if str(path).startswith("-") else str(path)]
-    weights = model.weights.path if model.path and model.weights else None
+    weights = model.weights_file.path if model.path and model.weights_file else None
     if weights and weights.with_suffix("").resolve() != path.with_suffix("").resolve():
         words += ["-w", str(weights)]
     return words

@@ -54,8 +54,8 @@ class Editing:
         refuse_overwrite(paths, self.force)
 
     def verification(self, before: Model, check: Check, *, tolerance: float = EXACT) -> Verification:
-        if before.weights is not None and not has_weights(before):
-            return Verification.skipped(f"{before.weights.path} is missing, so only the XML was edited.")
+        if before.weights_file is not None and not has_weights(before):
+            return Verification.skipped(f"{before.weights_file.path} is missing, so only the XML was edited.")
         if self.no_verify:
             return Verification.skipped("--no-verify was given.")
         given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None

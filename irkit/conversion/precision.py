@@ -112,7 +112,7 @@ def _blobs_of_type(model: Model, layer: Layer, kind: ElementType) -> list[str]:
 
 def _values(layer: Layer, name: str, kind: ElementType) -> np.ndarray:
     with blame(layer):
-        return layer.blobs[name].values(kind)
+        return layer.blobs[name].decoded(kind)
 
 
 def _require_half_range(model: Model, blobs: list[tuple[Layer, str]]) -> None:

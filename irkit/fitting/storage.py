@@ -152,8 +152,8 @@ def _part(record: object, folder: Path) -> Part:
         raise FileError(f"A part must be an .xml inside the plan's folder, and {name!r} is not.")
     _require_inside(folder / name, folder)
     model = load(folder / name)
-    if model.weights:
-        _require_inside(model.weights.path, folder)
+    if model.weights_file:
+        _require_inside(model.weights_file.path, folder)
     plugin, commands = _field(record, "plugin", (str, NoneType)), _field(record, "commands", dict, {})
     return Part(model, _field(record, "device", str), plugin, compiles_to_blob=bool(commands))
 

@@ -1,12 +1,18 @@
 """Walks over a model. None recurses along edges, and each takes time linear in the model."""
 
+from __future__ import annotations
+
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from irkit.errors import ModelError
 from irkit.ir.model import Element, Layer, Model, Ref
 from irkit.ir.weights import Blob
+
+if TYPE_CHECKING:
+    import networkx
 
 
 def consumers(model: Model) -> defaultdict[Ref, list[tuple[Layer, int]]]:
@@ -17,6 +23,21 @@ def consumers(model: Model) -> defaultdict[Ref, list[tuple[Layer, int]]]:
             if port.source is not None:
                 found[port.source].append((layer, position))
     return found
+
+
+def as_networkx(model: Model) -> networkx.MultiDiGraph:
+    """A node for each layer, under its name. Layers that share one are told apart as `name#id`."""
+    import networkx  # slow to import
+
+    graph, nodes = networkx.MultiDiGraph(name=model.name), {}
+    for layer in model.layers:
+        nodes[layer.id] = f"{layer.name}#{layer.id}" if layer.name in graph else layer.name
+        graph.add_node(nodes[layer.id], layer=layer, type=layer.type)
+    for ref, readers in consumers(model).items():
+        for reader, position in readers:
+            facts = {"from_port": ref.port, "to_port": position, "shape": model.port(ref).shape}
+            graph.add_edge(nodes[ref.layer], nodes[reader.id], **facts)
+    return graph
 
 
 def sortable_layers(model: Model) -> list[Layer]:
@@ -123,7 +144,7 @@ def all_elements(roots: Iterable[Element]) -> Iterator[Element]:
 
 def has_weights(model: Model) -> bool:
     """False if the model points into a .bin that is absent."""
-    if model.weights is None or model.weights.size is not None:
+    if model.weights_file is None or model.weights_file.size is not None:
         return True
     return all(blob.available for blob in all_blobs(model))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from irkit.errors import IrkitError, ModelError
 from irkit.ir.attributes import Attributes, parse_size
 from irkit.ir.bounds import Bounds, Dimension, bounds_text, parse_range, sizes_of
 from irkit.ir.element_types import ElementType, element_type, find_element_type
+from irkit.ir.metadata import recorded_layout, rt_info
 from irkit.ir.weights import Blob, WeightsFile
+
+if TYPE_CHECKING:
+    import networkx
 
 Shape = tuple[int, ...]
 """-1 stands for a dynamic dimension."""
@@ -66,6 +70,10 @@ class Port:
     edge_attributes: dict[str, str] | None = field(default=None, repr=False)
     """What the <edge> that feeds the port has beside its two ends."""
 
+    @property
+    def rt_info(self) -> dict[str, Any]:
+        return rt_info(self.extras)
+
     def copy(self) -> Port:
         return Port(**vars(self))  # several times quicker than `replace`
 
@@ -105,6 +113,10 @@ class Layer:
         """N of `version="opsetN"`; None for legacy layers and extensions."""
         number = (self.version or "").removeprefix("opset")
         return int(number) if number.isdecimal() and len(number) < 9 else None
+
+    @property
+    def rt_info(self) -> dict[str, Any]:
+        return rt_info(self.extras)
 
     @property
     def is_input(self) -> bool:
@@ -226,6 +238,8 @@ class Tensor:
     ref: Ref = field(repr=False, compare=False)
     _ranges: Bounds = field(default=(), repr=False, compare=False)
     """What a Parameter says of the sizes that `shape` leaves open."""
+    layout: str | None = field(default=None, repr=False, compare=False)
+    """Such as "NCHW", if the file records it."""
 
     @property
     def bounds(self) -> Bounds:
@@ -266,7 +280,7 @@ class Model:
         """The file that the model was loaded from; None after an edit."""
         self.as_written: Model | None = None
         """The model with the file's own ports and blobs, where loading overruled any; None after an edit."""
-        self.weights: WeightsFile | None = None
+        self.weights_file: WeightsFile | None = None
         self._by_id: dict[int, Layer] = {}
         self._ordered: tuple[Layer, ...] | None = None
         self._next_id = 0
@@ -304,7 +318,7 @@ class Model:
     @property
     def outputs(self) -> list[Tensor]:
         if not self.is_legacy:
-            return [self.describe(self._output_name(result, ref), ref) for result, ref in self.results]
+            return [self._output(result, ref) for result, ref in self.results]
         used = {port.source for layer in self.layers for port in layer.inputs}
         refs = [ref for layer in self.layers if not layer.is_input for ref in layer.refs if ref not in used]
         return [self.describe(self.tensor_name(ref), ref) for ref in refs]
@@ -318,6 +332,10 @@ class Model:
     def results(self) -> list[tuple[Layer, Ref]]:
         """Each Result that is fed, with its tensor, in the order of the outputs."""
         return [(layer, ref) for layer in self.layers if layer.is_result for ref in layer.connected]
+
+    def _output(self, result: Layer, ref: Ref) -> Tensor:
+        tensor, layout = self.describe(self._output_name(result, ref), ref), recorded_layout(result.inputs[0])
+        return replace(tensor, layout=layout) if layout else tensor
 
     def _output_name(self, result: Layer, ref: Ref) -> str:
         """The tensor's name, unless the Result has picked others from among its names."""
@@ -333,11 +351,51 @@ class Model:
         else:
             dtype = kind.dtype if kind else np.dtype(object)
         layer, shape = self.layer(ref.layer), self.port(ref).shape
-        return Tensor(name, shape, dtype, ref, layer.stated_bounds if layer.is_input and -1 in shape else ())
+        ranges = layer.stated_bounds if layer.is_input and -1 in shape else ()
+        return Tensor(name, shape, dtype, ref, ranges, recorded_layout(self.port(ref)))
+
+    @property
+    def rt_info(self) -> dict[str, Any]:
+        """The metadata, as nested dictionaries of text."""
+        return rt_info(self.extras)
+
+    # The modules that do the work of the next six need this one.
+
+    def find(self, name: str | None = None, type: str | None = None) -> list[Layer]:
+        """The layers that match a glob and a type, in file order."""
+        from irkit.ir.names import find_layers
+
+        return find_layers(self, name, type)
+
+    def producers(self, layer: Layer | str) -> list[Layer]:
+        """The layers that feed this one, each once and in operand order."""
+        from irkit.ir.names import own_layer
+
+        return list(dict.fromkeys(self.layer(ref.layer) for ref in own_layer(self, layer).connected))
+
+    def consumers(self, layer: Layer | str) -> list[Layer]:
+        """The layers that read this one, in file order."""
+        from irkit.ir.names import own_layer
+
+        made = set(own_layer(self, layer).refs)
+        return [each for each in self.layers if not made.isdisjoint(each.connected)]
+
+    def weights(self, layer: Layer | str) -> dict[str, np.ndarray]:
+        """A layer's weights by name, in their real shapes, widened and dequantised. The arrays are the caller's."""
+        from irkit.analysis.weights import weights_of
+        from irkit.ir.names import own_layer
+
+        return weights_of(self, own_layer(self, layer))
+
+    def to_networkx(self) -> networkx.MultiDiGraph:
+        """A node for each layer, under its name, and an edge for each operand."""
+        from irkit.ir.graph import as_networkx
+
+        return as_networkx(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the .xml and the .bin beside it, in the model's own IR version."""
-        from irkit.ir.writer import save  # the writer needs this module
+        from irkit.ir.writer import save
 
         save(self, path)
 
@@ -347,7 +405,7 @@ class Model:
             self.ir_version, self.name, (layer.copy() for layer in (self.layers if layers is None else layers))
         )
         made.precision, made.tag_attributes = self.precision, dict(self.tag_attributes)
-        made.extras, made.defects, made.weights = self.extras, self.defects, self.weights
+        made.extras, made.defects, made.weights_file = self.extras, self.defects, self.weights_file
         made._next_id = max(made._next_id, self._next_id)
         return made
 
@@ -398,11 +456,14 @@ class Model:
         return find_element_type(self.precision_of(ref))
 
     def blob_type(self, layer: Layer, name: str) -> ElementType:
+        return element_type(self.blob_precision(layer, name))
+
+    def blob_precision(self, layer: Layer, name: str) -> str:
         """A blob's own precision, else its layer's, else the output port's, else the net's."""
         of_output = self.precision_of(Ref(layer.id)) if layer.outputs else self.precision
         if not self.is_legacy:
-            return element_type(of_output or "FP32")
-        return element_type(layer.blobs[name].precision or layer.precision or of_output or "FP32")
+            return of_output or "FP32"
+        return layer.blobs[name].precision or layer.precision or of_output or "FP32"
 
     def constant(self, layer: Layer) -> np.ndarray:
         """The value of a Const layer, in its stored type. It is read-only where it is mapped."""
@@ -415,7 +476,7 @@ class Model:
             if not layer.blobs:
                 raise ModelError("It has no data.")
             name = "custom" if "custom" in layer.blobs else next(iter(layer.blobs))
-            return layer.blobs[name].values(self.blob_type(layer, name), math.prod(shape)).reshape(shape)
+            return layer.blobs[name].decoded(self.blob_type(layer, name), math.prod(shape)).reshape(shape)
 
     def __str__(self) -> str:
         from irkit.reporting.model_view import model_text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import Layer, Model, Ref, Tensor
@@ -58,6 +59,24 @@ class Names:
             name, parts = ",".join(parts[:length]), parts[length:]
             names.append(name if self.find(name) is not None else name.strip())
         return names
+
+
+def find_layers(model: Model, pattern: str | None, type: str | None) -> list[Layer]:
+    """By a glob and a type. Real names hold brackets, so a pattern also matches itself."""
+    if not all(isinstance(each, str) for each in (pattern, type) if each is not None):
+        raise InputError(f"A name and a type must be text, not {pattern!r} and {type!r}.")
+    typed = (layer for layer in model.layers if type is None or layer.kind == type.lower())
+    return [layer for layer in typed if pattern in (None, layer.name) or fnmatchcase(layer.name, pattern or "")]
+
+
+def own_layer(model: Model, layer: Layer | str) -> Layer:
+    """The layer with this name, or the model's copy of this layer."""
+    if isinstance(layer, Layer):
+        is_here = layer.id in model and model.layer(layer.id).name == layer.name
+        return model.layer(layer.id) if is_here else Names(model).layer(layer.name)
+    if not isinstance(layer, str):
+        raise InputError(f"Expected a layer or its name, not {layer!r}.")
+    return Names(model).layer(layer)
 
 
 def aliases(model: Model, ref: Ref) -> list[str]:

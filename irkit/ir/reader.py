@@ -15,35 +15,48 @@ from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
 PathLike = str | os.PathLike[str]
+Bytes = bytes | bytearray | memoryview
 _End = tuple[int, int]
 """One end of an edge: the ids of a layer and of its port."""
 IR_VERSIONS = (1, 2, 3, 4, 5, 6, 7, 10, 11)
+_IN_MEMORY = Path("<bytes>.xml")
 _BODY_TAGS = ("body", "then_body", "else_body")
 _EDGE_ENDS = ("from-layer", "from-port", "to-layer", "to-port")
 _OLD_DATA_TAGS = ("fc", "lrn", "norm", "crop", "crop-data", "batch_norm", "elementwise")
 
 
-def read(path: PathLike, weights: PathLike | None = None) -> Model:
+def read(path: PathLike | Bytes, weights: PathLike | Bytes | None = None) -> Model:
     """The model with its ports as the file has them, even where its other statements overrule them."""
-    xml, default_bin = _locate(as_path(path))
-    require_finished_save(xml)
-    root = parse_file(xml)
+    if isinstance(path, Bytes):
+        xml, default_bin = _IN_MEMORY, _IN_MEMORY.with_suffix(".bin")
+        root = parse_file(xml, bytes(path))
+    else:
+        xml, default_bin = _locate(as_path(path))
+        require_finished_save(xml)
+        root = parse_file(xml)
     if str(root.tag).lower() != "net" or root.find("layers") is None:
         raise FileError(f"{xml} is XML, but not an IR model: it has no <net> with <layers>.")
-    if weights is not None and not os.path.isfile(as_path(weights)):
-        raise FileError(f"The weights file {weights} does not exist.")
+    weights_file = _weights_file(weights, default_bin)
     version = _integer(root, "version")
     if version not in IR_VERSIONS:
         raise UnsupportedError(f"{xml} has IR version {version}. irkit reads versions 2 to 7, 10 and 11.")
-    reader = _Reader(version, WeightsFile(default_bin if weights is None else Path(weights)), root.get("precision"))
+    reader = _Reader(version, weights_file, root.get("precision"))
     try:
         model = reader.graph(root)
     except RecursionError:  # only with the limit on nesting raised
         raise LimitError(f"{xml} is nested more deeply than Python can follow.") from None
     _lend_output_names(model)
-    model.name, model.path = root.get("name", ""), xml
+    model.name, model.path = root.get("name", ""), None if xml is _IN_MEMORY else xml
     model.tag_attributes = _other_attributes(root, ("name", "version"))
     return model
+
+
+def _weights_file(weights: PathLike | Bytes | None, default: Path) -> WeightsFile:
+    if isinstance(weights, Bytes):
+        return WeightsFile(_IN_MEMORY.with_suffix(".bin"), bytes(weights))
+    if weights is not None and not os.path.isfile(as_path(weights)):
+        raise FileError(f"The weights file {weights} does not exist.")
+    return WeightsFile(default if weights is None else Path(weights))
 
 
 def _lend_output_names(model: Model) -> None:
@@ -129,7 +142,7 @@ class _Reader:
 
     def graph(self, element: etree._Element) -> Model:
         model = Model(self.version)
-        model.weights, model.precision = self.weights, self.precision
+        model.weights_file, model.precision = self.weights, self.precision
         model.tag_attributes = _other_attributes(element, ())
         layers = [self.layer(each, model.is_legacy) for each in element.iterfind("layers/layer")]
         defects = []
@@ -146,6 +159,8 @@ class _Reader:
                 message = f"The Result {layer.name!r} has {len(layer.inputs)} input ports, and may have only one."
                 defects.append(Defect("invalid-layer", layer.name, message))
             model.add(layer)
+            for name, blob in layer.blobs.items():
+                layer.blobs[name] = replace(blob, inherited_precision=model.blob_precision(layer, name))
         model.defects = (*defects, *self.connect(model, element))
         model.extras = tuple(self.element(child) for child in element if child.tag not in ("layers", "edges"))
         return model

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from irkit.errors import ModelError, WeightsError
+from irkit.errors import InputError, ModelError, WeightsError
 from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
 from irkit.ir.recognise import recognise_placeholder
 
@@ -33,12 +33,13 @@ def _identity(path: Path) -> tuple[int, int] | None:
 class WeightsFile:
     """A .bin that may be absent. Nothing is opened until a blob is read."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        """With `content`, the path only names it in messages."""
         self.path = Path(os.path.abspath(path))
         self.bytes_needed = 0
         """The end of the last blob that the XML names."""
         self._identity = _identity(self.path)
-        self._content: np.ndarray | None = None
+        self._content = None if content is None else np.frombuffer(content, np.uint8)
         _LIVE_FILES[id(self)] = self
 
     @property
@@ -117,6 +118,8 @@ class Blob:
     precision: str | None = None
     """The element type, where the blob states its own."""
     tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    inherited_precision: str | None = field(default=None, repr=False)
+    """The element type that its layer gives it. It is not saved."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> Blob:
@@ -146,8 +149,15 @@ class Blob:
             )
         return content[self.offset : self.offset + self.size]
 
-    def values(self, kind: ElementType | str, count: int | None = None) -> np.ndarray:
-        """The blob as a flat array. With `count`, it must hold exactly that many values."""
+    def values(self, precision: str | None = None) -> np.ndarray:
+        """A flat array of the stored values, converted if another precision is given."""
+        if not isinstance(precision, (str, type(None))):
+            raise InputError(f"A precision is a name such as 'FP32', not {precision!r}.")
+        stored = self.decoded(self.inherited_precision or self.precision or precision or "FP32")
+        return stored.astype(element_type(precision).dtype, copy=False) if precision else stored
+
+    def decoded(self, kind: ElementType | str, count: int | None = None) -> np.ndarray:
+        """The bytes read as this type. With `count`, it must hold exactly that many values."""
         kind = element_type(kind) if isinstance(kind, str) else kind
         expected = self.size * 8 // kind.bits if count is None else count
         return decode(self.require(kind, expected), kind, expected)

@@ -62,16 +62,16 @@ class _Layout:
 
     def __init__(self, model: Model) -> None:
         self.has_weights = has_weights(model)
-        has_new_blobs = any(blob.source is not model.weights for blob in all_blobs(model))
+        has_new_blobs = any(blob.source is not model.weights_file for blob in all_blobs(model))
         self._offsets: dict[tuple[int, int, int], int] = {}
         self._placed: list[Blob] = []
         self._end = 0
         self._keeps_offsets = not has_new_blobs and (model.path is not None or not self.has_weights)
-        if self._keeps_offsets and model.weights and model.weights.size:
-            self._placed.append(Blob(model.weights, 0, model.weights.size))
-        if not self.has_weights and model.weights and has_new_blobs:
+        if self._keeps_offsets and model.weights_file and model.weights_file.size:
+            self._placed.append(Blob(model.weights_file, 0, model.weights_file.size))
+        if not self.has_weights and model.weights_file and has_new_blobs:
             raise WeightsError(
-                f"This edit adds constants, so it needs the weights file {model.weights.path}, which is missing. "
+                f"This edit adds constants, so it needs the weights file {model.weights_file.path}, which is missing. "
                 + SUPPLY_THE_WEIGHTS
             )
 

@@ -1,5 +1,6 @@
 """From a file's bytes to an XML tree, as tolerantly as the vendor's readers and with no entity expansion."""
 
+import io
 import re
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from irkit.ir.recognise import recognise_foreign, recognise_placeholder
 _SNIFFED_BYTES = 4096
 
 
-def parse_file(path: Path) -> etree._Element:
-    text = _tidied(_read_text(path), path)
+def parse_file(path: Path, content: bytes | None = None) -> etree._Element:
+    """With `content`, the path only names it in messages."""
+    text = _tidied(_read_text(path, content), path)
     # A tree takes a hundred times the memory of terse text, so these two are counted before it is built.
     limits.LAYERS.enforce(sum(text.count("<layer" + space) for space in " \t\r\n"), str(path))
     limits.XML_NODES.enforce(text.count("<") - text.count("</") + text.count("="), str(path))
@@ -30,14 +32,14 @@ def parse_file(path: Path) -> etree._Element:
     return root
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Path, content: bytes | None) -> str:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if content is None else io.BytesIO(content) as file:
             start = file.read(_SNIFFED_BYTES)
             other = recognise_foreign(start, path.suffix.lower())
             if other := other or recognise_placeholder(decode_text(start).encode("utf-8", "replace")):
                 raise FileError(f"{path} is {other}")
-            limits.XML_BYTES.enforce(path.stat().st_size, str(path))
+            limits.XML_BYTES.enforce(path.stat().st_size if content is None else len(content), str(path))
             return decode_text(start + file.read())
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None

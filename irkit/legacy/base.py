@@ -16,6 +16,8 @@ from irkit.ops.shape_checks import require
 from irkit.ops.traits import AFTER_THE_FIRST, MANY, MovesValues, Traits
 from irkit.text import shape_text
 
+WEIGHT_NAMES = ("weights", "biases")
+
 
 class LegacyLayer(Traits):
     """One layer of an IR v2 to v7 file. `parse` reads the attributes.
@@ -34,6 +36,9 @@ class LegacyLayer(Traits):
     """How many of the last outputs a file may leave out."""
     takes_integers: ClassVar[bool] = False
     """Otherwise, `upgrade` gets every input as float32."""
+    has_weights: ClassVar[bool] = False
+    takes_weights_as_inputs: ClassVar[bool] = False
+    """Whether its second and third input can stand in for those blobs."""
     needs_only_ports: ClassVar[bool] = False
     """Whether the old engine runs the layer even if `infer` finds its attributes senseless."""
     infer: Callable[..., Shape | list[Shape]]
@@ -50,6 +55,15 @@ class LegacyLayer(Traits):
 
     def check_sizes(self) -> None:
         """Raises a ModelError if the blobs or the output ports do not fit the input ports. No weights are read."""
+
+    def weights_shape(self) -> Shape:
+        """What the flat <weights> stand for."""
+        return (-1,)
+
+    @classmethod
+    def sizes_from_weights(cls, attributes: Attributes, shape: Shape) -> dict[str, object]:
+        """The attributes that weights of this shape imply."""
+        return {}
 
     def obeys_port(self, inferred: Shape, declared: Shape) -> bool:
         """Whether the old engine computes an output as its port declares it, where the attributes say otherwise."""
@@ -99,7 +113,7 @@ class LegacyLayer(Traits):
 
     def values(self, name: str) -> np.ndarray:
         """A blob as a flat array of its stored type."""
-        return self.layer.blobs[name].values(self.model.blob_type(self.layer, name))
+        return self.layer.blobs[name].decoded(self.model.blob_type(self.layer, name))
 
     def stored_count(self, name: str) -> int:
         """The number of values in a blob."""

@@ -65,7 +65,7 @@ class LegacyBuilder(BaseBuilder):
     def weights(self, values: np.ndarray) -> Blob:
         """A blob in the precision of the new layers."""
         stored = Blob.of(values.astype(self.precision.dtype))
-        return Blob(stored.source, 0, stored.size)
+        return Blob(stored.source, 0, stored.size, inherited_precision=stored.precision)
 
     def const(self, values: np.ndarray) -> Ref:
         precision = element_type_of(values.dtype).precision

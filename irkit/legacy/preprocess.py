@@ -53,6 +53,6 @@ def _plane(mean: Element, target: Tensor, precision: str) -> np.ndarray:
     if mean.blob is None:
         return np.full([1] * len(spatial), mean.attributes.number("value"), np.float32)
     try:
-        return mean.blob.values(precision, math.prod(spatial)).reshape(spatial).astype(np.float32)
+        return mean.blob.decoded(precision, math.prod(spatial)).reshape(spatial).astype(np.float32)
     except ModelError as error:
         raise ModelError(f"The mean image in <pre-process> does not fit {target.name!r}. {error}") from None

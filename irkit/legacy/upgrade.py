@@ -54,7 +54,7 @@ class GraphUpgrade:
         require_sound_structure(source)
         self.source = source
         self.out = Emitter(Model(UPGRADED_VERSION, source.name))
-        self.out.model.weights = source.weights
+        self.out.model.weights_file = source.weights_file
         self.out.taken_names.update(source.tensor_name(ref) for layer in source.layers for ref in layer.refs)
         self.out.taken_names.update(layer.name for layer in source.layers)
         self.tensors: dict[Ref, Ref] = {}

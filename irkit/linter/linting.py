@@ -82,7 +82,7 @@ def _without_weights(model: Model) -> Model:
     made, absent = model.copy(), WeightsFile(Path(os.devnull))
     for _, layer in all_layers(made):
         layer.blobs = {
-            name: replace(blob, source=absent) if blob.source is model.weights else blob
+            name: replace(blob, source=absent) if blob.source is model.weights_file else blob
             for name, blob in layer.blobs.items()
         }
     return made

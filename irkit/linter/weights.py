@@ -27,7 +27,7 @@ _PRODUCTS = (Family.CONVOLUTION, Family.TRANSPOSED_CONVOLUTION, Family.MATRIX_PR
 
 def file_finding(model: Model) -> Finding | None:
     """What is wrong with the .bin as a whole."""
-    weights = model.weights
+    weights = model.weights_file
     needed = max((blob.offset + blob.size for blob in all_blobs(model) if blob.source is weights), default=0)
     if weights is None or not needed:
         return None

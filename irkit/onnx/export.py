@@ -35,8 +35,8 @@ def to_onnx(model: ModelSource, path: str | os.PathLike[str] | None = None) -> o
 
     model = as_model(model)
     require_sound_structure(model)
-    if model.weights and not has_weights(model):
-        model.weights.content()  # says which file is missing
+    if model.weights_file and not has_weights(model):
+        model.weights_file.content()  # says which file is missing
     if not model.outputs:
         raise ModelError("The model has no outputs. Give it some with `irkit cut --output`.")
     for layer in (each for each in model.layers if each.has_any_rank):

@@ -76,7 +76,7 @@ class CustomOp(Op):
     def run(self, *inputs: np.ndarray) -> Any:
         # Copies, so that the function can spoil nothing, and Numba compiles it for one kind of array.
         weights = {
-            name: computable(blob.values(blob.precision or "FP32")).copy()
+            name: computable(blob.decoded(blob.precision or "FP32")).copy()
             for name, blob in self.layer.blobs.items()
             if name in self.wanted_blobs
         }

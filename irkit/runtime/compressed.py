@@ -84,7 +84,7 @@ class Compressed:
         return id(self.blob.source), self.blob.offset, self.stored, self.stored_shape, self.shape, *factors
 
     def codes(self) -> np.ndarray:
-        return self.blob.values(self.stored, math.prod(self.stored_shape)).reshape(self.stored_shape)
+        return self.blob.decoded(self.stored, math.prod(self.stored_shape)).reshape(self.stored_shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         values = self._widened(self.codes(), self.zero_point, self.scale)

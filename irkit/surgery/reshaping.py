@@ -272,9 +272,9 @@ class _Walk:
                 "irkit does not know how the shapes of this type follow its inputs. "
                 "Cut the model above it, or define it with irkit.register_layer."
             )
-        if self.model.weights and not has_weights(self.old):
+        if self.model.weights_file and not has_weights(self.old):
             raise WeightsError(
-                f"Its new shape depends on a constant in {self.model.weights.path}, which is missing. "
+                f"Its new shape depends on a constant in {self.model.weights_file.path}, which is missing. "
                 + SUPPLY_THE_WEIGHTS
             )
         if self.model.is_legacy:

@@ -53,10 +53,10 @@ def test_what_irkit_does_not_know_survives(sample, tmp_path):
 
 def test_weights_are_mapped_only_when_needed_and_read_only(sample):
     model = irkit.load(sample)
-    assert model.weights._content is None
+    assert model.weights_file._content is None
     values = model.layers[1].blobs["weights"].values("FP16")
     np.testing.assert_array_equal(values, [1 / 64] * 3)
-    assert np.shares_memory(values, model.weights.content())
+    assert np.shares_memory(values, model.weights_file.content())
     assert not values.flags.writeable
 
 

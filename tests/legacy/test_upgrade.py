@@ -176,5 +176,5 @@ def test_every_sound_legacy_topology_upgrades(path, tmp_path):
             upgrade(model)
         return
     with (tmp_path / "zeros.bin").open("wb") as file:
-        file.truncate(model.weights.bytes_needed)
+        file.truncate(model.weights_file.bytes_needed)
     assert upgrade(irkit.load(path, tmp_path / "zeros.bin")).model.outputs == model.outputs

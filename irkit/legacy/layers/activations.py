@@ -76,6 +76,7 @@ class PReLU(KeepsShape):
     """Multiplies negative values by a learnt slope: one for each channel, or one in all."""
 
     scaling = HOMOGENEOUS
+    has_weights = takes_weights_as_inputs = True
     family = Family.RECTIFIER
     operands = (1, 2)
 
@@ -178,6 +179,7 @@ class ScaleShift(KeepsShape):
     """A factor and an offset for each channel, or with `broadcast` one of each in all."""
 
     scaling = WEIGHTED_SUM
+    has_weights = takes_weights_as_inputs = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:

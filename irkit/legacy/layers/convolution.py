@@ -7,7 +7,7 @@ import numpy as np
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Ref, Shape
-from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, positive
+from irkit.legacy.base import BlobSizeError, LegacyLayer, differ_only_in_map, positive, require_rank
 from irkit.legacy.emitter import Emitter
 from irkit.legacy.table import legacy_layer
 from irkit.legacy.window import Axis, LegacyWindow, end_pads
@@ -23,6 +23,7 @@ class Convolution(LegacyLayer):
     scaling: ClassVar[Scaling | None] = WEIGHTED_SUM
     family = Family.CONVOLUTION
     is_heavy = True
+    has_weights = takes_weights_as_inputs = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:
@@ -52,6 +53,15 @@ class Convolution(LegacyLayer):
     @property
     def weight_count(self) -> int:
         return self.filters * self.inputs[0][1] // self.groups * math.prod(self.window.kernel)
+
+    def weights_shape(self) -> Shape:
+        return (self.filters, self.inputs[0][1] // self.groups, *self.window.kernel)
+
+    @classmethod
+    def sizes_from_weights(cls, attributes: Attributes, shape: Shape) -> dict[str, object]:
+        require_rank(shape, 3, 4, 5, what="The array of its weights")
+        is_depthwise = shape[1] == 1 < attributes.integer("group", 1) == attributes.integer("output", 0)
+        return {"output": shape[0], "kernel": shape[2:]} | ({"group": shape[0]} if is_depthwise else {})
 
     def check_sizes(self) -> None:
         self.expect_values("weights", self.weight_count, position=1)
@@ -85,6 +95,14 @@ class Deconvolution(Convolution):
     """Transposed convolution. Its weights have the input channels first."""
 
     family = Family.TRANSPOSED_CONVOLUTION
+
+    def weights_shape(self) -> Shape:
+        return (self.inputs[0][1], self.filters // self.groups, *self.window.kernel)
+
+    @classmethod
+    def sizes_from_weights(cls, attributes: Attributes, shape: Shape) -> dict[str, object]:
+        sizes = super().sizes_from_weights(attributes, shape)
+        return sizes if "group" in sizes else sizes | {"output": shape[1] * attributes.integer("group", 1)}
 
     def axes(self, data: Shape) -> list[Axis]:
         """The window of the convolution that this layer runs backwards."""
@@ -144,10 +162,13 @@ class BinaryConvolution(Convolution):
                 f"Its <weights> blob has {size:,} bytes, but {self.weight_count:,} bits take {needed:,}."
             )
 
+    def values(self, name: str) -> np.ndarray:
+        bits = np.unpackbits(self.layer.blobs[name].raw(), count=self.weight_count, bitorder="little")
+        return bits.astype(np.float16) * 2 - 1
+
     def upgrade(self, out: Emitter, data: Ref) -> Ref:  # type: ignore[override]
         # As a float convolution the sums are still exact, and every device and exporter has the op.
-        bits = np.unpackbits(self.layer.blobs["weights"].raw(), count=self.weight_count, bitorder="little")
-        signs = (bits.astype(np.float16) * 2 - 1).reshape(self.grouped(self.filters, self.inputs[0][1]))
+        signs = self.values("weights").reshape(self.grouped(self.filters, self.inputs[0][1]))
         above = out.cast(out.add("Greater", data, out.scalar(0, data)))
         data = out.scaled(above, 2, -1)
         axes = self.window.axes(self.inputs[0])

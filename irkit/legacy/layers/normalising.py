@@ -18,6 +18,7 @@ class BatchNormalization(KeepsShape):
     """(x-mean)/sqrt(variance+`epsilon`). The `weights` are the variance and the `biases` the mean."""
 
     scaling = alike([0, "biases"])
+    has_weights = True
 
     def parse(self, attributes: Attributes) -> None:
         self.epsilon = attributes.number("epsilon")
@@ -56,6 +57,7 @@ class Normalize(KeepsShape):
     """Divides by the L2 norm over channels, or over all but the batch, and multiplies by `weights`."""
 
     scaling = normalisation("eps")
+    has_weights = True
 
     def parse(self, attributes: Attributes) -> None:
         self.eps = attributes.number("eps")

@@ -20,6 +20,7 @@ class FullyConnected(LegacyLayer):
     scaling = WEIGHTED_SUM
     family = Family.MATRIX_PRODUCT
     is_heavy = True
+    has_weights = takes_weights_as_inputs = True
     operands = (1, 3)
 
     def parse(self, attributes: Attributes) -> None:
@@ -30,6 +31,14 @@ class FullyConnected(LegacyLayer):
     def infer(self, data: Shape, *weights: Shape) -> Shape:
         require_rank(data, 2, 3, 4, 5)
         return (*data[: self.kept], self.width)
+
+    def weights_shape(self) -> Shape:
+        return (self.width, self.depth)
+
+    @classmethod
+    def sizes_from_weights(cls, attributes: Attributes, shape: Shape) -> dict[str, object]:
+        require_rank(shape, 2, what="The array of its weights")
+        return {"out-size": shape[0]}
 
     def check_sizes(self) -> None:
         self.expect_values("weights", self.width * self.depth, position=1)

@@ -22,6 +22,7 @@ _ACTIVATIONS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"),
 class _Recurrent(LegacyLayer):
     """The `weights` are one matrix, with the input's columns before the state's. Gates are ordered as in IR v11."""
 
+    has_weights = True
     is_heavy = True
 
     def parse(self, attributes: Attributes) -> None:
@@ -49,6 +50,9 @@ class _Recurrent(LegacyLayer):
         for shape in given:
             require(shape == (batch, self.size), f"A state must be [{batch},{self.size}], but is {shape_text(shape)}.")
         return [(batch, self.size)] * self.state_count
+
+    def weights_shape(self) -> Shape:
+        return (self.rows, self.inputs[0][-1] + self.size)
 
     def check_sizes(self) -> None:
         self.expect_values("weights", self.rows * (self.inputs[0][-1] + self.size))
