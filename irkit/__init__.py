@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from irkit.diagnosis.check import check as check
     from irkit.diagnosis.compare.comparing import compare as compare
     from irkit.diagnosis.profile.profiling import profile as profile
+    from irkit.editing.editor import edit as edit
+    from irkit.editing.joining import join as join
     from irkit.errors import IrkitError as IrkitError
     from irkit.fitting.fitting import fit as fit
     from irkit.fitting.plan import Plan as Plan
@@ -45,6 +47,8 @@ _HOMES = {
     "check": "diagnosis.check",
     "compare": "diagnosis.compare.comparing",
     "profile": "diagnosis.profile.profiling",
+    "edit": "editing.editor",
+    "join": "editing.joining",
     "cut": "surgery.cutting",
     "drop": "surgery.dropping",
     "fold_preprocessing": "surgery.preprocessing",

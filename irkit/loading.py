@@ -83,17 +83,22 @@ def _infer_again(graph: Model, sources: set[int]) -> None:
         tensors = [port.source for port in layer.inputs] + layer.refs
         for port, ref in zip(layer.inputs + layer.outputs, tensors, strict=True):
             if ref in facts:
-                port.shape, port.precision = facts[ref].shape, _precision(port.precision, facts[ref])
-        for tag, body in layer.bodies.items():
-            with suppress(IrkitError):  # lint reports a faulty port map
-                ports = PortMap(layer, tag.removesuffix("body"))
-                shapes = ports.parameter_shapes([port.shape for port in layer.inputs])
-                for ref, shape in shapes.items():
-                    body.layer(ref.layer).state_shape(shape)
-                _infer_again(body, {ref.layer for ref in shapes})
+                port.shape, port.precision = facts[ref].shape, spelled_precision(port.precision, facts[ref])
+        infer_bodies(layer)
 
 
-def _precision(written: str | None, fact: Fact) -> str | None:
+def infer_bodies(layer: Layer) -> None:
+    """Rewrites the ports in the bodies of a layer for the shapes of its input ports."""
+    for tag, body in layer.bodies.items():
+        with suppress(IrkitError):  # lint reports a faulty port map
+            ports = PortMap(layer, tag.removesuffix("body"))
+            shapes = ports.parameter_shapes([port.shape for port in layer.inputs])
+            for ref, shape in shapes.items():
+                body.layer(ref.layer).state_shape(shape)
+            _infer_again(body, {ref.layer for ref in shapes})
+
+
+def spelled_precision(written: str | None, fact: Fact) -> str | None:
     """Several element types share a NumPy type, so the file's spelling stays wherever it fits."""
     kind = find_element_type(written)
     return element_type_of(fact.dtype).precision if kind and fact.dtype not in (kind.dtype, object) else written

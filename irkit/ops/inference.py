@@ -48,7 +48,7 @@ def infer_model(
 
 def infer_body(body: Model, inputs: Sequence[Fact]) -> list[Fact]:
     """The outputs of a body, whatever its ports say. What no shape rule tells is -1; an open rank is Undetermined."""
-    walk = _Walk(body, {})
+    walk = Inference(body, {})
     for each, fact in zip(body.inputs, inputs, strict=True):
         walk.facts[each.ref] = fact if fact.dtype == each.dtype else Fact(fact.shape, each.dtype)
     walk.stale.update(layer.id for layer in body.layers if not layer.is_constant)
@@ -71,7 +71,7 @@ def settle_ports(model: Model) -> None:
 
 def infer_graph(model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler | None = None) -> dict[Ref, Fact]:
     """As `infer_model`, from the facts of some inputs."""
-    walk = _Walk(model, given)
+    walk = Inference(model, given)
     for layer in sortable_layers(model) if on_error else running_order(model):
         try:
             walk.visit(layer)
@@ -86,7 +86,9 @@ def infer_graph(model: Model, given: Mapping[Ref, Fact], on_error: ErrorHandler 
     return walk.facts
 
 
-class _Walk:
+class Inference:
+    """Facts that grow layer by layer, in running order."""
+
     def __init__(self, model: Model, given: Mapping[Ref, Fact]) -> None:
         self.model, self.facts = model, dict(given)
         self.folds: dict[int, _Fold] = {}
@@ -120,6 +122,19 @@ class _Walk:
             elif not fact.is_static and layer.id not in self.stale and agree(fact.shape, port.shape):
                 fact = Fact(merged(fact.shape, port.shape), fact.dtype)
             self.facts[ref] = fact
+
+    def visit_again(self, layer: Layer, *, trusts_ports: bool) -> None:
+        """After an edit of the layer or its operands. If it fails, the old facts stay."""
+        old = {ref: self.facts.pop(ref) for ref in layer.refs if ref in self.facts}
+        self.folds.pop(layer.id, None)
+        self.stale = set() if trusts_ports else {layer.id}
+        try:
+            self.visit(layer)
+        except IrkitError:
+            self.facts.update(old)
+            raise
+        finally:
+            self.stale = set()
 
     def fall_back(self, layer: Layer) -> None:
         for ref in layer.refs:

@@ -1,0 +1,1 @@
+"""`irkit.edit` and `irkit.join`: the public face of the builders and of shape inference."""

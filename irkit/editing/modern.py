@@ -1,0 +1,145 @@
+"""Edits of IR v10 and v11."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from irkit.editing.arguments import converted
+from irkit.editing.dialect import Dialect, NewLayer, Operand, unknown_shapes
+from irkit.errors import InputError, IrkitError, unknown_name
+from irkit.ir.attributes import Attributes
+from irkit.ir.graph import running_order
+from irkit.ir.model import Layer, Model, Ref, Shape
+from irkit.loading import infer_bodies, spelled_precision
+from irkit.ops.base import DataDependent, Fact, Op, Undetermined
+from irkit.ops.builder import Builder
+from irkit.ops.inference import Inference
+from irkit.ops.reference import infer_op
+from irkit.ops.table import OPS, find_op, make_op
+from irkit.ops.traits import Family
+
+_OPSET_OF_V11 = 8  # every reader of IR v11 has it
+# An earlier version of an op would ignore these attributes, where irkit's one definition of the op obeys them.
+_FIRST_OPSET_WITH = {
+    "index_element_type": 3,
+    "output_type": 3,
+    "approximation_mode": 7,
+    "batch_dims": 7,
+    "dilations": 8,
+    "bilinear_interpolation_pad": 8,
+    "aligned_mode": 9,
+    "stable": 11,
+    "reduction": 12,
+}
+
+
+class ModernDialect(Dialect):
+    builder: Builder
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.builder, self._inference = Builder(model), Inference(model, {})
+        in_use = max((layer.opset or 1 for layer in model.layers), default=1)
+        self._safe_opset = in_use if model.ir_version == 10 else _OPSET_OF_V11
+        for layer in running_order(model):
+            try:
+                self._inference.visit(layer)
+            except IrkitError:  # the edit may be about to remove it
+                self._inference.fall_back(layer)
+
+    def input(self, name: str, shape: Shape, dtype: np.dtype) -> Ref:
+        if self.model.ir_version == 10 and -1 in shape:
+            raise InputError("IR v10 has no dynamic sizes. Convert the model to IR v11 first.")
+        return self._known(self.builder.parameter(name, shape, dtype))
+
+    def constant(self, values: np.ndarray, like: Ref) -> Ref:
+        return self._constant(converted(values, self.builder.dtype(like)))
+
+    def _constant(self, values: np.ndarray) -> Ref:
+        return self._known(self.builder.const(values, values.dtype))
+
+    def _known(self, source: Ref) -> Ref:
+        self._inference.visit(self.model.layer(source.layer))
+        return source
+
+    def add(self, new: NewLayer) -> Layer:
+        if new.type not in OPS:
+            raise unknown_name("op", new.type, [each.type for each in OPS.values()])
+        entry = OPS[new.type]
+        inputs = self._inputs(entry, new.operands)
+        drafts, errors = [], []
+        for opset in self._opsets(entry, new):
+            layer = self.builder.layer(entry.type, inputs, opset, Attributes(), new.name)
+            try:
+                with self.watching(layer, self._attributes(entry, layer, new.attributes)):
+                    outputs = self._outputs(layer, new.output_shapes)
+                drafts.append((layer, outputs))
+            except IrkitError as error:
+                errors.append(error)
+        if not drafts:
+            raise errors[0]
+        layer, outputs = min(drafts, key=lambda draft: len(draft[1]))  # later versions of MaxPool add indices
+        self.builder.finish(layer, outputs)
+        self._inference.visit(layer)
+        return layer
+
+    def _opsets(self, entry: type[Op], new: NewLayer) -> list[int]:
+        """The versions to try: first the newest that asks no more of a reader than the file does."""
+        if new.opset is not None:
+            if not isinstance(new.opset, int) or new.opset < entry.versions[0]:
+                raise InputError(f"{entry.type} exists from opset {entry.versions[0]} on, not in {new.opset!r}.")
+            return [new.opset]
+        first = max((_FIRST_OPSET_WITH.get(name, 1) for name in new.attributes), default=1)
+        versions = [each for each in entry.versions if each >= first] or entry.versions
+        return sorted(versions, key=lambda each: -each if each <= self._safe_opset else each)
+
+    def _inputs(self, entry: type[Op], operands: Sequence[Operand]) -> list[Ref]:
+        """Numbers take the type of the data beside them. Axes, sizes and indices keep their own."""
+        is_data = [at not in entry.index_operands for at in range(len(operands))]
+        tensors = [each for at, each in enumerate(operands) if isinstance(each, Ref) and is_data[at]]
+        like = next((ref for ref in tensors if self.builder.dtype(ref).kind != "b"), None)
+
+        def constant(at: int, values: np.ndarray) -> Ref:
+            takes_type = is_data[at] and values.dtype != bool
+            return self.constant(values, like) if like and takes_type else self._constant(values.copy())
+
+        return [each if isinstance(each, Ref) else constant(at, each) for at, each in enumerate(operands)]
+
+    def _attributes(self, entry: type[Op] | None, layer: Layer, given: Mapping[str, object]) -> Mapping[str, object]:
+        """The first Softmax counts its axis only from the front."""
+        axis, rank = given.get("axis"), len(layer.inputs[0].shape) if layer.inputs else 0
+        if entry and entry.family is Family.PROBABILITY and isinstance(axis, int) and -rank <= axis < 0:
+            return {**given, "axis": axis + rank}
+        return given
+
+    def _outputs(self, layer: Layer, stated: Sequence[Shape] | None) -> list[Fact]:
+        op, operands = make_op(layer), [self._inference.facts[ref] for ref in layer.sources]
+        try:
+            return infer_op(op, operands)
+        except Undetermined:
+            if stated is None:
+                raise unknown_shapes() from None
+        types = op.output_types(*operands) if isinstance(op, DataDependent) else [operands[0].dtype] * len(stated)
+        return [Fact(shape, dtype) for shape, dtype in zip(stated, types, strict=False)]
+
+    def set(self, layer: Layer, attributes: Mapping[str, object]) -> None:
+        if entry := find_op(layer):
+            first = max((_FIRST_OPSET_WITH.get(name, 1) for name in attributes), default=1)
+            if first > (layer.opset or 1) and (later := [each for each in entry.versions if each >= first]):
+                layer.version = f"opset{later[0]}"
+        super().set(layer, self._attributes(entry, layer, attributes))
+
+    def infer(self, layer: Layer) -> bool:
+        inference, is_resized = self._inference, self.has_new_inputs(layer)
+        if is_resized and not layer.is_result and find_op(layer) is None:
+            raise unknown_shapes()
+        before = [(port.shape, port.precision) for port in layer.outputs]
+        inference.visit_again(layer, trusts_ports=not is_resized)
+        self.follow_inputs(layer)
+        for ref, port in zip(layer.refs, layer.outputs, strict=True):
+            fact = inference.facts[ref]
+            port.shape, port.precision = fact.shape, spelled_precision(port.precision, fact)
+        if is_resized:
+            infer_bodies(layer)
+        is_constant = any(inference.facts[ref].has_value for ref in layer.refs)
+        return is_constant or before != [(port.shape, port.precision) for port in layer.outputs]
