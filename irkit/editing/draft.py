@@ -14,7 +14,7 @@ from irkit.ir.state import needed_layers
 from irkit.linter.linting import lint
 from irkit.ops.base import guarded
 from irkit.surgery.annotations import rename_layer
-from irkit.surgery.boundaries import move_to_end, set_outputs
+from irkit.surgery.boundaries import by_name, move_to_end, set_outputs
 from irkit.text import shape_text
 
 
@@ -59,6 +59,15 @@ class Draft:
                 self.model.remove(layer)
             builder.taken_names = names
             raise
+
+    def move_output(self, old: Ref, new: Ref) -> None:
+        """It keeps its place, and its name too unless the new tensor has one. Two that meet become one."""
+        is_nameless = new.layer in self.unnamed and not self.model.layer(old.layer).is_input
+        own_name = next((name for name, ref in self.outputs.items() if ref == new), None)
+        own_name = own_name or (None if is_nameless else next(iter(by_name(self.model, [new]))))
+        self.outputs = dict(
+            (own_name or name, new) if ref == old != new else (name, ref) for name, ref in self.outputs.items()
+        )
 
     def operand_shapes(self, layer: Layer) -> list[Shape]:
         return [self.model.port(ref).shape for ref in layer.connected]

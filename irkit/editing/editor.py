@@ -174,13 +174,7 @@ class Edit:
         readers = [(each, at) for each, at in consumers(model)[old] if each.id not in needed and not each.is_result]
         for reader, position in readers:
             reader.inputs[position].source = new
-        if old != new:
-            own_name = by_output_name(model, [(model.tensor_name(new), new)])
-            keeps_name = new.layer in draft.unnamed and not model.layer(old.layer).is_input
-            draft.outputs = dict(
-                (name, ref) if ref != old else (name, new) if keeps_name else (*own_name, new)
-                for name, ref in draft.outputs.items()
-            )
+        draft.move_output(old, new)
         draft.infer(reader for reader, _ in readers)
 
     def _ref(self, tensor: object) -> Ref:
