@@ -9,7 +9,7 @@ from irkit.editing.modern import ModernDialect
 from irkit.errors import InputError, IrkitError, ModelError
 from irkit.ir.building import BaseBuilder
 from irkit.ir.graph import consumers, require_sound_structure, running_order
-from irkit.ir.model import Layer, Model, Shape
+from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.ir.state import needed_layers
 from irkit.linter.linting import lint
 from irkit.ops.base import guarded

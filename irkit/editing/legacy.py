@@ -116,7 +116,7 @@ class LegacyDialect(Dialect):
             spelled["axis"] = axis + rank
         if "kernel-x" in layer.attributes or (self.model.ir_version <= 2 and "kernel" not in layer.attributes):
             for name, parts in _WINDOW_OF_V2.items():
-                if np.shape(spelled.get(name)) == (2,):
+                if np.shape(spelled.get(name, ())) == (2,):
                     spelled.update(zip(parts, spelled.pop(name), strict=True))
         return spelled
 

@@ -29,7 +29,8 @@ def as_networkx(model: Model) -> networkx.MultiDiGraph:
     """A node for each layer, under its name. Layers that share one are told apart as `name#id`."""
     import networkx  # slow to import
 
-    graph, nodes = networkx.MultiDiGraph(name=model.name), {}
+    graph: networkx.MultiDiGraph = networkx.MultiDiGraph(name=model.name)
+    nodes: dict[int, str] = {}
     for layer in model.layers:
         nodes[layer.id] = f"{layer.name}#{layer.id}" if layer.name in graph else layer.name
         graph.add_node(nodes[layer.id], layer=layer, type=layer.type)

@@ -59,7 +59,7 @@ class _Rescaler:
 
     def _scale_blob(self, layer: Layer, name: str, exponent: int) -> None:
         old = layer.blobs[name]
-        values = _shifted(old.values(self._model.blob_type(layer, name)), exponent)
+        values = _shifted(old.decoded(self._model.blob_type(layer, name)), exponent)
         layer.blobs[name] = replace(Blob.of(values), precision=old.precision)
 
     def _add_operand(self, layer: Layer, value: float) -> None:

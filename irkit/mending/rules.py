@@ -45,7 +45,7 @@ class Rules:
         if isinstance(slot, int):
             return Range.of(np.ones(1))
         if slot in layer.blobs:
-            values = layer.blobs[slot].values(self.model.blob_type(layer, slot))
+            values = layer.blobs[slot].decoded(self.model.blob_type(layer, slot))
             return Range.of(values) if values.dtype.kind == "f" else None
         with np.errstate(over="ignore"):
             return Range.of(np.array(layer.attributes.number(slot)))
