@@ -11,6 +11,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
 from irkit.ir.model import Shape
 from irkit.ops.base import Fact, Op, computable
+from irkit.ops.definitions import REPLACEABLE
 from irkit.ops.shape_checks import require, static_shape
 from irkit.ops.table import OPS, op
 
@@ -37,7 +38,7 @@ def register_layer(
     if not (isinstance(type, str) and type.strip() and all(map(callable, (shape, run, *readers.values())))):
         raise InputError("register_layer takes a type name, two functions, and a function for each attribute.")
     taken = OPS.get(type)
-    if type.lower() in _GRAPH_TYPES or (taken and not taken.is_custom):
+    if type.lower() in _GRAPH_TYPES or (taken and not (taken.is_custom or taken.type in REPLACEABLE)):
         raise InputError(f"irkit defines the layer type {type!r} itself. Give yours another type in the .xml.")
 
     @op(type)

@@ -12,10 +12,12 @@ from tests.support import SAMPLES
 
 @pytest.fixture(autouse=True)
 def forget_registered_layers():
-    before = set(OPS)
+    before = dict(OPS)
     yield
-    for name in set(OPS) - before:
+    for name in [name for name, entry in OPS.items() if entry is not before.get(name)]:
         OPS.remove(name)
+        if name in before:
+            OPS.add(before[name], name)
 
 
 def chain(*types, outputs=((2, 3),), **attributes):
@@ -78,6 +80,12 @@ def test_a_bad_attribute_is_named():
     irkit.register_layer("Scaled", lambda x, by: x, lambda x, by: x * by, attributes={"by": float})
     with pytest.raises(irkit.IrkitError, match=r"'n0'.*by='lots'"):
         irkit.run(chain("Scaled", by="lots"), floats(2, 3))
+
+
+def test_an_op_that_the_first_release_lacked_can_be_replaced():
+    irkit.register_layer("ErfInv", lambda x: x, np.negative)
+    x = np.full((2, 3), 0.5, np.float32)
+    np.testing.assert_array_equal(irkit.run(chain("ErfInv"), x, backend="reference")[0], -x)
 
 
 @pytest.mark.parametrize("arguments", [("relu", abs, abs), ("Const", abs, abs), ("", abs, abs), ("Foo", (1, 2), abs)])

@@ -99,6 +99,7 @@ def squared_difference(g: Patch, op: Elementwise, a: Ref, b: Ref) -> Ref:
 
 @equivalent("ConvertPromoteTypes")
 def promote_types(g: Patch, op: ConvertPromoteTypes, a: Ref, b: Ref) -> list[Ref]:
+    only_if(not op.is_custom)
     return [g.cast(each, op.promoted(g.fact(a), g.fact(b))) for each in (a, b)]
 
 
