@@ -11,16 +11,22 @@ from irkit.checker.device import release_title
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
+from irkit.conversion.converting import modernised
+from irkit.conversion.downgrading import downgrade_for
+from irkit.errors import IrkitError
 from irkit.ir.graph import sortable_layers
-from irkit.ir.model import Model
+from irkit.ir.model import FIRST_MODERN_VERSION, Model
 from irkit.linter.findings import Finding, Report
 from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
+from irkit.ops.base import Undetermined
 from irkit.text import shell_command
 
 # Findings that `irkit fit` cannot mend.
 _OPEN_INPUT = "dynamic-input"
 _BEYOND_FIT = ("release", _OPEN_INPUT)
+# The reader stops at these, and `irkit convert` mends them.
+_UNREAD = ("ir-version", "opset", "unread-type")
 
 
 @dataclass(kw_only=True)
@@ -55,7 +61,7 @@ class DeviceReport(Report):
 def check(model: ModelSource, device: Device = "myriad", release: str | None = None) -> DeviceReport:
     """Says what a device will refuse in a model, why, and where to cut it. The report includes lint.
 
-    `device` is a name such as "myriad", "gpu" or "cpu", or the path of a profile of your own. Without `release`,
+    `device` is a name such as "myriad", "npu", "gpu" or "cpu", or the path of a profile of your own. Without `release`,
     the model is judged for the release that made it, or for the device's last one if the file is newer.
     """
     loaded = as_model(model)
@@ -66,8 +72,11 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
     """`faults` are lint's findings, which hold for every target."""
     survey = Survey(model)
     judged = [_with_open_axes(model, each) for each in device_findings(model, target, survey)]
+    is_sound = _is_a_sound_graph(model)
+    if is_sound and any(each.rule in _UNREAD for each in judged):
+        judged += _after_conversion(model, target, judged)
     report = DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
-    if not _is_a_sound_graph(model):
+    if not is_sound:
         return report
     finder = CutFinder(survey, target, blockers(judged))
     report.cuts = finder.suggestions()
@@ -76,7 +85,7 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
         words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", target.release]
         report.fit_command = shell_command([*words, "-o", "fitted"])
     share = finder.latest.flops_share if finder.latest else 0.0
-    if finder.refused and share < USEFUL_SHARE and all(each.rule != _OPEN_INPUT for each in errors):
+    if finder.refused and share < USEFUL_SHARE and not any(each.rule.startswith(_OPEN_INPUT) for each in errors):
         message = (
             "A blocker sits so early that a cut is useless as a cure: "
             f"only {share:.0%} of the arithmetic would stay on the device."
@@ -85,9 +94,31 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
     return report
 
 
+def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding]) -> list[DeviceFinding]:
+    """The blockers that the reader's errors hide: what the device will refuse once it can read the file."""
+    if not target.reads_modern_ir or (model.is_legacy and min(target.ir_versions) < FIRST_MODERN_VERSION):
+        return []
+    try:
+        modern = modernised(model)[0] if model.is_legacy else model
+        converted = downgrade_for(modern, target.facts, target.opset).model if target.opset else modern
+    except (IrkitError, Undetermined):  # as without the .bin
+        message = "The model could not be converted on trial, so the errors of the reader may hide further blockers."
+        return [DeviceFinding("after-conversion", "note", None, message, "Convert it, and check the result.")]
+    unread = {each.layer_id for each in judged if each.rule in _UNREAD}
+    hidden = {layer.name: layer.id for layer in model.layers if model.is_legacy or layer.id in unread}
+    found = []
+    for finding in device_findings(converted, target):
+        if finding.severity == "error" and finding.rule not in _UNREAD and finding.layer_id is not None:
+            name = converted.layer(finding.layer_id).name_in_file
+            if name in hidden:
+                message = f"After conversion: {finding.message}"
+                found.append(replace(finding, layer=name, layer_id=hidden[name], message=message))
+    return list({(each.rule, each.layer, each.message): each for each in found}.values())
+
+
 def _with_open_axes(model: Model, finding: DeviceFinding) -> DeviceFinding:
     """A finding about a dynamic input gains its open axes, and one command that settles all such inputs."""
-    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule == _OPEN_INPUT else {}
+    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule.startswith(_OPEN_INPUT) else {}
     if finding.layer_id not in dynamic:
         return finding
     command = shell_command(["irkit", "reshape", *model_words(model), *input_shape_argument(model), "-o", "static.xml"])
@@ -103,7 +134,7 @@ def _is_a_sound_graph(model: Model) -> bool:
 def _fit_would_help(model: Model, target: Target, errors: list[DeviceFinding]) -> bool:
     # Nothing turns IR v10 into a legacy file, or one legacy version into another.
     writable = model.ir_version in target.ir_versions or target.reads_modern_ir
-    return writable and not any(each.rule in _BEYOND_FIT for each in errors)
+    return writable and not any(each.rule.startswith(_BEYOND_FIT) for each in errors)
 
 
 def _release_notes(target: Target) -> list[Finding]:
