@@ -15,6 +15,8 @@ from irkit.ops.traits import Family
 from irkit.text import counted
 
 _PREPROCESSING = ("mean_values", "mean_file", "scale", "scale_values", "reverse_input_channels")
+FOLDED_SECTION = "folded_preprocessing"
+"""Where irkit records what it has folded in."""
 _RESIZING = ("resize_type", "pad_value")
 _UNSET = ("", "()", "[]", "{}", "none", "false", "no")
 
@@ -52,13 +54,15 @@ def producer(model: Model) -> str | None:
 
 
 def recorded_preprocessing(model: Model) -> list[Preprocessing]:
-    """The converter's options, the hints that an exporter left for applications, and a legacy <pre-process>."""
+    """The converter's options and irkit's, an exporter's hints for applications, and a legacy <pre-process>."""
     found = []
     for section in _elements(model, "cli_parameters", "conversion_parameters", "model_info"):
         applied_by, names = (
             ("caller", _PREPROCESSING + _RESIZING) if section.tag == "model_info" else ("graph", _PREPROCESSING)
         )
         found += [Preprocessing(e.tag, _value(e), applied_by) for e in section.children if e.tag in names and _value(e)]
+    for section in _elements(model, FOLDED_SECTION):
+        found += [Preprocessing(step.tag, _value(step), "graph") for step in section.children]
     if recorded := find_element(model.extras, "pre-process"):
         for tag, applied_by in (("mean", "graph"), ("scale", "nobody")):
             values = [each.attributes.get("value") for channel in recorded.children for each in channel.find_all(tag)]
@@ -66,6 +70,12 @@ def recorded_preprocessing(model: Model) -> list[Preprocessing]:
                 text = "an image in the .bin" if None in values else f"[{','.join(filter(None, values))}]"
                 found.append(Preprocessing(f"pre-process {tag}", text, applied_by))
     return list(dict.fromkeys(found))
+
+
+def takes_raw_pixels(model: Model) -> bool:
+    """Whether the file records that its graph subtracts a mean or divides by a scale."""
+    steps = (step.name for step in recorded_preprocessing(model) if step.applied_by == "graph")
+    return any("mean" in name or "scale" in name for name in steps)
 
 
 def stored_precision(graph: Model, layer: Layer, blob: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from irkit.analysis.facts import takes_raw_pixels
 from irkit.checker.profiles import resolve_target
 from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.converting import strip_option
@@ -92,5 +93,5 @@ def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:
         if commands := blob_commands(plan, place, folder):
             yield f"To make a .blob of part {place + 1}{', either of' if len(commands) > 1 else ''}:"
             yield from (f"  {each}" for each in commands.values())
-            if takes_bytes(plan, place):
+            if takes_bytes(plan, place) and not takes_raw_pixels(plan.parts[place].model):
                 yield "  U8 feeds pixels as 0 to 255. If the model expects them scaled, run `irkit preprocess` first."

@@ -15,7 +15,7 @@ from irkit.editing.arguments import numbers
 from irkit.editing.dialect import NewLayer, Operand
 from irkit.editing.draft import Draft, explained
 from irkit.errors import InputError
-from irkit.ir.element_types import element_type_of, find_element_type
+from irkit.ir.element_types import named_element_type
 from irkit.ir.graph import ancestors, consumers
 from irkit.ir.model import MOST_DIMENSIONS, Layer, Model, Ref, Shape, Tensor
 from irkit.ir.names import Names, own_layer
@@ -73,7 +73,7 @@ class Edit:
         """A new input. A size of -1 or None is dynamic."""
         self._require_free(name)
         with self._draft.adding():
-            ref = self._draft.dialect.input(name, _shape(shape), _dtype(dtype))
+            ref = self._draft.dialect.input(name, _shape(shape), named_element_type(dtype).dtype)
         return self._named(ref)
 
     def add(
@@ -212,12 +212,3 @@ def _shape(sizes: Any) -> Shape:
     if not is_sound or len(shape) > MOST_DIMENSIONS:
         raise InputError(f"A shape is a list of positive sizes, with -1 for a dynamic one, not {sizes!r}.")
     return tuple(map(int, shape))
-
-
-def _dtype(dtype: Any) -> np.dtype:
-    """IR's spellings come first: to NumPy, "u8" has eight bytes."""
-    kind = find_element_type(dtype) if isinstance(dtype, str) else None
-    try:
-        return (kind or element_type_of(dtype)).dtype
-    except TypeError:
-        raise InputError(f"{dtype!r} is not an element type.") from None

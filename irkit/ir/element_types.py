@@ -1,11 +1,12 @@
 """The element types of IR, under both spellings (`f16`, `FP16`), and how their bytes decode."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from irkit.errors import UnsupportedError
+from irkit.errors import InputError, UnsupportedError
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,14 @@ SMALLEST_NORMAL_HALF = 2.0**-14
 LARGEST_HALF = float(np.finfo(np.float16).max)
 EXACT_HALF_INTEGERS = 2048
 """FP16 holds every whole number up to this one."""
+
+
+def named_element_type(name: Any) -> ElementType:
+    """A user's word for a type. IR's spellings come first: to NumPy, "u8" has eight bytes."""
+    try:
+        return (find_element_type(name) if isinstance(name, str) else None) or element_type_of(name)
+    except TypeError:
+        raise InputError(f"{name!r} is not an element type.") from None
 
 
 def element_type_of(dtype: DTypeLike) -> ElementType:

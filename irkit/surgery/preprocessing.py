@@ -1,11 +1,14 @@
-"""Moves an application's mean, scale and channel order into the model."""
+"""Moves an application's mean, scale, channel order, layout and element type into the model."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from irkit.errors import InputError, UnsupportedError
-from irkit.ir.graph import consumers
+from irkit.ir.element_types import compute_dtype, named_element_type
+from irkit.ir.graph import consumers, running_order
 from irkit.ir.model import Model, Ref
 from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.preprocess import channel_means, preprocessed_input
@@ -14,6 +17,8 @@ from irkit.media.preprocessing import PerInput, Preprocessing, plan_preprocessin
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing
 from irkit.surgery.boundaries import move_to_end
+from irkit.surgery.folding_record import folded, record, repeats
+from irkit.surgery.intake import Intake, add_intake, plan_intake
 from irkit.verify.proof import Arrays, Verification, inputs_for, run_model, verify
 from irkit.verify.tolerances import EXACT
 
@@ -24,28 +29,58 @@ def fold_preprocessing(
     mean_values: PerInput = None,
     scale_values: PerInput = None,
     reverse_input_channels: bool = False,
+    layout: str | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Model:
     """A model that reverses the channels, subtracts the mean and divides by the scale itself, in that order.
 
     Each value is one number, one for each channel, or a mapping of those by input name.
     Without a name it applies to the inputs that can hold an image, or to all if none can.
+    With `layout="NHWC"` and `dtype="u8"`, the model takes its images as a camera gives them.
     """
     model = as_model(model)
-    return fold(model, plan_preprocessing(model, mean_values, scale_values, reverse_input_channels))
+    steps = plan_preprocessing(model, mean_values, scale_values, reverse_input_channels)
+    intakes = plan_intake(model, layout, dtype)
+    for text in folding_notes(model, steps, intakes, layout, dtype):
+        warnings.warn(text, stacklevel=2)
+    return fold(model, steps, intakes)
 
 
-def fold(model: Model, steps: Sequence[Preprocessing]) -> Model:
-    if not steps:
-        raise InputError("Nothing to fold: give mean_values, scale_values or reverse_input_channels.")
+def folding_notes(
+    model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake], layout: str | None, dtype: object
+) -> list[str]:
+    """What the user should know before a step is folded in for the second time. Asking for nothing is an error."""
+    if not steps and layout is None and dtype is None:
+        raise InputError("Nothing to fold: give mean_values, scale_values, reverse_input_channels, a layout or a type.")
+    notes = list(repeats(model, list(folded(steps, []))))
+    if layout is not None and not any(each.layout for each in intakes):
+        notes.append(f"The model already takes {layout.upper()}.")
+    if dtype is not None and not any(each.kind for each in intakes):
+        notes.append(f"The model already takes {named_element_type(dtype).name}.")
+    return notes
+
+
+def fold(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]) -> Model:
     made = model.copy()
     builder, readers = LegacyBuilder(made) if made.is_legacy else Builder(made), consumers(made)
-    for step in steps:
+    for step in [*steps, *_steps_for_old_mean(model, steps, intakes)]:
         builder.start(made.layer(step.input.ref.layer))
         ref = _add_legacy(builder, step) if isinstance(builder, LegacyBuilder) else _add_modern(builder, step)
         for reader, position in readers[step.input.ref]:
             reader.inputs[position].source = ref
-    move_to_end(made, [layer for layer in made.layers if layer.id in model and not layer.is_input])
+    for intake in intakes:
+        add_intake(builder, intake)
+    new = [layer for layer in running_order(made) if layer.id not in model]
+    move_to_end(made, [*new, *(layer for layer in made.layers if layer.id in model and not layer.is_input)])
+    record(made, list(folded(steps, intakes)))
     return made
+
+
+def _steps_for_old_mean(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]) -> list[Preprocessing]:
+    """A step that does nothing itself still turns <pre-process> into layers, which a new layout needs."""
+    moved = [each.input for each in intakes if each.layout and each.input.name == preprocessed_input(model)]
+    handled = [step.input for step in steps]
+    return [Preprocessing(each, 1, False, np.zeros(1), np.ones(1)) for each in moved if each not in handled]
 
 
 def _add_modern(builder: Builder, step: Preprocessing) -> Ref:
@@ -91,13 +126,29 @@ def _take_old_mean(model: Model, step: Preprocessing) -> np.ndarray:
 
 
 def verify_folding(
-    before: Model, after: Model, steps: Sequence[Preprocessing], inputs: Arrays | None, *, tolerance: float = EXACT
+    before: Model,
+    after: Model,
+    steps: Sequence[Preprocessing],
+    intakes: Sequence[Intake],
+    inputs: Arrays | None,
+    *,
+    tolerance: float = EXACT,
 ) -> Verification:
     """The new model on raw data, against the old one on the same data preprocessed by NumPy."""
-    raw = inputs_for(before, inputs)
-    if inputs is None:  # around the mean and as wide as the scale, as real data would be
-        for step in steps:
-            spread = raw[step.input.name] * step.spread(step.scale) + step.spread(step.mean)
-            raw[step.input.name] = spread.astype(raw[step.input.name].dtype)
-    prepared = raw | {step.input.name: step(raw[step.input.name]) for step in steps}
+    raw = inputs_for(after, inputs)
+    prepared = dict(raw)
+    for intake in intakes:
+        name = intake.input.name
+        if intake.kind and (inputs is not None or intake.kind.dtype.kind == "f"):
+            raw[name] = raw[name].astype(intake.kind.dtype)
+        elif intake.kind:
+            raw[name] = np.random.default_rng(0).integers(0, 256, raw[name].shape, np.uint8)
+        prepared[name] = raw[name].transpose(intake.axes_back).astype(compute_dtype(intake.input.dtype))
+    changed = {each.input.name for each in intakes}
+    for step in steps:
+        name = step.input.name
+        if inputs is None and name not in changed:  # around the mean and as wide as the scale, as real data would be
+            spread = raw[name] * step.spread(step.scale) + step.spread(step.mean)
+            prepared[name] = raw[name] = spread.astype(raw[name].dtype)
+        prepared[name] = step(prepared[name])
     return verify(before, lambda _: run_model(after, raw), prepared, tolerance=tolerance)
