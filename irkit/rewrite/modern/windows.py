@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from irkit.ir.model import Ref
+from irkit.ops.base import Op
 from irkit.ops.definitions.convolutions import ConvolutionBackpropData, Filter
 from irkit.ops.definitions.interpolate import Interpolate, Taps
 from irkit.ops.definitions.pooling import AdaptivePool, AvgPool, Pool
@@ -138,6 +139,14 @@ def group_by_group(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) -> Re
         return g.add("ConvolutionBackpropData", channels, own, *size, **attributes)
 
     return g.concat([one(group) for group in range(groups)], 1)
+
+
+@equivalent("DeformableConvolution")
+def mask_of_ones(g: Patch, op: Op, x: Ref, offsets: Ref, weights: Ref, *mask: Ref) -> list[Ref]:
+    """The NPU has only the form with a mask."""
+    only_if(op.version == 8 and not mask)
+    batch, pairs, *space = g.static_shape(offsets)
+    return g.restate(op, 8, [x, offsets, weights, g.const(np.ones((batch, pairs // 2, *space)), g.dtype(x))])
 
 
 @older("Interpolate")
