@@ -23,13 +23,15 @@ class WatchedAttributes(Attributes):
     def __init__(self, present: Mapping[str, str], changes: Mapping[str, str | None]) -> None:
         super().__init__(present)
         self.given, self.asked = set[str](), set[str]()
+        self.defaults: dict[str, object] = {}
+        """What the definition took for the single values that were absent."""
         for keyword, text in changes.items():
-            name = hyphenated if (hyphenated := keyword.replace("_", "-")) in present else keyword
-            if text is None:
-                self.pop(name, None)
-            else:
-                self[name] = text
-                self.given.add(name)
+            for name in {keyword, keyword.replace("_", "-")} & present.keys() or [keyword]:
+                if text is None:
+                    self.pop(name, None)
+                else:
+                    self[name] = text
+                    self.given.add(name)
 
     def _note(self, name: str) -> None:
         keyword = name.replace("-", "_")
@@ -44,6 +46,11 @@ class WatchedAttributes(Attributes):
 
     def __contains__(self, name: object) -> bool:
         return self.get(str(name)) is not None
+
+    def _read(self, name: str, default: Any, *how: Any, **options: Any) -> Any:
+        if name not in self and isinstance(default, (Real, str)) and default != "":
+            self.defaults[name] = default
+        return super()._read(name, default, *how, **options)
 
     def require_known(self, also: Iterable[str]) -> None:
         known = self.asked | set(also) | set(_IGNORED_UNDER_AUTO_PAD if "auto_pad" in self.asked else ())

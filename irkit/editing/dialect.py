@@ -66,13 +66,13 @@ class Dialect(ABC):
         self.infer(layer)
 
     @contextmanager
-    def watching(self, layer: Layer, changes: Mapping[str, object]) -> Iterator[None]:
+    def watching(self, layer: Layer, changes: Mapping[str, object]) -> Iterator[WatchedAttributes]:
         """Gives the layer these attributes, and refuses one that its definition has not read by the end."""
         usual = {name for each in self.model.layers if each.kind == layer.kind for name in each.attributes}
         watched = WatchedAttributes(layer.attributes, attribute_texts(changes, is_legacy=self.model.is_legacy))
         layer.attributes = watched
         try:
-            yield
+            yield watched
         finally:
             layer.attributes = Attributes(watched)
         if traits_of(self.model, layer) is not Traits:  # an unknown layer may have any

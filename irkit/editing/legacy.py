@@ -15,6 +15,7 @@ from irkit.legacy.base import WEIGHT_NAMES, BlobSizeError, LegacyLayer
 from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.layers.elementwise import Eltwise
 from irkit.legacy.layers.normalising import SoftMax
+from irkit.legacy.layers.slicing import Split
 from irkit.legacy.shapes import compare_with_ports, infer_layer
 from irkit.legacy.table import LEGACY_LAYERS, find_legacy, make_legacy
 from irkit.ops.base import Undetermined
@@ -100,6 +101,8 @@ class LegacyDialect(Dialect):
     def _open_ports(self, layer: Layer) -> None:
         """Replaces the one provisional port of a new layer."""
         legacy = make_legacy(self.model, layer)
+        if isinstance(legacy, Split):  # only its ports say where it divides
+            raise unknown_shapes()
         try:
             found = legacy.infer(*legacy.inputs)
         except Undetermined:

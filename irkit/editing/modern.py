@@ -1,10 +1,10 @@
 """Edits of IR v10 and v11."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from irkit.editing.arguments import converted
+from irkit.editing.arguments import WatchedAttributes, converted
 from irkit.editing.dialect import Dialect, NewLayer, Operand, unknown_shapes
 from irkit.errors import InputError, IrkitError, unknown_name
 from irkit.ir.attributes import Attributes
@@ -31,6 +31,7 @@ _FIRST_OPSET_WITH = {
     "stable": 11,
     "reduction": 12,
 }
+_NEUTRAL_WINDOW = {"dilations": 1, "pads_begin": 0, "pads_end": 0}
 
 
 class ModernDialect(Dialect):
@@ -71,8 +72,9 @@ class ModernDialect(Dialect):
         for opset in self._opsets(entry, new):
             layer = self.builder.layer(entry.type, inputs, opset, Attributes(), new.name)
             try:
-                with self.watching(layer, self._attributes(entry, layer, new.attributes)):
+                with self.watching(layer, self._attributes(entry, layer, new.attributes)) as watched:
                     outputs = self._outputs(layer, new.output_shapes)
+                layer.attributes.update(_implied(entry, opset, watched))
                 drafts.append((layer, outputs))
             except IrkitError as error:
                 errors.append(error)
@@ -89,8 +91,7 @@ class ModernDialect(Dialect):
             if not isinstance(new.opset, int) or new.opset < entry.versions[0]:
                 raise InputError(f"{entry.type} exists from opset {entry.versions[0]} on, not in {new.opset!r}.")
             return [new.opset]
-        first = max((_FIRST_OPSET_WITH.get(name, 1) for name in new.attributes), default=1)
-        versions = [each for each in entry.versions if each >= first] or entry.versions
+        versions = _versions_with(entry, new.attributes)
         return sorted(versions, key=lambda each: -each if each <= self._safe_opset else each)
 
     def _inputs(self, entry: type[Op], operands: Sequence[Operand]) -> list[Ref]:
@@ -123,10 +124,9 @@ class ModernDialect(Dialect):
         return [Fact(shape, dtype) for shape, dtype in zip(stated, types, strict=False)]
 
     def set(self, layer: Layer, attributes: Mapping[str, object]) -> None:
-        if entry := find_op(layer):
-            first = max((_FIRST_OPSET_WITH.get(name, 1) for name in attributes), default=1)
-            if first > (layer.opset or 1) and (later := [each for each in entry.versions if each >= first]):
-                layer.version = f"opset{later[0]}"
+        entry = find_op(layer)
+        if entry and (first := _versions_with(entry, attributes)[0]) > max(layer.opset or 1, entry.versions[0]):
+            layer.version = f"opset{first}"
         super().set(layer, self._attributes(entry, layer, attributes))
 
     def infer(self, layer: Layer) -> bool:
@@ -143,3 +143,19 @@ class ModernDialect(Dialect):
             infer_bodies(layer)
         is_constant = any(inference.facts[ref].has_value for ref in layer.refs)
         return is_constant or before != [(port.shape, port.precision) for port in layer.outputs]
+
+
+def _versions_with(entry: type[Op], attributes: Iterable[str]) -> Sequence[int]:
+    """The versions of the op that have these attributes."""
+    first = max((_FIRST_OPSET_WITH.get(name, 1) for name in attributes), default=1)
+    return [each for each in entry.versions if each >= first] or entry.versions
+
+
+def _implied(entry: type[Op], opset: int, watched: WatchedAttributes) -> Attributes:
+    """The defaults, to be written out. Old readers demand some, and leave others, such as MatMul's flags, unset."""
+    axes = len(watched.integers("strides", ()))
+    window = {name: [value] * axes for name, value in _NEUTRAL_WINDOW.items() if axes and name in watched.asked}
+    absent = {name: value for name, value in (watched.defaults | window).items() if name not in watched}
+    if "auto_broadcast" in absent:  # its axis belongs to another mode
+        absent = {name: value for name, value in absent.items() if not name.endswith("axis")}
+    return Attributes.of(**{name: value for name, value in absent.items() if _versions_with(entry, [name])[0] <= opset})

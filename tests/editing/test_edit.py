@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import irkit
-from tests.support import SAMPLES, needs_oracles
+from tests.conversion.old_engines import run_on
+from tests.support import SAMPLES, needs_corpus, needs_oracles
 from tests.surgery.models import Net, assert_close, every_version, in_version, names, on_vendor_engine, random_feed, run
 
 engines = pytest.mark.parametrize("version", [pytest.param(5, marks=needs_oracles), 10, 11])
@@ -99,6 +100,28 @@ def test_legacy_layers_with_weights_are_added(version, result):
     edit.set_outputs(edit.add("FullyConnected", mixed, weights=matrix, biases=np.ones(3), name="dense"))
     wanted = np.einsum("oi,ihw->ohw", filters[..., 0, 0], inner("last")[0, :, ::2, ::2]) + np.reshape([1, 2], (2, 1, 1))
     assert_close(result(edit.finish())["dense"], wanted.reshape(1, 24) @ matrix.T + 1)
+
+
+@needs_corpus
+@needs_oracles
+def test_the_defaults_are_written_out_for_old_readers(tmp_path):
+    edit, matrix = irkit.edit(chain(10)), RANDOM.normal(size=(4, 4))
+    pooled = edit.add(
+        "MaxPool", edit.add("Convolution", "last", np.ones((1, 5, 1, 1)), strides=(1, 2)), kernel=(1, 1), strides=(2, 1)
+    )
+    edit.set_outputs(edit.add("MatMul", pooled, matrix, name="y"))
+    edit.finish().save(path := tmp_path / "model.xml")
+    wanted = inner("last").sum(1, keepdims=True)[..., ::2, ::2] @ matrix
+    assert_close(run_on("2021.4", path, random_feed(chain(5)))["y"], wanted)
+    assert edit.finish().find("y")[0].attributes == {"transpose_a": "false", "transpose_b": "false"}
+
+
+def test_a_legacy_split_needs_its_shapes():
+    edit = irkit.edit(chain(5))
+    with pytest.raises(irkit.IrkitError, match="output_shapes"):
+        edit.add("Split", "relu", axis=1)
+    edit.set_outputs(edit.add("Split", "relu", axis=1, output_shapes=[(1, 1, 6, 8), (1, 3, 6, 8)]))
+    np.testing.assert_array_equal(run(edit.finish(), random_feed(chain(5)))[1], inner("relu")[:, 1:])
 
 
 def test_a_model_is_built_from_nothing(tmp_path):

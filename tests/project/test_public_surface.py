@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import irkit
+from irkit import inference_engine
 from irkit.cli import COMMANDS, main
 from tests.project.segmenter import MODEL, PIXELS
 from tests.support import ROOT
@@ -24,6 +25,9 @@ def surface():
     for name in irkit.__all__:
         value = getattr(irkit, name)
         lines.append(f"class irkit.{name}" if inspect.isclass(value) else f"irkit.{name}{signature(value)}")
+    lines += [f"irkit.inference_engine.{name}" for name in inference_engine.__all__]
+    methods = ((name, method) for name, method in vars(type(irkit.edit())).items() if not name.startswith("_"))
+    lines += [f"edit.{name}{signature(method)}" for name, method in methods]
     for name in sorted(COMMANDS):
         options = [each for each in main.get_command(None, name).params if each.param_type_name == "option"]
         lines.append(f"irkit {name} " + " ".join(sorted(flag for each in options for flag in each.opts)))
