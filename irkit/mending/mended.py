@@ -39,6 +39,7 @@ class Mended:
         if kept := self.kept_in_fp32:
             more = f" and {len(kept) - _NAMED} more" if len(kept) > _NAMED else ""
             yield f"No scale cures {', '.join(map(repr, kept[:_NAMED]))}{more}: marked to stay in FP32."
+            yield f"{self.share_in_fp16:.0%} of the FLOPs stay in FP16."
             yield self._meaning_of_marks(target)
         if not self.is_changed:
             yield "Nothing needed mending."

@@ -51,8 +51,9 @@ class Streams:
             self._squared.update(filter(None, (rules.data(layer, slot) for slot in rule.squared)))
             made = [] if rule.normalises else [ref for ref in layer.refs if ref in self._ties]
             for term in rule.terms:
-                data = [(ref, power) for slot, power in term.items() if (ref := rules.data(layer, slot)) in self._ties]
-                self._divisors.update(ref for ref, power in data if ref and power < 1)
+                data = [(ref, power) for slot, power in term.items() if (ref := rules.data(layer, slot))]
+                data = [(ref, power) for ref, power in data if ref in self._ties]
+                self._divisors.update(ref for ref, power in data if power < 1)
                 if data and all(power < 0 for _, power in data):
                     self._divisors.update(made)
                 if list(term.values()) == [1]:

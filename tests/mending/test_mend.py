@@ -8,7 +8,7 @@ from irkit.errors import InputError
 from irkit.ir.precise import is_precise
 from tests.diagnosis.models import SHAPE, finish, overflowing, ramp, start, times, underflowing
 from tests.legacy.building import OneLayer, run_on_old_engine
-from tests.support import CORPUS, needs_corpus, needs_oracles
+from tests.support import CORPUS, SAMPLES, needs_corpus, needs_oracles
 
 X = np.random.default_rng(0).normal(size=SHAPE).astype(np.float32)
 
@@ -187,3 +187,13 @@ def test_the_corpus_models_run_wholly_in_fp16(case):
     made = irkit.mend(CORPUS / case / "model.xml", [feed])
     assert not marked(made)
     np.testing.assert_allclose(irkit.run(made, feed, "fp16")[0], wanted, atol=0.03 * np.abs(wanted).max())
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_legacy_model_is_mended_in_its_own_version(precision):
+    model = irkit.cut(irkit.convert(SAMPLES / "segmenter.xml", precision=precision), outputs=["scores", "conv2"])
+    x = np.random.default_rng(0).uniform(0, 3e4, model.inputs[0].shape).astype(np.float32)
+    made = irkit.mend(model, [x])
+    assert made.is_legacy and made.outputs == model.outputs and len(made.layers) > len(model.layers)
+    assert irkit.compare(made, x, against=model, rtol=1e-5, backend="reference").ok
+    assert irkit.compare(made, x, "fp16", against=model, backend="reference").ok
