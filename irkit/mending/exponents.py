@@ -26,6 +26,7 @@ _NEW_CONSTANT = 1
 _NEW_LAYER = 4
 _LEAVING_THE_STREAM = 6
 _BIT_OUTSIDE_THE_WINDOW = 16
+_ROUNDING = 200
 _OVERFLOW = 1000
 _BIT_MOVED = 0.001  # only breaks ties
 
@@ -85,6 +86,7 @@ class _Chooser:
         # A bias, a bound or an epsilon goes with its sum, whatever its own size. A factor needs all its digits.
         is_factor = len(term) > 1 or term[slot] < 0
         costs = _moving(0, _NEW_CONSTANT) + (_outside(measured.window(), measured.peak) if is_factor else 0)
+        costs = costs + _ROUNDING * is_factor * (self._rules.least_exact_exponent(layer, slot) > _EXPONENTS)
         can_be_stored = max(exponent_below(measured.peak, LARGEST_HALF), 0) >= _EXPONENTS
         return np.where(can_be_stored, costs, np.inf)
 

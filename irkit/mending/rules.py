@@ -1,11 +1,13 @@
 """The scaling rule of each layer of a model, cut down to the slots that the layer has."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from irkit.analysis.dataflow import Dataflow, is_float
+from irkit.ir.element_types import F16
 from irkit.ir.model import Layer, Ref
 from irkit.ir.precise import is_precise
 from irkit.mending.ranges import Range
@@ -49,6 +51,18 @@ class Rules:
             return Range.of(values) if values.dtype.kind == "f" else None
         with np.errstate(over="ignore"):
             return Range.of(np.array(layer.attributes.number(slot)))
+
+    def least_exact_exponent(self, layer: Layer, slot: Slot) -> float:
+        """Below this, the FP16 constants of a legacy file lose digits. Other files can keep them."""
+        if ref := operand(layer, slot):
+            layer, slot = self.model.layer(ref.layer), "custom"
+        if not (self.model.is_legacy and isinstance(slot, str) and slot in layer.blobs):
+            return -math.inf
+        if self.model.blob_type(layer, slot) != F16:
+            return -math.inf
+        values = layer.blobs[slot].values(F16).astype(np.float64)
+        bits = int(np.bitwise_or.reduce(np.abs(values[np.isfinite(values)] * 2**24).astype(np.int64)))
+        return 1 - (bits & -bits).bit_length() if bits else -math.inf  # minus the zeros at the end of all of them
 
     def _rule(self, layer: Layer) -> Scaling | None:
         traits = self.flow.traits[layer.id]

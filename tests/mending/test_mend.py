@@ -6,9 +6,10 @@ import pytest
 import irkit
 from irkit.errors import InputError
 from irkit.ir.precise import is_precise
+from irkit.legacy.builder import LegacyBuilder
 from tests.diagnosis.models import SHAPE, finish, overflowing, ramp, start, times, underflowing
 from tests.legacy.building import OneLayer, run_on_old_engine
-from tests.support import CORPUS, SAMPLES, needs_corpus, needs_oracles
+from tests.support import CORPUS, needs_corpus, needs_oracles
 
 X = np.random.default_rng(0).normal(size=SHAPE).astype(np.float32)
 
@@ -189,11 +190,17 @@ def test_the_corpus_models_run_wholly_in_fp16(case):
     np.testing.assert_allclose(irkit.run(made, feed, "fp16")[0], wanted, atol=0.03 * np.abs(wanted).max())
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_a_legacy_model_is_mended_in_its_own_version(precision):
-    model = irkit.cut(irkit.convert(SAMPLES / "segmenter.xml", precision=precision), outputs=["scores", "conv2"])
-    x = np.random.default_rng(0).uniform(0, 3e4, model.inputs[0].shape).astype(np.float32)
-    made = irkit.mend(model, [x])
-    assert made.is_legacy and made.outputs == model.outputs and len(made.layers) > len(model.layers)
-    assert irkit.compare(made, x, against=model, rtol=1e-5, backend="reference").ok
-    assert irkit.compare(made, x, "fp16", against=model, backend="reference").ok
+@pytest.mark.parametrize("precision", ["FP32", "FP16"])
+def test_a_legacy_model_is_mended_exactly_in_its_own_version(precision, tmp_path):
+    faint_and_large = np.array([3e-7, 700, 900, 800] * 2)
+    layer = OneLayer(
+        "Convolution", [SHAPE], {"kernel": (1, 1), "output": 2}, {"weights": faint_and_large}, precision=precision
+    )
+    model = irkit.load(layer.write(tmp_path)[0])
+    builder = LegacyBuilder(model)
+    builder.like = model.outputs[0].ref
+    builder.power(builder.like, scale=2**-8)
+    made, only_faint = irkit.mend(model, [100 * X]), X * np.float32([1, 0, 0, 0])[:, None, None]
+    assert made.is_legacy and not marked(made)
+    assert half_error(model, model, 100 * X) > 0.03 > half_error(made, model, 100 * X)
+    np.testing.assert_array_equal(*(irkit.run(each, only_faint, backend="reference")[0] for each in (model, made)))
