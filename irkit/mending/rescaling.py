@@ -60,7 +60,7 @@ class _Rescaler:
     def _scale_blob(self, layer: Layer, name: str, exponent: int) -> None:
         old = layer.blobs[name]
         values = _shifted(old.decoded(self._model.blob_type(layer, name)), exponent)
-        layer.blobs[name] = replace(Blob.of(values), precision=old.precision)
+        layer.blobs[name] = replace(old, source=Blob.of(values).source, offset=0)
 
     def _add_operand(self, layer: Layer, value: float) -> None:
         assert isinstance(self._builder, Builder)

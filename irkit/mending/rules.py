@@ -60,7 +60,7 @@ class Rules:
             return -math.inf
         if self.model.blob_type(layer, slot) != F16:
             return -math.inf
-        values = layer.blobs[slot].values(F16).astype(np.float64)
+        values = layer.blobs[slot].decoded(F16).astype(np.float64)
         bits = int(np.bitwise_or.reduce(np.abs(values[np.isfinite(values)] * 2**24).astype(np.int64)))
         return 1 - (bits & -bits).bit_length() if bits else -math.inf  # minus the zeros at the end of all of them
 
