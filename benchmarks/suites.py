@@ -14,6 +14,7 @@ import irkit
 from benchmarks.networks import NETWORKS, Shape, resnet50_convolutions, written
 from benchmarks.trial import Trial
 from irkit.analysis.cost import layer_flops
+from irkit.analysis.facts import quantizers
 from irkit.kernels.processor import processor
 from irkit.runtime.measuring import peak_flops
 
@@ -44,8 +45,12 @@ def _require_agreement(trials: Sequence[Trial], results: Sequence[dict[str, Any]
     """All but a few values, since a near tie may flip a label or reorder two boxes."""
     ours = np.array(results[0]["values"])
     for trial, result in zip(trials[1:], results[1:], strict=True):
-        # OpenVINO's defaults round a decoder's cache and the operands of compressed weights to 8 bits.
-        if not trial.job and (trial.xml, trial.precision) == (trials[0].xml, trials[0].precision):
+        # OpenVINO's defaults round a decoder's cache and the operands of compressed weights to 8 bits, and its
+        # integer kernels may saturate.
+        if not (trial.job or trial.is_quantised) and (trial.xml, trial.precision) == (
+            trials[0].xml,
+            trials[0].precision,
+        ):
             theirs = np.array(result["values"])
             if np.mean(np.abs(ours - theirs) <= 1e-3 * np.abs(theirs).max()) < 0.98:
                 sys.exit(f"irkit and {trial.engine} disagree on {trial.xml}.")
@@ -167,8 +172,7 @@ def models(bench: Bench) -> Rows:
     ratios = []
     for path in bench.models:
         model, name = irkit.load(path), _name(path)
-        is_quantised = any("quantize" in layer.type.lower() for layer in model.layers)
-        if is_quantised or any(-1 in port.shape for port in model.inputs):
+        if quantizers(model) or any(-1 in port.shape for port in model.inputs):
             continue
         if model.is_legacy:
             irkit.convert(model, ir_version=11).save(path := bench.folder / f"{name}.xml")
@@ -177,6 +181,23 @@ def models(bench: Bench) -> Rows:
         yield name, _milliseconds(ours), _milliseconds(theirs), f"{ratios[-1]:.2f}"
     if ratios:
         yield "**geometric mean**", "", "", _mean(ratios)
+
+
+def quantised(bench: Bench) -> Rows:
+    """The static ones among `--models` that OpenVINO reads and runs on its own integer kernels."""
+    yield "Model", "Threads", "irkit, ms", "OpenVINO, ms", "Ratio", "Peak memory, ratio"
+    for threads in (1, 2):
+        ratios = []
+        for path in bench.models:
+            model = irkit.load(path)
+            if quantizers(model) and not model.is_legacy and all(-1 not in port.shape for port in model.inputs):
+                trials = [Trial(engine, str(path), threads, is_quantised=True) for engine in ENGINES[:2]]
+                ours, theirs = bench.race(trials)
+                ratios.append(ours["run"] / theirs["run"])
+                times, memory = map(_milliseconds, (ours, theirs)), ours["peak"] / theirs["peak"]
+                yield _name(path), str(threads), *times, f"{ratios[-1]:.2f}", f"{memory:.2f}"
+        if ratios:
+            yield "**geometric mean**", str(threads), "", "", _mean(ratios), ""
 
 
 def text(bench: Bench) -> Rows:
@@ -200,4 +221,4 @@ def _name(path: Path) -> str:
     return path.parent.name if path.stem.endswith("model") else path.stem
 
 
-SUITES = {suite.__name__: suite for suite in (networks, modes, start, scaling, convolutions, models, text)}
+SUITES = {suite.__name__: suite for suite in (networks, modes, start, scaling, convolutions, models, quantised, text)}

@@ -7,7 +7,7 @@ from typing import Any
 from irkit.kernels.records import Map
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.functions import FUNCTIONS, round_to_half
-from irkit.kernels.source.llvm import LANES, lanewise, load, local_floats, place, repeat, step, store
+from irkit.kernels.source.llvm import LANES, lanewise, load, local_floats, opaque, place, repeat, step, store
 
 
 @inline
@@ -20,6 +20,12 @@ def _row(operand: Any, spare: Any, i: int, j: int, k: int) -> Any:
     return row
 
 
+@inline
+def _mask(operand: Any) -> int:
+    """All ones if the operand moves along the run, and else 0."""
+    return 0 if step(operand, 3) == 0 else -1
+
+
 def map_values(name: str) -> Callable[[Map], None]:
     arity = len(inspect.signature(FUNCTIONS[name]).parameters)
     apply = lanewise(lambda *operands: FUNCTIONS[name](*operands[:arity]))
@@ -27,10 +33,11 @@ def map_values(name: str) -> Callable[[Map], None]:
 
     def kernel(call: Map) -> None:
         spare = local_floats(call, spare_size)
-        x_step = step(call.x, 3)
-        a_step, b_step = step(call.a, 3) if arity > 1 else 0, step(call.b, 3) if arity > 2 else 0
-        c_step, d_step = step(call.c, 3) if arity > 3 else 0, step(call.d, 3) if arity > 4 else 0
-        e_step = step(call.e, 3) if arity > 5 else 0
+        x_mask = _mask(call.x)
+        a_mask, b_mask = _mask(call.a) if arity > 1 else 0, _mask(call.b) if arity > 2 else 0
+        c_mask, d_mask = _mask(call.c) if arity > 3 else 0, _mask(call.d) if arity > 4 else 0
+        e_mask, half, run = _mask(call.e) if arity > 5 else 0, call.half, call.run
+        only_x_moves = arity > 1 and x_mask != 0 and not (a_mask | b_mask | c_mask | d_mask | e_mask | half)
         others_move = (
             (arity > 1 and step(call.a, 2) != 0)
             or (arity > 2 and step(call.b, 2) != 0)
@@ -55,16 +62,21 @@ def map_values(name: str) -> Callable[[Map], None]:
                         if arity > 5:
                             e = _row(call.e, spare + 5 * LANES, i, j, k)
                     at = 0
-                    while at < call.run:
+                    if only_x_moves:  # the others stay in registers
+                        p, q, r, s, t = load(a, 0), load(b, 0), load(c, 0), load(d, 0), load(e, 0)
+                        while at + LANES <= run:
+                            store(y, at, apply(load(x, at), p, q, r, s, t))
+                            at = opaque(at + LANES)
+                    while at < run:
                         value = apply(
-                            load(x, at * x_step),
-                            load(a, at * a_step),
-                            load(b, at * b_step),
-                            load(c, at * c_step),
-                            load(d, at * d_step),
-                            load(e, at * e_step),
+                            load(x, at & x_mask),
+                            load(a, at & a_mask),
+                            load(b, at & b_mask),
+                            load(c, at & c_mask),
+                            load(d, at & d_mask),
+                            load(e, at & e_mask),
                         )
-                        store(y, at, round_to_half(value) if call.half else value, call.run - at)
-                        at += LANES
+                        store(y, at, round_to_half(value) if half else value, run - at)
+                        at = opaque(at + LANES)
 
     return kernel

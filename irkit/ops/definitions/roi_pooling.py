@@ -10,14 +10,18 @@ from irkit.ops.shape_checks import per_channel, require, require_float, require_
 from irkit.ops.table import op
 
 
+def _listed(features: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """The regions before the row of -1 with which a Proposal ends its list."""
+    regions = regions[: np.argmax(np.append(regions[:, 0], -1) == -1)]
+    for image in np.unique(regions[:, 0]):
+        require(0 <= image < len(features), f"A region is for image {image}, in a batch of {len(features)}.")
+    require(np.isfinite(regions).all(), "A region has a corner that is not finite.")
+    return regions
+
+
 def _regions(features: np.ndarray, regions: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
-    """The position, image and corners of each region, up to the row of -1 with which a Proposal ends its list."""
-    for position, region in enumerate(regions):
-        if region[0] == -1:
-            return
-        require(0 <= region[0] < len(features), f"A region is for image {region[0]}, in a batch of {len(features)}.")
-        require(np.isfinite(region).all(), "A region has a corner that is not finite.")
-        yield position, int(region[0]), region[1:]
+    """The position, image and corners of each listed region."""
+    return ((position, int(region[0]), region[1:]) for position, region in enumerate(_listed(features, regions)))
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -119,11 +123,11 @@ class PSROIPooling(_RegionPooling):
 
     def run(self, features: np.ndarray, regions: np.ndarray) -> np.ndarray:
         result = np.zeros((len(regions), self.depth, self.grid, self.grid), np.float32)
-        listed = list(_regions(features, regions))
         if self.averages:
-            result[: len(listed)] = self._averaged(_running_sums(features), regions[: len(listed)])
+            listed = _listed(features, regions)
+            result[: len(listed)] = self._averaged(_running_sums(features), listed)
             return result
-        for position, image, corners in listed:
+        for position, image, corners in _regions(features, regions):
             result[position] = self._interpolated(features[image], corners)
         return result
 

@@ -140,6 +140,9 @@ def _into_affine(graph: BoundGraph, maker: FusedNode, node: MapNode, others: lis
             return replace(maker, function="affine_clamp", operands=(x, 1.0, shift, *others))
         case "multiply", operands, "clamp":
             return replace(maker, function="affine_clamp", operands=(*operands, 0.0, *others))
+        case "multiply", (x, np.ndarray() as sign), "fake_quantize" if (np.abs(sign) == 1).all():
+            scale, *rest = others
+            return replace(maker, function="fake_quantize", operands=(x, sign * np.asarray(scale), *rest))
         case "affine", operands, "clamp":
             return replace(maker, function="affine_clamp", operands=(*operands, *others))
     return None
