@@ -225,10 +225,10 @@ def _facts(chain: Dequantisation, operands: Mapping[Ref, np.ndarray]) -> Iterato
 
 def _quantised(weights: Compressed, op: FakeQuantize, *bounds: np.ndarray) -> Compressed | None:
     """The numbers of the levels become the codes."""
-    steps, top = op.steps(*bounds), np.float32(op.levels - 1)
+    steps, top = op.steps(*bounds), np.array(op.levels - 1, Compressed.dtype)
     with np.errstate(all="ignore"):
         zero_point = np.where(steps.output_shift == 0, 0, -steps.output_shift / steps.output_scale)
-        codes = op.compute(weights.codes().astype(Compressed.dtype), *bounds[:2], 0 * top, top)
+        codes = op.compute(weights.codes().astype(Compressed.dtype), bounds[0], bounds[1], 0 * top, top)
     weights.blob.release()
     if not (np.isfinite(zero_point).all() and np.isfinite(steps.output_scale).all() and np.isfinite(codes).all()):
         return None

@@ -1,6 +1,7 @@
 """Products and look-ups on compressed weights, against the NumPy definitions."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,3 +124,14 @@ def test_tied_weights_are_packed_once_and_never_as_floats(stored):
         tracemalloc.stop()
     assert peak < 4 * rows * depth
     assert measure(network, net.feed, 1).weight_bytes < 1.2 * element_type(stored).bytes_for(rows * depth)
+
+
+@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="reads Linux's table of mapped pages")
+def test_packed_pages_of_the_file_are_given_back(tmp_path):
+    net = Net()
+    net.finished(net.add("MatMul", net.input(1, 1024), compressed(net, "f16", 4096, 1024), transpose_b=True))
+    net.model.save(tmp_path / "model.xml")
+    model = irkit.load(tmp_path / "model.xml")
+    np.testing.assert_array_equal(irkit.run(model, net.feed)[0], irkit.run(net.model, net.feed)[0])
+    mapping = Path("/proc/self/smaps").read_text().split(str(tmp_path / "model.bin"))[1]
+    assert int(mapping.split("Rss:")[1].split()[0]) < 8192 / 2  # in kB

@@ -30,6 +30,8 @@ _MOST_PLANAR_CHANNELS = 4
 """An image is read in whatever layout it has: so few channels make no run worth a transpose."""
 _WINOGRAD_POINTS = {3: (6, 4), 5: (6,)}
 _MOST_WINOGRAD_DILATION = 32
+_MOST_GROWN_WEIGHTS = 4 << 20
+"""Large patches make quantised weights eight times their stored size. On a small map that gains too little."""
 
 
 def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
@@ -107,8 +109,10 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: 
         by_size = exact.operands(lowering, x, 1, weights, 2, is_padded)
         methods += [ConvolutionOp(axes=axes, **shared(each)) for each in by_size.values()]
         if 2 in by_size and geometry.kernel[0] == 3:
+            room = max(_MOST_GROWN_WEIGHTS, output.nbytes)
             exact_points = [points for points in all_points if stays_exact(points, *exact.largest)]
-            methods += [winograd(points=points, **shared(by_size[2])) for points in exact_points]
+            offered = [winograd(points=points, **shared(by_size[2])) for points in exact_points]
+            methods += [each for each in offered if each.side == 2 or each.weight_bytes(output.shape) <= room]
     return lowering.add(lowering.settings.choose(methods) if len(methods) > 1 else direct)
 
 
