@@ -142,6 +142,15 @@ class LayerFacts:
         return self._survey.batch > 1 and self._layer.id in self._survey.needing_batch
 
     @property
+    def weighted_rows(self) -> int:
+        """The rows that it multiplies by one constant matrix."""
+        return self._survey.weighted_rows.get(self._layer.id, 0)
+
+    @property
+    def model_weighted_rows(self) -> int:
+        return sum(self._survey.weighted_rows.values())
+
+    @property
     def body_kinds(self) -> tuple[str, ...]:
         return tuple(layer.kind for body in self._layer.bodies.values() for layer in body.layers)
 

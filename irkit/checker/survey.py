@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -73,6 +74,17 @@ class Survey(Dataflow):
     @cached_property
     def _as_written(self) -> tuple[dict[Ref, Fact], set[int]]:
         return self._infer({})
+
+    @cached_property
+    def weighted_rows(self) -> dict[int, int]:
+        """For each running product with one constant matrix: the number of rows that meet it."""
+        rows = {}
+        for layer in self.layers:
+            if layer.kind == "matmul" and layer.id in self.running and len(layer.connected) == 2 and layer.outputs:
+                weights, result = layer.inputs[1].shape, layer.outputs[0].shape
+                if layer.connected[1].layer in self.constant and len(weights) > 1 and math.prod(weights[:-2]) == 1:
+                    rows[layer.id] = abs(math.prod(result[:-1]))
+        return rows
 
     @cached_property
     def batch(self) -> int:

@@ -1,6 +1,7 @@
 """Models for the rewrites that random single layers do not reach. The rewrite must apply to each of its cases."""
 
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 
@@ -174,3 +175,61 @@ def loops_that_only_a_counter_ends(name):
 def whole_powers(name):
     for exponent in (1, 2, 5):
         yield one_layer(name, 1, Case(np.arange(-3, 4, dtype=np.int32), Const(np.int32([exponent]))))
+
+
+@cases("product_as_convolution", "MatMul")
+def constant_matrices(name):
+    yield one_layer(name, 1, Case(floats(2, 6, 5), Const(floats(5, 3))))
+    yield one_layer(name, 1, Case(floats(7, 5), Const(floats(1, 1, 3, 5)), transpose_b=True))
+    yield one_layer(name, 1, Case(floats(2, 1, 3, 5, 4), Const(floats(5, 1)), transpose_a=True))
+
+
+@cases("grid_sample", "GridSample")
+def grids_that_leave_the_map(name):
+    for mode, padding, corners in product(
+        ("bilinear", "bicubic", "nearest"), ("zeros", "border", "reflection"), (0, 1)
+    ):
+        grid = np.random.default_rng(0).uniform(-4, 4, (2, 6, 9, 2)).astype(np.float32)
+        grid[:, :3] /= 3.5
+        options = {"mode": mode, "padding_mode": padding, "align_corners": bool(corners)}
+        yield one_layer(name, 9, Case(floats(2, 3, 4, 5), grid, **options))
+
+
+@cases("repeat_by_gathering", "Broadcast", "Tile")
+def integers_beyond_fp16(name):
+    x = np.int32([[70001], [-5], [2049]])
+    if name == "Tile":
+        yield from (one_layer(name, 1, Case(x, const(repeats))) for repeats in ([2, 2, 3], [4]))
+    else:
+        yield one_layer(name, 3, Case(x, const([2, 1, 4]), mode="bidirectional"))
+        yield one_layer(name, 3, Case(x[:, 0], const([2, 3, 4]), const([1]), mode="explicit"))
+
+
+@cases("integer_floor", "Floor")
+def whole_numbers(name):
+    yield one_layer(name, 1, Case(np.arange(-3, 4, dtype=np.int32)))
+
+
+@cases("gather", "Gather")
+def unsigned_and_narrow_indices(name):
+    for kind, places in (("u32", [0, 199]), ("u8", [0, 199]), ("i8", [-1, 100])):
+        x, indices = ops.parameter([200, 2], np.float32), ops.parameter([2], np.int32)
+        yield ov.Model([ops.gather(x, ops.convert(indices, kind), 0)], [x, indices]), [floats(200, 2), np.int32(places)]
+
+
+@cases("slice_assignment", "ScatterNDUpdate")
+def flattened_boxes(name):
+    numbers = np.arange(120).reshape(4, 5, 6)
+    for box in (np.s_[1:3, :, 2:], np.s_[:, ::2], np.s_[::3, 1:2, 1::2], np.s_[:]):
+        for is_blank in (False, True):
+            x, updates = parameters([4, 5, 6], [numbers[box].size])
+            flat = ops.constant(np.full(120, 7, np.float32)) if is_blank else ops.reshape(x, [-1], False)
+            scattered = ops.scatter_nd_update(flat, ops.constant(numbers[box].reshape(-1, 1)), updates)
+            model = ov.Model([ops.reshape(scattered, [4, 5, 6], False)], [x, updates])
+            yield model, [floats(4, 5, 6), floats(numbers[box].size)]
+
+
+@cases("slice_assignment", "ScatterUpdate", "ScatterElementsUpdate")
+def two_columns(name):
+    indices = [1, 3] if name == "ScatterUpdate" else [[1, 3]] * 3
+    yield one_layer(name, 3, Case(floats(3, 5), const(indices), floats(3, 2), const(1)))

@@ -60,6 +60,12 @@ def integer_relu(g: Patch, op: Op, x: Ref) -> Ref:
     return g.add("Maximum", x, 0)
 
 
+@equivalent("Floor")
+def integer_floor(g: Patch, op: Op, x: Ref) -> Ref:
+    only_if(not g.is_float(x))
+    return x
+
+
 @equivalent("Ceiling")
 def ceiling(g: Patch, op: Op, x: Ref) -> Ref:
     return negated(g, g.add("Floor", negated(g, x))) if g.is_float(x) else x

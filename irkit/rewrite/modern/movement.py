@@ -29,12 +29,16 @@ def _never_negative(g: Patch, indices: Ref) -> bool:
         return bool((g.fact(indices).value >= 0).all())
     source = g.before_moves(indices)
     kind = g.dtype(source).kind
-    return kind == "u" or (kind == "i" and source.port in g.traits(source).non_negative_outputs)
+    is_counted = kind == "i" and source.port in g.traits(source).non_negative_outputs
+    return is_counted or "u" in (kind, g.dtype(indices).kind)
 
 
 def _from_start(g: Patch, indices: Ref, x: Ref, axes: Sequence[int], *, keep_outside: bool = False) -> Ref:
     """Old ops do not count from the end. With several axes, the indices are tuples along their last axis."""
-    if _never_negative(g, indices):
+    is_from_start = _never_negative(g, indices)
+    if g.dtype(indices) not in (np.int32, np.int64):  # old plugins take no other, and a size may not fit a narrow one
+        indices = g.cast(indices, np.int32 if g.dtype(indices).itemsize < 4 else np.int64)
+    if is_from_start:
         return indices
     sizes = np.array([g.shape(x)[axis] for axis in axes])
     if (sizes < 0).any():
@@ -90,12 +94,10 @@ def plain_scatter(g: Patch, op: Op, x: Ref, indices: Ref, updates: Ref, *axis: R
     return g.restate(op, 3 if axis else 4, inputs, without=["reduction", "use_init_val"])
 
 
-@equivalent("ScatterUpdate", "ScatterNDUpdate", "ScatterElementsUpdate", "SliceScatter")
 @equivalent("GatherElements", "GatherND", "ReverseSequence", "Reverse", "ExtractImagePatches")
 @equivalent("SpaceToBatch", "BatchToSpace", "SpaceToDepth", "DepthToSpace")
 def as_gather(g: Patch, op: Op, *inputs: Ref) -> Ref:
     """With constant indices, each output value comes from one fixed place. Running the op on place numbers finds it."""
-    only_if(op.layer.attributes.text("reduction", "none").lower() in ("none", "copy"))
     positions = [position for position in range(len(inputs)) if position not in op.index_operands]
     sizes = [math.prod(g.static_shape(inputs[position])) for position in positions]
     only_if(max(sum(sizes), math.prod(g.output(op).shape)) <= _LARGEST_MAP, "its tensors are too large")
@@ -187,6 +189,20 @@ def broadcast_1(g: Patch, op: Broadcast, x: Ref, target: Ref, *mapping: Ref) -> 
         return g.restate(op, 1, [x, target, *mapping])
     only_if(op.mode == "bidirectional" and g.output(op).is_static, "its shape is not static")
     return g.restate(op, 1, [x, g.const(g.output(op).shape)], mode="numpy")
+
+
+@equivalent("Broadcast", "Tile")
+def repeat_by_gathering(g: Patch, op: Op, x: Ref, target: Ref, *mapping: Ref) -> Ref:
+    """Myriad repeats only floats, but gathers integers too. A detour through FP16 would round them."""
+    shape, sizes = g.static_shape(Ref(op.layer.id)), g.static_shape(x)
+    only_if(not g.is_float(x) and 0 not in shape)
+    if isinstance(op, Broadcast):
+        sizes = op.aligned(g.fact(x), len(shape), *map(g.fact, mapping))
+    x = g.reshape(x, (1,) * (len(shape) - len(sizes)) + sizes)
+    for axis, (size, wanted) in enumerate(zip(g.shape(x), shape, strict=True)):
+        if size != wanted:
+            x = g.gather(x, np.arange(wanted) % size, axis)
+    return x
 
 
 @equivalent("Reshape")

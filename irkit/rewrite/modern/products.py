@@ -1,10 +1,12 @@
 """Attention and matrix products."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from irkit.ir.model import Ref
+from irkit.ops.base import Fact
 from irkit.ops.definitions.einsum import Einsum
 from irkit.ops.definitions.products import MatMul, ScaledDotProductAttention
 from irkit.rewrite.patch import Patch, only_if
@@ -31,6 +33,36 @@ def attention(g: Patch, op: ScaledDotProductAttention, query: Ref, key: Ref, val
     if mask:
         scores = g.add("Add", scores, mask)
     return product(g, g.add("SoftMax", scores, axis=g.rank(scores) - 1), value)
+
+
+@equivalent("MatMul")
+def product_as_convolution(g: Patch, op: MatMul, a: Ref, b: Ref) -> Ref:
+    """Myriad's compiler makes a layer of each row that meets a constant matrix. As pixels, the rows need only one."""
+    left, right = op.matrix_shapes(g.static_shape(a), g.static_shape(b))
+    rows, (depth, columns) = math.prod(left[:-1]), right[-2:]
+    only_if(g.fact(b).has_value and g.is_float(b) and g.rank(b) > 1 and math.prod(right[:-2]) == 1)
+    only_if(rows > 1 and depth and columns)
+    if op.transpose_a:
+        planes = g.transpose(g.reshape(a, (math.prod(left[:-2]), depth, left[-2])), (1, 0, 2))
+    else:
+        planes = g.transpose(g.reshape(a, (rows, depth)), (1, 0))
+    height = max(each for each in range(1, math.isqrt(rows) + 1) if rows % each == 0)
+    image = g.reshape(planes, (1, depth, height, rows // height))
+    unit = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
+    result = g.add("Convolution", image, _as_kernel(g, op, b, columns, depth), **unit)
+    return g.reshape(g.transpose(g.reshape(result, (columns, rows)), (1, 0)), g.output(op).shape)
+
+
+def _as_kernel(g: Patch, op: MatMul, weights: Ref, columns: int, depth: int) -> Ref:
+    """The compiler is left to fold these layers, so that compressed weights stay small in the file."""
+
+    def arranged(type: str, x: Ref, operand: list[int], shape: list[int], **attributes: Any) -> Ref:
+        return g.add(type, x, operand, output=Fact(shape, g.dtype(x)), **attributes)
+
+    stored, kernel = [depth, columns, 1, 1], [columns, depth, 1, 1]
+    if op.transpose_b:
+        return arranged("Reshape", weights, kernel, kernel, special_zero=False)
+    return arranged("Transpose", arranged("Reshape", weights, stored, stored, special_zero=False), [1, 0, 2, 3], kernel)
 
 
 @equivalent("MatMul")
