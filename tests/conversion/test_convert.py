@@ -76,12 +76,12 @@ def test_old_engines_run_a_downgraded_model(release, engine, tmp_path):
 
 def test_downgrading_refuses_every_layer_that_has_no_older_form():
     g = Graph()
-    grid = g.const(np.zeros((1, 8, 8, 2)))
-    model = g.ending(g.add("GridSample", g.add("GridSample", g.x, grid, name="first"), grid, name="second"))
-    with pytest.raises(irkit.IrkitError, match=r"2021\.4.*'first' \(GridSample.*'second'") as refusal:
+    axes = g.const([3])
+    model = g.ending(g.add("IRDFT", g.add("RDFT", g.x, axes, name="first"), axes, name="second"))
+    with pytest.raises(irkit.IrkitError, match=r"2021\.4.*'first' \(RDFT.*'second'") as refusal:
         irkit.convert(model, release="2021.4")
     assert refusal.value.layer == "first"
-    assert types(irkit.convert(model, release="2022.3")) == ["GridSample"] * 2
+    assert types(irkit.convert(model, release="2022.3")) == ["RDFT", "IRDFT"]
 
 
 def test_dynamic_inputs_need_a_shape_for_v10_only():

@@ -5,7 +5,7 @@ import pytest
 
 import irkit
 from tests.checker.legacy_probes import LegacyGraph
-from tests.conversion.models import Graph, data, run
+from tests.conversion.models import Graph, data, run, types
 from tests.conversion.old_engines import assert_compiles_for_myriad, run_on
 from tests.fitting.test_fit import fitted
 from tests.support import needs_corpus, needs_oracles
@@ -47,6 +47,38 @@ def detections_without_a_threshold():
     return g.ending(g.add("DetectionOutput", g.x, scores, priors, opset=1, num_classes=2, normalized=True, **limits))
 
 
+def perceptron(tokens=2048):
+    g = Graph((1, tokens, 8))
+    first, second = (g.const(g.rng.normal(0, 0.3, (12, 8))) for _ in range(2))
+    hidden = g.add("Tanh", g.add("MatMul", g.x, first, transpose_a=False, transpose_b=True))
+    return g.ending(g.add("MatMul", hidden, second, transpose_a=False, transpose_b=False))
+
+
+def warp_of_more_pixels_than_fp16_counts():
+    g = Graph((1, 4, 60, 70))
+    grid = g.add("Tanh", g.parameter("flow", (1, 5, 6, 2)))
+    return g.ending(g.conv(g.add("GridSample", g.x, grid), "conv"))
+
+
+def best_queries():
+    g = Graph((1, 9, 4))
+    best = g.add_many("TopK", g.slice(g.x, 2, 0, 1), g.const(3), axis=1, mode="max", sort="value")[1]
+    return g.ending(g.add("GatherElements", g.x, g.add("Tile", best, [1, 1, 4]), axis=1))
+
+
+def cost_volume(width=12):
+    """As PyTorch exports `volume[:, :, shift, :, shift:] = x[..., shift:]`."""
+    g = Graph((1, 4, 6, width))
+    places = np.arange(4 * 3 * 6 * width).reshape(1, 4, 3, 6, width)
+    volume = g.const(np.zeros(places.shape))
+    for shift in range(3):
+        indices = g.const(places[:, :, shift, :, shift:].reshape(-1, 1))
+        flat = (g.reshape(each, (np.prod(g.shape(each)),)) for each in (volume, g.slice(g.x, 3, shift, width)))
+        volume = g.reshape(g.add("ScatterNDUpdate", next(flat), indices, next(flat)), places.shape)
+    return g.ending(g.add("Tanh", volume))
+
+
+WHOLE = [perceptron, warp_of_more_pixels_than_fp16_counts, best_queries, cost_volume]
 REFUSED = {
     decoded_yolo_heads: "nested-concat",
     convolutions_side_by_side: "concat-row-alignment",
@@ -64,9 +96,30 @@ def test_the_checker_refuses_what_fit_then_cures(make, rule):
     assert [part.device for part in fitted(make()).parts] == ["myriad"]
 
 
+@pytest.mark.parametrize("make", WHOLE)
+def test_a_pattern_of_recent_models_needs_no_host(make):
+    assert [part.device for part in fitted(make()).parts] == ["myriad"]
+
+
+@pytest.mark.parametrize(("tokens", "warnings", "products"), [(64, [], 2), (65, ["matmul-rows"] * 2, 0)])
+def test_the_rows_of_all_products_decide_whether_the_compiler_may_stall(tokens, warnings, products):
+    model = irkit.convert(perceptron(tokens), release="2021.4")
+    findings = irkit.check(model, "myriad", release="2021.4").findings
+    assert [each.rule for each in findings if each.severity != "note"] == warnings
+    assert types(fitted(model).parts[0].model).count("MatMul") == products
+
+
+def test_a_slice_assignment_stores_nothing_for_each_element():
+    def stored(width):
+        (part,) = fitted(cost_volume(width)).parts
+        return sum(blob.size for layer in part.model.layers for blob in layer.blobs.values())
+
+    assert stored(500) == stored(12)
+
+
 @needs_corpus
 @needs_oracles
-@pytest.mark.parametrize("make", [*REFUSED, uneven_pyramid_pooling, gru_from_a_constant_state, class_token])
+@pytest.mark.parametrize("make", [*REFUSED, *WHOLE, uneven_pyramid_pooling, gru_from_a_constant_state, class_token])
 def test_the_real_compiler_and_engine_take_the_plan(make, tmp_path):
     model = make()
     (part,) = fitted(model).parts

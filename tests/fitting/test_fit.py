@@ -187,8 +187,7 @@ def test_what_depends_on_data_goes_to_the_host():
 
 def test_an_op_that_the_release_cannot_read_goes_to_the_host():
     g = Graph()
-    sampled = g.add("GridSample", g.conv(g.x, "conv"), g.const(np.zeros((1, 8, 8, 2))))
-    plan = fitted(g.ending(sampled))
+    plan = fitted(g.ending(g.add("RDFT", g.conv(g.x, "conv"), g.const([3]))))
     assert [(part.device, part.model.ir_version) for part in plan.parts] == [("myriad", 10), ("host", 11)]
 
 

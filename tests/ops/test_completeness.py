@@ -34,7 +34,7 @@ WITHOUT_FORM = WITHOUT_EITHER | {"CTCLoss", "DeformablePSROIPooling", "GatherTre
 WITHOUT_DOWNGRADE = WITHOUT_EITHER | {
     "BitwiseLeftShift", "BitwiseRightShift", "Bucketize", "Col2Im", "CTCGreedyDecoderSeqLen", "CTCLoss", "CumSum",
     "DeformableConvolution", "DFT", "EmbeddingBagOffsetsSum",
-    "EmbeddingBagPackedSum", "EmbeddingSegmentsSum", "ExperimentalDetectronTopKROIs", "Eye", "GridSample", "I420toBGR",
+    "EmbeddingBagPackedSum", "EmbeddingSegmentsSum", "ExperimentalDetectronTopKROIs", "Eye", "I420toBGR",
     "I420toRGB", "IDFT", "Inverse", "IRDFT", "ISTFT", "NonZero", "NV12toBGR", "NV12toRGB", "Range", "RDFT", "ReorgYolo",
     "ROIPooling", "SearchSorted", "STFT", "Unique", "RandomUniform", "ExperimentalDetectronPriorGridGenerator",
     "GroupedMatMul", "SegmentMax",
