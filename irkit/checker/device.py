@@ -45,6 +45,8 @@ class Release:
     unread_ops: frozenset[LayerType] = frozenset()
     """An opset grows over several releases. These ops joined theirs later."""
     unread_element_types: frozenset[str] = frozenset()
+    misread_element_types: frozenset[str] = frozenset()
+    """Packed types whose bits it takes in another order than today's releases and irkit."""
 
     def reads(self, op: LayerType) -> bool:
         return self.opset is None or (op.version <= self.opset and op not in self.unread_ops)

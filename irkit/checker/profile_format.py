@@ -44,7 +44,7 @@ _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "a table", b
 _TOP_KEYS = (
     "format", "name", "title", "aliases", "extends", "folds_constants", "computes_in_fp16", "plugin",
     "compiles_to_blob", "releases", "evidence", "unsupported_message", "terms", "variant", "precision", "layers",
-    "limit", "driven_by", "notes", "first_read", "prefers_static_shapes",
+    "limit", "driven_by", "notes", "first_read", "misread", "prefers_static_shapes",
 )  # fmt: skip
 # Stored copies of the Myriad profile may lack these keys, since its name once stood for them.
 _IMPLIED_BY_NAME = {"myriad": {"computes_in_fp16": True, "plugin": "MYRIAD", "compiles_to_blob": True}}
@@ -174,6 +174,8 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
     _read_releases(top, profile)
     with _inside("[first_read]"):
         _read_late_additions(_Table(top.optional("first_read", dict, {}), profile.releases), profile)
+    for name, kinds in _by_release(top, "misread", profile).items():
+        profile.releases[name] = replace(profile.releases[name], misread_element_types=frozenset(kinds.split()))
     if "driven_by" in document:
         _keep_releases(top.releases("driven_by", profile), profile)
     for name, note in _by_release(top, "notes", profile).items():

@@ -181,7 +181,8 @@ def _maker(model: Model) -> tuple[int, int] | None:
     version = producer(model) or ""
     if match := re.search(r"(?<![\w.])(20\d\d|1)\.(\d)\.\d", version):
         return (2018 if match[1] == "1" else int(match[1]), int(match[2]))
-    return None
+    branch = re.search(r"releases/(20\d\d)/(\d)", version)  # a build of one's own names only its branch
+    return (int(branch[1]), int(branch[2])) if branch else None
 
 
 def _default_release(

@@ -154,6 +154,10 @@ class LayerFacts:
     def body_kinds(self) -> tuple[str, ...]:
         return tuple(layer.kind for body in self._layer.bodies.values() for layer in body.layers)
 
+    @property
+    def has_back_edges(self) -> bool:
+        return any(each.tag == "back_edges" and each.children for each in self._layer.extras)
+
     def attr(self, name: str, default: object) -> object:
         """An attribute, read as the type of `default`. Text comes in lower case."""
         attributes = self._layer.attributes

@@ -48,7 +48,7 @@ def downgrade_for(model: Model, reader: Release, highest_opset: int) -> Downgrad
         highest_opset = min(highest_opset, (reader.opset or 1) - 1)
     done = downgrade(model, highest_opset)
     for graph in graphs(done.model):
-        _unpack_constants(graph, reader.unread_element_types)
+        _unpack_constants(graph, reader.unread_element_types | reader.misread_element_types)
     for layer in done.model.layers:
         for kind in filter(None, map(done.model.type_of, layer.refs)):
             if kind.name in reader.unread_element_types:

@@ -1,12 +1,14 @@
-"""Puts seeded random probes to the vendor's Myriad compiler, and counts how often irkit gives the same answer.
+"""Puts seeded random probes to one of the vendor's compilers, and counts how often irkit gives the same answer.
 
     python -m tests.checker.agreement COMPILER --release 2021.4 --seeds 50000 50500
+    python -m tests.checker.agreement COMPILER -d NPU --release 2026.5 --recent --seeds 50000 50800
 
 COMPILER is a command that takes .xml files and prints a JSON list with one entry for each: `outcome` (`ok` or
 `compile-error`; any other drops the probe), `message`, and optionally `query_network_ok`.
 """
 
 import json
+import re
 import subprocess
 import tempfile
 from collections import Counter
@@ -18,6 +20,9 @@ from irkit.checker.profiles import resolve_target
 from irkit.checker.verdicts import device_findings
 from tests.checker.legacy_probes import legacy_probe
 from tests.checker.modern_probes import modern_probe
+
+# These depend on who made the GPU.
+KERNEL_FAILURE = re.compile("suitable kernel|Program build failed|clBuildProgram|kernels.empty")
 
 
 def ask(compiler, models):
@@ -37,18 +42,24 @@ def predict(model, target):
     return "unknown" if any(each.unknown for each in findings) else "supported"
 
 
-def measure(compiler, release, probes):
-    """Counts of `agrees`, `false pass`, `false alarm`, `unknown` and `query_network agrees`, and the misses."""
-    target, counts, misses = resolve_target("myriad", release), Counter(), []
-    for (name, model), answer in zip(probes, ask(compiler, [model for _, model in probes]), strict=True):
-        if answer["outcome"] not in ("ok", "compile-error"):
+def measure(compiler, target, probes):
+    probes = list(probes)
+    return tally(target, probes, ask(compiler, [model for _, model in probes]))
+
+
+def tally(target, probes, answers):
+    """How often irkit and the vendor's query agree, on accepted and refused probes apart, and the misses."""
+    counts, misses = Counter(), []
+    for (name, model), answer in zip(probes, answers, strict=True):
+        if answer["outcome"] not in ("ok", "compile-error") or KERNEL_FAILURE.search(answer["message"]):
             continue
         compiles = answer["outcome"] == "ok"
         results = {("supported", False): "false pass", ("refused", True): "false alarm"}
         verdict = predict(model, target)
         result = "unknown" if verdict == "unknown" else results.get((verdict, compiles), "agrees")
-        counts.update(["probes", result])
-        counts["query_network agrees"] += answer.get("query_network_ok") == compiles
+        side = "accepted" if compiles else "refused"
+        counts.update(["probes", side, f"{side}: {result}"])
+        counts[f"{side}: the query agrees"] += answer.get("query_network_ok") == compiles
         if result.startswith("false"):
             misses.append(f"{result}: {name}: {answer['message'][:120]}")
     return counts, misses
@@ -56,12 +67,17 @@ def measure(compiler, release, probes):
 
 @click.command(help=__doc__)
 @click.argument("compiler")
+@click.option("-d", "--device", default="myriad")
 @click.option("--release", default="2021.4")
 @click.option("--seeds", type=(int, int), default=(50_000, 50_500))
 @click.option("--legacy", is_flag=True, help="Probe with IR v4 to v6 in place of v10.")
-def main(compiler, release, seeds, legacy):
-    counts, misses = measure(compiler, release, list(map(legacy_probe if legacy else modern_probe, range(*seeds))))
-    click.echo("\n".join([*misses, ", ".join(f"{name}: {count}" for name, count in counts.items())]))
+@click.option("--recent", is_flag=True, help="Probe with IR v11, and with ops up to opset 17. This needs OpenVINO.")
+def main(compiler, device, release, seeds, legacy, recent):
+    draw = legacy_probe if legacy else modern_probe
+    if recent:
+        from tests.checker.recent_probes import recent_probe as draw
+    counts, misses = measure(compiler, resolve_target(device, release), map(draw, range(*seeds)))
+    click.echo("\n".join([*misses, *(f"{name}: {count}" for name, count in sorted(counts.items()))]))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,14 @@ OpenVINO reads each draft and writes it again, so the shapes in a probe are the 
 
 import math
 import random
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import openvino as ov
 
+import irkit
 from irkit.errors import IrkitError
 from irkit.ir.graph import remove_unused
 from irkit.ops.base import Fact, Undetermined
@@ -282,3 +285,11 @@ def save_recent_probe(seed, path):
             if model.inputs and all(each.partial_shape.is_dynamic or math.prod(each.shape) for each in model.outputs):
                 ov.serialize(model, path)
                 return name
+
+
+def recent_probe(seed):
+    """The name of an op and a model around it."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "probe.xml"
+        name = save_recent_probe(seed, path)
+        return name, irkit.load(path.read_bytes(), path.with_suffix(".bin").read_bytes())

@@ -126,6 +126,20 @@ def test_an_unknown_device_or_release(device, release, message):
         irkit.check(SAMPLE, device, release=release)
 
 
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ('driven_by = "2019R9.."', "2019R9"),
+        ('[notes]\n"2031.1" = "new"', "notes"),
+        ('[first_read]\n"2031.1" = "Pad-12"', "first_read"),
+        ('[[limit]]\nid = "a"\ntypes = "Pad-*"\nvariants = "NPU9000"\nreason = "b"\nevidence = "probes"', "NPU9000"),
+    ],
+)
+def test_mistakes_about_releases_and_variants(tmp_path, lines, message):
+    with pytest.raises(irkit.IrkitError, match=message):
+        find_profile(written(tmp_path, f'format = 1\nname = "mine"\nextends = "npu"\n{lines}'))
+
+
 @pytest.mark.parametrize("device", built_in_devices())
 def test_every_answer_has_evidence_for_its_release(device):
     profile = find_profile(device)

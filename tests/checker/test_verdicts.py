@@ -51,9 +51,8 @@ def test_every_blocker_is_listed():
     [
         (legacy("Homemade"), "myriad", "2019R3"),
         (legacy("Abs", 3), "myriad", "2018R4"),
-        (legacy("ReLU", 3, "FP32"), "myriad", "2018R4"),
-        (built(lambda g: g.add("Relu", g.input(IMAGE))), "gpu", "2021.2"),
-        (built(lambda g: g.add("Softmax", g.input(IMAGE), opset=8, axis=1), 11), "myriad", "2022.3"),
+        (built(lambda g: g.add("CumSum", g.input(IMAGE), g.ints(1))), "gpu", "2021.2"),
+        (built(lambda g: g.add("Homemade", x := g.input(IMAGE), opset=1, output=g.fact(x)), 11), "npu", "2026.5"),
     ],
 )
 def test_a_gap_in_the_evidence_is_unknown(model, device, release):
@@ -204,6 +203,15 @@ def test_a_report_pickles():
     assert pickle.loads(pickle.dumps(report)).to_dict() == report.to_dict()
 
 
+@pytest.mark.parametrize(("reshaped", "expected"), [(2, []), (0, [("nested-concat", "outer")])])
+def test_a_concat_inside_a_concat_compiles_if_it_joins_reshapes(reshaped, expected):
+    def make(g):
+        parts = [g.reshape(g.input((1, 4, 1, 8)), (1, 4, 8)) if n < reshaped else g.input((1, 4, 8)) for n in range(2)]
+        return g.add("Concat", g.add("Concat", *parts, axis=2), g.input((1, 3, 16)), axis=1, name="outer")
+
+    assert errors(built(make)) == expected
+
+
 @needs_corpus
 def test_the_recorded_verdicts_of_the_compiler():
     wrong = []
@@ -217,6 +225,6 @@ def test_the_recorded_verdicts_of_the_compiler():
 
 @needs_oracles
 def test_random_probes_against_the_real_compiler():
-    counts, misses = measure(ORACLES / "myriad", "2021.4", [modern_probe(seed) for seed in range(200)])
+    counts, misses = measure(ORACLES / "myriad", resolve_target("myriad", "2021.4"), map(modern_probe, range(200)))
     assert counts["probes"] > 180
-    assert counts["agrees"] >= 0.95 * counts["probes"], misses
+    assert counts["accepted: agrees"] + counts["refused: agrees"] >= 0.95 * counts["probes"], misses
