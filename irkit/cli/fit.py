@@ -7,15 +7,16 @@ from pathlib import Path
 import click
 
 from irkit.analysis.facts import takes_raw_pixels
-from irkit.checker.profiles import resolve_target
-from irkit.cli.common import Command, ModelFiles, model_arguments
+from irkit.checker.profiles import find_profile, find_release, resolve_target
+from irkit.cli.common import PATH, Command, ModelFiles, model_arguments
 from irkit.cli.converting import strip_option
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.reports import html_option, write_report
 from irkit.cli.shaping import Shaping, shaping_options
 from irkit.conversion.stripping import is_quantized
-from irkit.errors import FileError
-from irkit.fitting.deployment import blob_commands, takes_bytes
+from irkit.errors import FileError, InputError
+from irkit.fitting import blobs
+from irkit.fitting.deployment import snippet_notes
 from irkit.fitting.fitting import fit
 from irkit.fitting.plan import Plan, load_plan
 from irkit.fitting.storage import plan_document, plan_files
@@ -30,14 +31,22 @@ from irkit.verify.tolerances import ROUNDED, tolerance
 @click.option("-d", "--device", required=True, help="MYRIAD, NPU, GPU, CPU, an alias such as NCS2, or a profile.")
 @click.option("--release", help="The OpenVINO release, such as 2021.4. By default, the one that made the file.")
 @strip_option
+@click.option("--blob", is_flag=True, help="Also compile each Myriad part to a .blob, with uv and no stick.")
+@click.option(
+    "--blob_python", "--blob-python", type=PATH, help="As --blob, but in this Python, which has openvino==2021.4.2."
+)
+@click.option("--shaves", type=click.IntRange(1, 16), help=f"The SHAVE cores for --blob; by default {blobs.SHAVES}.")
 @shaping_options
-@editing_options("The folder for the parts, plan.json and snippet.py.")
+@editing_options("The folder for the parts, plan.json and the scripts.")
 @html_option
 def command(
     source: ModelFiles,
     device: str,
     release: str | None,
     strips: bool,
+    blob: bool,
+    blob_python: Path | None,
+    shaves: int | None,
     shaping: Shaping,
     editing: Editing,
     html: Path | None,
@@ -47,12 +56,17 @@ def command(
     \b
     Examples:
       irkit fit model.xml -d MYRIAD --release 2021.4 -o out/
+      irkit fit yolo.xml -d OAK --blob -o oak/
       irkit fit old.xml -d NPU -o npu/
       irkit run out/plan.json -i photo.jpg
     """
     folder = editing.target
     if folder.is_file() or folder.suffix.lower() in (".xml", ".json"):
         raise FileError(f"-o names the folder for the plan, and {folder} is the name of a file.")
+    if blob := blob or blob_python is not None:
+        release = _blob_release(device, release)
+    elif shaves:
+        raise InputError("--shaves is for --blob.")
     loaded = source.load()
     shaped = shaping.apply(loaded)
     model, notes = shaped.reshaped, shaped.notes
@@ -61,7 +75,10 @@ def command(
     rtol = None if editing.rtol is None else max(editing.rtol, ROUNDED)  # FP16 cannot meet one meant for FP32
     plan = fit(shaped.folded, device, release, strip_quantization=strips, samples=samples, rtol=rtol)
     paths = [*plan_files(plan, folder), *filter(None, [html])]
-    editing.claim(paths)
+    blob_paths = [folder / blobs.blob_file(plan, place) for place in blobs.blob_places(plan)]
+    editing.claim([*paths, *blob_paths] if blob else paths)
+    if blob and not blobs.suits_script(plan):
+        raise InputError(f"--blob needs a part in IR v10 on the device. Pass --release {blobs.SCRIPT_RELEASE}.")
 
     def check(given: Arrays | None, allowed: float) -> Verification:
         with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
@@ -75,7 +92,10 @@ def command(
             from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
 
             write_report(html, plan_page(shaped.folded, plan))
-        return paths
+        if not blob:
+            return paths
+        lines.extend(blobs.make_blobs(folder, blob_python, shaves or blobs.SHAVES))
+        return [*paths, *blob_paths]
 
     if not is_run and resolve_target(device, release, model).profile.computes_in_fp16:
         notes.append("The device computes in FP16, which was not checked. Give a real input with -i.")
@@ -83,15 +103,38 @@ def command(
         notes.append("Copy the original .bin, unchanged, beside each part, under the part's name.")
     allowed = tolerance(model, rounds_weights=not plan.exact, strips=strips and is_quantized(model))
     verification = editing.verification(model, check, tolerance=allowed)
-    lines = [*str(plan).splitlines(), *notes, *(_command_lines(plan, folder) if verification.ok else ())]
+    lines = [*str(plan).splitlines(), *notes, *snippet_notes(plan)]
+    if verification.ok:
+        lines += _pixel_lines(plan) if blob else [*_command_lines(plan, folder), *_pixel_lines(plan)]
+        lines += [
+            f"{path} is from an earlier plan. Make it again." for path in blob_paths if path.exists() and not blob
+        ]
     findings = findings_on_changes(loaded, [part.model for part in plan.parts])
     editing.conclude(verification, write, lines, {"plan": plan_document(plan)}, findings)
 
 
+def _blob_release(device: str, release: str | None) -> str:
+    profile = find_profile(device)
+    if not profile.compiles_to_blob:
+        raise InputError(f"--blob is for a Myriad, and {profile.title} takes no .blob.")
+    release = find_release(profile, release or blobs.SCRIPT_RELEASE)
+    if release > blobs.SCRIPT_RELEASE:
+        raise InputError(
+            f"--blob uses the compiler of {blobs.SCRIPT_RELEASE}, the last that comes as a wheel. Leave out --release, "
+            f"or leave out --blob to get the commands for {release}."
+        )
+    return release
+
+
 def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:
-    for place in range(len(plan.parts)):
-        if commands := blob_commands(plan, place, folder):
-            yield f"To make a .blob of part {place + 1}{', either of' if len(commands) > 1 else ''}:"
-            yield from (f"  {each}" for each in commands.values())
-            if takes_bytes(plan, place) and not takes_raw_pixels(plan.parts[place].model):
-                yield "  U8 feeds pixels as 0 to 255. If the model expects them scaled, run `irkit preprocess` first."
+    for place in blobs.blob_places(plan):
+        commands = blobs.blob_commands(plan, place, folder)
+        yield f"To make a .blob of part {place + 1}{', any of' if len(commands) > 1 else ''}:"
+        yield from (f"  {each}" for each in commands.values())
+
+
+def _pixel_lines(plan: Plan) -> list[str]:
+    places = [place for place in blobs.blob_places(plan) if blobs.takes_bytes(plan, place)]
+    if all(takes_raw_pixels(plan.parts[place].model) for place in places):
+        return []
+    return ["The blob takes U8 pixels, 0 to 255. If the model expects them scaled, run `irkit preprocess` first."]

@@ -1,27 +1,26 @@
-"""What takes a plan to the device: commands that make .blob files, and code for the user's application."""
+"""Code for the user's application, which runs a plan's parts in the Python of the plan's release."""
 
-import json
+import ast
 import re
-from pathlib import Path
-
-import numpy as np
+from functools import cache
 
 from irkit.checker.profiles import resolve_target
 from irkit.checker.verdicts import device_findings
 from irkit.errors import IrkitError
-from irkit.fitting.parts import HOST, Part, PlanContents, wanted_names
-from irkit.ir.model import Model, Tensor
-from irkit.media.layout import image_layout
-from irkit.text import shell_command
+from irkit.fitting.parts import HOST, Part, PlanContents, part_file, wanted_names
+from irkit.fitting.scripts import script
+from irkit.ir.model import Layer, Model
 
-_FIRST_COMPILE_TOOL, _FIRST_BLOBCONVERTER = "2019R3", "2020.1"
-_LAST_BLOBCONVERTER, _LAST_BLOB_OPSET = "2022.1", 8
-_SMALLEST_IMAGE = 8
+SNIPPET_FILE, NUMPY_FILE = "snippet.py", "numpy_host.py"
+_NUMPY, _IRKIT = "NumPy", "irkit"
 
 _HEADER = '''\
-"""Runs the parts of this plan in turn, on OpenVINO {release}. Call infer() with an array for each input name."""
+"""Runs the parts of this plan in turn, on OpenVINO {release}. Call infer() with an array for each input name.
 
-import os
+Code like this was tested with the CPU in place of the device. It was never run on a device.{oak}
+"""
+
+{modules}
 
 {imports}
 
@@ -30,6 +29,8 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 PARTS = [
 {parts}
 ]
+# Other names of the inputs, each with the one that the parts have.
+INPUTS = {inputs!a}
 
 
 def load(path, device):
@@ -40,18 +41,25 @@ NETWORKS = [load(os.path.join(FOLDER, file), device) for file, device, _, _ in P
 
 
 def infer(inputs):
-    tensors = dict(inputs)
+    tensors = {{INPUTS.get(name, name): values for name, values in inputs.items()}}
     for network, (_, _, wanted, made) in zip(NETWORKS, PARTS):
         result = network({{name: tensors[name] for name in wanted}})
         tensors.update((name, result[key]) for key, name in made.items())
     return {{name: tensors[name] for name in {outputs!a}}}
 '''
-_BY_IRKIT = """\
-    if device == "irkit":  # this release's CPU plugin cannot run the part
+_FOR_AN_OAK = "\nAn OAK is driven by DepthAI instead: see snippet_oak.py."
+_WITHOUT_OPENVINO = {
+    _NUMPY: """\
+    if device == "NumPy":  # this release's CPU plugin cannot run the part
+        return runpy.run_path(os.path.join(FOLDER, "numpy_host.py"))["load"](path)
+""",
+    _IRKIT: """\
+    if device == "irkit":  # neither this release's CPU plugin nor numpy_host.py can run the part
         import irkit
 
         return irkit.compile(path).session()
-"""
+""",
+}
 _WITH_PLUGIN = """\
     plugin = IEPlugin(device)  # on the CPU, some layers need plugin.add_cpu_extension(library)
     PLUGINS.append(plugin)
@@ -75,93 +83,87 @@ _INTERFACES = {
 }
 
 
-def part_file(plan: PlanContents, place: int) -> str:
-    return f"part{place + 1}_{re.sub('[^a-z0-9]', '', plan.parts[place].device)}.xml"
-
-
-def snippet(plan: PlanContents) -> str:
-    """Every name is written as a literal, so none can become code."""
+def snippet_sources(plan: PlanContents, *, mentions_oak: bool) -> dict[str, str]:
+    """By name, `snippet.py` and what it loads. Every name is written as a literal, so none can become code."""
     imports, load = next(interface for first, interface in _INTERFACES.items() if plan.release >= first)
-    devices = [_engine_device(part, plan.release) for part in plan.parts]
+    runners = [_runner(part, plan.release) for part in plan.parts]
     rows = []
-    for place, (part, device) in enumerate(zip(plan.parts, devices, strict=True)):
+    for place, (part, runner) in enumerate(zip(plan.parts, runners, strict=True)):
         outputs = part.model.outputs
-        by_position = device == "irkit" or load == _WITH_RUNTIME
+        by_position = runner in _WITHOUT_OPENVINO or load == _WITH_RUNTIME
         keys = range(len(outputs)) if by_position else [part.model.engine_name(each.ref) for each in outputs]
         made = dict(zip(keys, (each.name for each in outputs), strict=True))
-        rows.append(f"    {(part_file(plan, place), device, wanted_names(part.model), made)!a},")
-    return _HEADER.format(
+        rows.append(f"    {(part_file(plan, place), runner, wanted_names(part.model), made)!a},")
+    snippet = _HEADER.format(
         release=re.sub(r"[^\w.]", "", plan.release),
+        oak=_FOR_AN_OAK if mentions_oak else "",
+        modules="import os\nimport runpy" if _NUMPY in runners else "import os",
         imports=imports,
         parts="\n".join(rows),
-        load=_BY_IRKIT + load if "irkit" in devices else load,
+        inputs=_input_aliases(plan),
+        load="".join(code for runner, code in _WITHOUT_OPENVINO.items() if runner in runners) + load,
         outputs=[each.name for each in plan.outputs],
     )
+    return {SNIPPET_FILE: snippet} | ({NUMPY_FILE: script(NUMPY_FILE)} if _NUMPY in runners else {})
 
 
-def _plugin(part: Part) -> str:
-    return part.plugin or part.device.upper()
-
-
-def _engine_device(part: Part, release: str) -> str:
-    if part.device != HOST:
-        return _plugin(part)
-    try:
-        findings = device_findings(part.model, resolve_target("cpu", release))
-    except IrkitError:  # a user's profile may have releases of its own
-        return "irkit"
-    return "irkit" if any(each.severity == "error" or each.rule == "unknown-layer" for each in findings) else "CPU"
-
-
-def blob_commands(plan: PlanContents, place: int, folder: Path) -> dict[str, str]:
-    """By tool: the command that compiles the part, which lies in `folder`. Empty if its device takes no .blob."""
-    part = plan.parts[place]
-    if not part.compiles_to_blob:
-        return {}
-    xml = folder / part_file(plan, place)
-    options, blob = _precision_options(plan, part.model), xml.with_suffix(".blob")
-    if plan.release < _FIRST_COMPILE_TOOL:
-        return {"myriad_compile": shell_command(["myriad_compile", "-m", xml, *options, "-o", blob])}
-    commands = {"compile_tool": shell_command(["compile_tool", "-m", xml, "-d", _plugin(part), *options, "-o", blob])}
-    if plan.release >= _FIRST_BLOBCONVERTER and max(each.opset or 0 for each in part.model.layers) <= _LAST_BLOB_OPSET:
-        # Its command line garbles --compile-params, so its Python function is called.
-        arguments = {
-            "xml": str(xml),
-            "bin": str(xml.with_suffix(".bin")),
-            "version": min(plan.release, _LAST_BLOBCONVERTER),
-            "compile_params": options,
-            "output_dir": str(folder),
-        }
-        listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in arguments.items())
-        code = f"import blobconverter; print(blobconverter.from_openvino({listed}))"
-        commands["blobconverter"] = shell_command(["python", "-c", code])
-    return commands
-
-
-def takes_bytes(plan: PlanContents, place: int) -> bool:
-    """Whether the part's .blob takes as U8 an image that the model declares as floats."""
-    own = {each.name for each in plan.inputs}
-    return any(each.name in own and _is_image(each) for each in plan.parts[place].model.inputs)
-
-
-def _precision_options(plan: PlanContents, model: Model) -> list[str]:
-    """U8 for the model's own images. Values between parts are FP16, and indices I32."""
-    own = {each.name for each in plan.inputs}
-    inputs = {
-        model.engine_name(each.ref): "U8" if each.name in own and _is_image(each) else _precision(each)
-        for each in model.inputs
+def _input_aliases(plan: PlanContents) -> dict[str, str]:
+    """All but those that only add a port to another name."""
+    links = {edge.names[0] for edge in plan._inputs}
+    return {
+        name: edge.names[0]
+        for edge, tensor in zip(plan._inputs, plan.inputs, strict=True)
+        for name in edge.names
+        if name not in links and (name == tensor.name or not re.search(r"[:.]0$", name) or name[:-2] not in edge.names)
     }
-    outputs = {model.engine_name(each.ref): _precision(each) for each in model.outputs}
-    common = "U8" if set(inputs.values()) == {"U8"} else "FP16"
-    others = [f"{name}:{kind}" for name, kind in inputs.items() if kind != common]
-    others += [f"{name}:{kind}" for name, kind in outputs.items() if kind != "FP16"]
-    return ["-ip", common, *(["-iop", ",".join(others)] if others else [])]
 
 
-def _precision(tensor: Tensor) -> str:
-    return "U8" if tensor.dtype == np.uint8 else "I32" if tensor.dtype.kind in "iu" else "FP16"
+def snippet_notes(plan: PlanContents) -> list[str]:
+    """A note for each part that the snippet can run only where irkit is installed."""
+    notes = []
+    for number, part in enumerate(plan.parts, 1):
+        if _runner(part, plan.release) == _IRKIT:
+            types = ", ".join(sorted({layer.type for layer in _beyond_numpy(part.model)}))
+            notes.append(
+                f"{SNIPPET_FILE} imports irkit for part {number}, so it needs Python 3.10 or later: "
+                f"this release's CPU plugin cannot run the part, and its NumPy code lacks {types}."
+            )
+    return notes
 
 
-def _is_image(tensor: Tensor) -> bool:
-    layout = image_layout(tensor.shape) if len(tensor.shape) == 4 and tensor.dtype.kind == "f" else None
-    return layout is not None and min(tensor.shape[layout.height], tensor.shape[layout.width]) >= _SMALLEST_IMAGE
+def _runner(part: Part, release: str) -> str:
+    if part.device != HOST:
+        return part.engine_device
+    if _suits_cpu_plugin(part.model, release):
+        return "CPU"
+    return _IRKIT if _beyond_numpy(part.model) else _NUMPY
+
+
+def _suits_cpu_plugin(model: Model, release: str) -> bool:
+    try:
+        findings = device_findings(model, resolve_target("cpu", release))
+    except IrkitError:  # a user's profile may have releases of its own
+        return False
+    return not any(each.severity == "error" or each.rule == "unknown-layer" for each in findings)
+
+
+def _beyond_numpy(model: Model) -> list[Layer]:
+    def is_covered(layer: Layer) -> bool:
+        types = (model.type_of(ref) for ref in layer.refs)
+        return (
+            (layer.is_terminal or layer.kind in _numpy_table("OPS"))
+            and layer.opset is not None
+            and layer.attributes.get("auto_broadcast", "").lower() != "pdpd"
+            and all(kind and kind.name in _numpy_table("TYPES") for kind in types)
+        )
+
+    return [layer for layer in model.layers if model.is_legacy or not is_covered(layer)]
+
+
+@cache
+def _numpy_table(name: str) -> frozenset[str]:
+    """The keys of a table in `numpy_host.py`, in lower case."""
+    assignments = (each for each in ast.parse(script(NUMPY_FILE)).body if isinstance(each, ast.Assign))
+    table = next(each.value for each in assignments if ast.unparse(each.targets[0]) == name)
+    assert isinstance(table, ast.Dict)
+    return frozenset(ast.literal_eval(key).lower() for key in table.keys if key)

@@ -14,6 +14,7 @@ from irkit.conversion.stripping import STRIPPED, is_quantized
 from irkit.conversion.stripping import strip_quantization as stripped
 from irkit.conversion.versions import as_v11, require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
+from irkit.fitting.blob_names import with_blob_names
 from irkit.fitting.curing import Cured, cure
 from irkit.fitting.partition import Stage, Workload, device_flops, partition
 from irkit.fitting.parts import HOST, Change, Part, describe_edges
@@ -87,7 +88,7 @@ def fit(
         notes.append(f"No layer runs on {target.title}, so this plan gains nothing over the model itself.")
     notes += [note for part in parts for note in ignored_initial_values(part.model, target.facts)]
     total = sum(flow.flops.values())
-    return Plan(
+    plan = Plan(
         target.device,
         target.release,
         tuple(parts),
@@ -97,6 +98,7 @@ def fit(
         exact=not rounds and STRIPPED not in notes,
         device_share=device_flops(flow, stages) / total if total else float(any(each.on_device for each in stages)),
     )
+    return with_blob_names(plan)
 
 
 def _first_checks(model: Model, target: Target) -> list[str]:

@@ -1,5 +1,6 @@
 """What a plan holds: its parts, its inputs and outputs, and what became of the model's layers."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -27,6 +28,10 @@ class Part:
     @property
     def place(self) -> str:
         return "the host" if self.device == HOST else self.device.upper()
+
+    @property
+    def engine_device(self) -> str:
+        return self.plugin or self.device.upper()
 
 
 @dataclass(frozen=True)
@@ -109,3 +114,7 @@ class PlanContents:
     @property
     def outputs(self) -> list[Tensor]:
         return [replace(each, dtype=compute_dtype(each.dtype)) for each in edges_as_model(self._outputs, {}).inputs]
+
+
+def part_file(plan: PlanContents, place: int) -> str:
+    return f"part{place + 1}_{re.sub('[^a-z0-9]', '', plan.parts[place].device)}.xml"

@@ -41,7 +41,7 @@ class Plan(PlanContents):
         return self.compile()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes the parts, plan.json and snippet.py into a folder."""
+        """Writes the parts, plan.json and the scripts into a folder."""
         save_plan(self, folder)
 
     def __str__(self) -> str:

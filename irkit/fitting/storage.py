@@ -1,4 +1,4 @@
-"""A plan's folder: the parts, `plan.json` and `snippet.py`. `docs/fit.md` describes the format."""
+"""A plan's folder: the parts, `plan.json` and scripts. `docs/fit.md` describes the format."""
 
 import json
 import os
@@ -10,8 +10,9 @@ from typing import Any
 
 from irkit import limits
 from irkit.errors import FileError, IrkitError
-from irkit.fitting.deployment import blob_commands, part_file, snippet
-from irkit.fitting.parts import Change, Edge, Part, PlanContents, wanted_names
+from irkit.fitting.blobs import OAK_FILE, blob_commands, blob_sources
+from irkit.fitting.deployment import snippet_sources
+from irkit.fitting.parts import Change, Edge, Part, PlanContents, part_file, wanted_names
 from irkit.ir.bounds import Dimension, parse_range, sizes_of
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
@@ -20,7 +21,7 @@ from irkit.ir.reader import as_path
 from irkit.loading import load
 
 FORMAT_VERSION = 1
-PLAN_FILE, SNIPPET_FILE = "plan.json", "snippet.py"
+PLAN_FILE = "plan.json"
 
 
 def plan_files(plan: PlanContents, folder: Path) -> list[Path]:
@@ -29,7 +30,12 @@ def plan_files(plan: PlanContents, folder: Path) -> list[Path]:
     for place, part in enumerate(plan.parts):
         xml = folder / part_file(plan, place)
         paths += [xml, xml.with_suffix(".bin")] if has_weights(part.model) else [xml]
-    return [*paths, folder / SNIPPET_FILE, folder / PLAN_FILE]
+    return [*paths, *(folder / name for name in _scripts(plan)), folder / PLAN_FILE]
+
+
+def _scripts(plan: PlanContents) -> dict[str, str]:
+    for_blobs = blob_sources(plan)
+    return snippet_sources(plan, mentions_oak=OAK_FILE in for_blobs) | for_blobs
 
 
 def plan_document(plan: PlanContents) -> dict[str, Any]:
@@ -71,7 +77,8 @@ def save_plan(plan: PlanContents, folder: str | os.PathLike[str]) -> None:
         with tempfile.TemporaryDirectory(prefix=".irkit-", dir=folder) as staging:
             for place, part in enumerate(plan.parts):
                 part.model.save(Path(staging, part_file(plan, place)))
-            Path(staging, SNIPPET_FILE).write_text(snippet(plan), "utf-8")
+            for name, text in _scripts(plan).items():
+                Path(staging, name).write_text(text, "utf-8")
             Path(staging, PLAN_FILE).write_text(json.dumps(plan_document(plan), indent=2) + "\n", "utf-8")
             (folder / PLAN_FILE).unlink(missing_ok=True)
             for path in plan_files(plan, folder):

@@ -107,7 +107,7 @@ def test_names_stay_text(tmp_path):
     tree = ast.parse((tmp_path / "snippet.py").read_text())
     assert HOSTILE in {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     assert "abort" not in {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    assert all(path.name.startswith(("part", "plan", "snippet")) for path in tmp_path.iterdir())
+    assert all(path.name.startswith(("part", "plan", "snippet", "make_blob")) for path in tmp_path.iterdir())
 
 
 @needs_oracles
