@@ -81,9 +81,11 @@ def _heirs(old_in: Shape, old_out: Shape, axis: int) -> list[int]:
     if start < end:
         return [each for each in axes if max(start, starts_out[each]) < min(end, starts_out[each + 1])]
     units = [each for each in axes if starts_out[each] == starts_out[each + 1] == start]
-    if units:
-        return [units[min(starts_in[:axis].count(start), len(units) - 1)]]
-    return [next((each for each in axes if starts_out[each + 1] > start), axes[-1])]
+    if (earlier := starts_in[:axis].count(start)) < len(units):
+        return [units[earlier]]
+    # An axis of size 1 that was merged away may have gone into either neighbour.
+    following = next((each for each in axes if starts_out[each + 1] > start), axes[-1])
+    return sorted({*units[-1:], following})
 
 
 def _candidates(

@@ -135,3 +135,10 @@ def test_published_models_give_the_vendors_numbers_after_a_round_trip_through_an
     _, channels, height, width = shape = model.inputs[0].shape
     back = irkit.reshape(irkit.reshape(model, (2, channels, height + 64, width + 32)), shape)
     assert_case(case, run(back, case_inputs(case)))
+
+
+@pytest.mark.parametrize(("target", "wanted"), [([0, -1], (1, 96)), ([-1, 32], (3, 32))])
+def test_a_merged_axis_of_size_1_grows_where_the_target_is_open(target, wanted):
+    edit = irkit.edit()
+    edit.set_outputs(edit.add("Reshape", edit.input("x", (1, 1, 2, 16)), target, special_zero=True))
+    assert irkit.reshape(edit.finish(), (1, 3, 2, 16)).outputs[0].shape == wanted
