@@ -6,7 +6,7 @@ from irkit.cli.common import Command, ModelFiles, model_arguments
 from irkit.cli.editing import Editing, editing_options
 from irkit.cli.feeding import Feeding, preprocessing_options
 from irkit.surgery.intake import plan_intake
-from irkit.surgery.preprocessing import fold, folding_notes, verify_folding
+from irkit.surgery.preprocessing import as_floats, fold, folding_notes, verify_folding
 from irkit.verify import tolerances
 
 
@@ -25,7 +25,7 @@ def command(source: ModelFiles, flags: Feeding, layout: str | None, dtype: str |
       irkit preprocess model.xml --layout NHWC --type u8 -o camera.xml
     """
     before = source.load()
-    steps = flags.preprocessing(before, before.inputs)
+    steps = flags.preprocessing(before, as_floats(before))
     intakes = plan_intake(before, layout, dtype)
     notes = [f"Warning: {text}" for text in folding_notes(before, steps, intakes, layout, dtype)]
     rounded = [step.input.name for step in steps if step.input.dtype == "float16"]

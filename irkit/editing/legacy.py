@@ -20,6 +20,7 @@ from irkit.legacy.shapes import compare_with_ports, infer_layer
 from irkit.legacy.table import LEGACY_LAYERS, find_legacy, make_legacy
 from irkit.ops.base import Undetermined
 from irkit.ops.shape_checks import broadcast, require
+from irkit.ops.table import OPS
 from irkit.text import shape_text
 
 _FIRST_WITH_INTEGERS = 6
@@ -66,6 +67,11 @@ class LegacyDialect(Dialect):
 
     def add(self, new: NewLayer) -> Layer:
         entry = LEGACY_LAYERS.get(new.type)
+        if entry is None and new.type in OPS:
+            raise InputError(
+                f"This is an op of IR v10 and v11, but the model is IR v{self.model.ir_version}. "
+                "Use a legacy layer, such as Eltwise, Power or Pooling, or call irkit.convert first."
+            )
         if entry is None or not entry.operands[0]:
             known = [name for each in LEGACY_LAYERS.values() if each.operands[0] for name in each.types]
             raise unknown_name(f"layer type of IR v{self.model.ir_version}", new.type, known)

@@ -8,7 +8,7 @@ from irkit.errors import InputError
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import ElementType, element_type, named_element_type
 from irkit.ir.graph import consumers
-from irkit.ir.model import Element, Model, Tensor, find_element
+from irkit.ir.model import Element, Model, Ref, Tensor, find_element
 from irkit.legacy.builder import LegacyBuilder
 from irkit.media.layout import image_layout
 from irkit.ops.builder import Builder
@@ -65,12 +65,20 @@ def _layout(tensor: Tensor) -> str | None:
     return tensor.layout if tensor.layout in LAYOUTS else guess.name(4) if guess else None
 
 
+def start_at_input(builder: Builder | LegacyBuilder, ref: Ref) -> None:
+    """What follows a legacy Input of bytes computes in the floats of its readers."""
+    model = builder.model
+    builder.start(layer := model.layer(ref.layer))
+    if isinstance(builder, LegacyBuilder) and model.precision_of(ref) == "U8":
+        builder.like = next((each for reader in model.consumers(layer) for each in reader.refs), ref)
+
+
 def add_intake(builder: Builder | LegacyBuilder, intake: Intake) -> None:
     """Changes the input, and gives its readers what they had before."""
     model, ref, old = builder.model, intake.input.ref, intake.input
     layer, readers, old_precision = model.layer(ref.layer), consumers(model)[ref], model.precision_of(ref)
     port = layer.outputs[0]
-    builder.start(layer)
+    start_at_input(builder, ref)
     if intake.layout:
         layer.state_bounds(tuple(old.bounds[axis] for axis in intake.axes))
         if model.ir_version > 10:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.errors import InputError, UnsupportedError
-from irkit.ir.element_types import compute_dtype, named_element_type
+from irkit.ir.element_types import compute_dtype, element_type_of, named_element_type
 from irkit.ir.graph import consumers, running_order
-from irkit.ir.model import Model, Ref
+from irkit.ir.model import Model, Ref, Tensor
 from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.preprocess import channel_means, preprocessed_input
 from irkit.loading import ModelSource, as_model
@@ -18,7 +18,7 @@ from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing
 from irkit.surgery.boundaries import move_to_end
 from irkit.surgery.folding_record import folded, record, repeats
-from irkit.surgery.intake import Intake, add_intake, plan_intake
+from irkit.surgery.intake import Intake, add_intake, plan_intake, start_at_input
 from irkit.verify.proof import Arrays, Verification, inputs_for, run_model, verify
 from irkit.verify.tolerances import EXACT
 
@@ -39,11 +39,22 @@ def fold_preprocessing(
     With `layout="NHWC"` and `dtype="u8"`, the model takes its images as a camera gives them.
     """
     model = as_model(model)
-    steps = plan_preprocessing(model, mean_values, scale_values, reverse_input_channels)
+    steps = plan_preprocessing(model, mean_values, scale_values, reverse_input_channels, as_floats(model))
     intakes = plan_intake(model, layout, dtype)
     for text in folding_notes(model, steps, intakes, layout, dtype):
         warnings.warn(text, stacklevel=2)
     return fold(model, steps, intakes)
+
+
+def as_floats(model: Model) -> list[Tensor]:
+    """The inputs. For bytes that only a Convert to floats reads, that Convert's result stands under their name."""
+    readers, found = consumers(model), []
+    for tensor in model.inputs:
+        [first, *others] = [layer for layer, _ in readers[tensor.ref]] or [model.layer(tensor.ref.layer)]
+        is_widened = tensor.dtype.kind != "f" and first.kind == "convert" and not others
+        widened = model.describe(tensor.name, Ref(first.id)) if is_widened else tensor
+        found.append(widened if widened.dtype.kind == "f" else tensor)
+    return found
 
 
 def folding_notes(
@@ -64,7 +75,7 @@ def fold(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]
     made = model.copy()
     builder, readers = LegacyBuilder(made) if made.is_legacy else Builder(made), consumers(made)
     for step in [*steps, *_steps_for_old_mean(model, steps, intakes)]:
-        builder.start(made.layer(step.input.ref.layer))
+        start_at_input(builder, step.input.ref)
         ref = _add_legacy(builder, step) if isinstance(builder, LegacyBuilder) else _add_modern(builder, step)
         for reader, position in readers[step.input.ref]:
             reader.inputs[position].source = ref
@@ -144,6 +155,8 @@ def verify_folding(
         elif intake.kind:
             raw[name] = np.random.default_rng(0).integers(0, 256, raw[name].shape, np.uint8)
         prepared[name] = raw[name].transpose(intake.axes_back).astype(compute_dtype(intake.input.dtype))
+    for step in (step for step in steps if not before.layer(step.input.ref.layer).is_input):
+        before = _taking_floats(before, step.input)
     changed = {each.input.name for each in intakes}
     for step in steps:
         name = step.input.name
@@ -152,3 +165,12 @@ def verify_folding(
             prepared[name] = raw[name] = spread.astype(raw[name].dtype)
         prepared[name] = step(prepared[name])
     return verify(before, lambda _: run_model(after, raw), prepared, tolerance=tolerance)
+
+
+def _taking_floats(model: Model, widened: Tensor) -> Model:
+    """A copy whose input has the type of the Convert behind it, and so can be fed what NumPy has scaled."""
+    made = model.copy()
+    [source] = made.producers(made.layer(widened.ref.layer))
+    kind = element_type_of(widened.dtype)
+    source.attributes["element_type"], source.outputs[0].precision = kind.name, kind.precision
+    return made

@@ -64,6 +64,17 @@ def test_the_record_is_shown_and_a_second_folding_warns(version, command, tmp_pa
         irkit.fold_preprocessing(irkit.convert(once, ir_version=10 if version == 11 else 11), scale_values=2)
 
 
+@every_version
+def test_a_model_that_takes_frames_can_be_scaled_again(version, command, tmp_path):
+    model = in_version(branching(), version)
+    model.save(path := tmp_path / "model.xml")
+    flags = ["--layout", "NHWC", "--type", "u8", "--scale_values", "[10,20,30]", "--force", "-o", path]
+    assert ["Warning" in command("preprocess", path, *flags) for _ in range(2)] == [False, True]
+    wanted = run(model, (FRAME / np.float32([100, 400, 900])).transpose(0, 3, 1, 2))["prob"]
+    assert_close(run(path, FRAME)["prob"], wanted)
+    assert [layer.name for layer in irkit.load(path).layers if layer.precision == "U8"] == ["data"] * (version < 10)
+
+
 def test_an_exporters_hint_goes_once_it_is_followed(tmp_path):
     in_version(branching(), 11).save(path := tmp_path / "model.xml")
     hints = '<rt_info><model_info><scale_values value="255"/><labels value="a b"/></model_info></rt_info></net>'
