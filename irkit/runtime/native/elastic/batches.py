@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from irkit.ir.model import Ref
-from irkit.ops.definitions.elementwise import Elementwise
+from irkit.ops.definitions.elementwise import Elementwise, PReLU
 from irkit.ops.definitions.products import MatMul
 from irkit.ops.definitions.shapes import Reshape
 from irkit.runtime.graph import Graph, Node
@@ -31,6 +31,8 @@ def unmerged(graph: Graph, probed: BoundGraph, marks: Container[int]) -> Graph:
         shape = probed.facts[others[0]].shape
         if isinstance(node.op, MatMul):
             by_rows = node.inputs[0] == ref and not node.op.transpose_a and len(shape) == 2
+        elif isinstance(node.op, PReLU):  # a vector of slopes belongs to axis 1, which would be another
+            by_rows = shape in ((), (1,))
         else:
             by_rows = (
                 isinstance(node.op, Elementwise) and node.op.auto_broadcast == "numpy" and shape[:-1] in ((), (1,))

@@ -8,6 +8,7 @@ import numpy as np
 
 from irkit.ir.model import Ref, Shape
 from irkit.kernels.records import FLOAT, SLACK_BYTES
+from irkit.ops.base import Fact
 from irkit.ops.definitions.gathering import Gather
 from irkit.ops.definitions.movement import Concat
 from irkit.runtime.graph import Graph, Node
@@ -29,8 +30,8 @@ class Cache(NamedTuple):
         return self.join.outputs[0]
 
 
-def find_caches(graph: Graph, shapes: dict[Ref, Shape]) -> Iterator[Cache]:
-    """`shapes` are those of the float inputs, with -1 where they are open."""
+def find_caches(graph: Graph, declared: dict[Ref, Fact]) -> Iterator[Cache]:
+    """`declared` holds the graph's inputs, with -1 where they are open."""
     readers: defaultdict[Ref, list[Node | None]] = defaultdict(list)  # None is the caller
     for node in graph.nodes:
         for ref in () if node.op.reads_only_shapes else node.inputs:
@@ -42,9 +43,9 @@ def find_caches(graph: Graph, shapes: dict[Ref, Shape]) -> Iterator[Cache]:
         node = readers[ref][0] if len(readers[ref]) == 1 else None
         return node if node and node.inputs[0] == ref else None
 
-    for past, shape in shapes.items():
+    for past, shape in {ref: fact.shape for ref, fact in declared.items() if fact.dtype == FLOAT}.items():
         reorder, join = None, sole_reader(past)
-        if join and _reorders_batch(graph, join):
+        if join and _reorders_batch(graph, join, declared):
             reorder, join = join, sole_reader(join.outputs[0])
         if join and isinstance(join.op, Concat) and len(join.inputs) == 2 and len(shape) > 1:
             axis = join.op.axis % len(shape)
@@ -52,10 +53,12 @@ def find_caches(graph: Graph, shapes: dict[Ref, Shape]) -> Iterator[Cache]:
                 yield Cache(past, reorder, join, axis)
 
 
-def _reorders_batch(graph: Graph, node: Node) -> bool:
-    if not isinstance(node.op, Gather) or node.op.batch_dims or node.inputs[1] not in graph.inputs:
+def _reorders_batch(graph: Graph, node: Node, declared: dict[Ref, Fact]) -> bool:
+    if not isinstance(node.op, Gather) or node.op.batch_dims:
         return False
-    return node.inputs[2] in graph.constants and not graph.constants[node.inputs[2]].any()
+    beams, axis = node.inputs[1], node.inputs[-1]
+    is_list = beams in declared and declared[beams].rank == 1
+    return is_list and axis in graph.constants and not graph.constants[axis].any()
 
 
 def new_block(shape: Shape, dtype: np.dtype = FLOAT) -> np.ndarray:
@@ -75,7 +78,10 @@ class Growing(np.ndarray):
         return made
 
 
-def taken_block(past: np.ndarray, capacity: Shape) -> np.ndarray | None:
-    """The block that a cache lies in, if it has this capacity. Whoever comes second gets none, and so must copy."""
+def own_block(past: np.ndarray, capacity: Shape) -> np.ndarray:
+    """A block to append to: the one that the cache lies in, or a copy if that is too small or was taken before."""
     block = vars(past).pop("block", None) if isinstance(past, Growing) else None
-    return block if block is not None and block.shape == capacity else None
+    if block is None or block.shape != capacity:
+        block = new_block(capacity)
+        corner(block, past.shape)[...] = past
+    return block

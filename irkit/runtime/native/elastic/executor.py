@@ -12,13 +12,12 @@ import numpy as np
 
 from irkit.errors import IrkitError
 from irkit.ir.model import Ref
-from irkit.kernels.records import FLOAT
 from irkit.ops.base import Fact
 from irkit.ops.definitions.convolutions import Filter
 from irkit.ops.reference import run_op
 from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Graph
-from irkit.runtime.native.elastic.caches import Cache, Growing, find_caches, new_block, taken_block
+from irkit.runtime.native.elastic.caches import Cache, Growing, find_caches, new_block, own_block
 from irkit.runtime.native.elastic.probes import Guesser, Probe
 from irkit.runtime.native.elastic.prologue import Sizes
 from irkit.runtime.native.elastic.template import Template, Unsuitable
@@ -35,8 +34,7 @@ _LEAST_CAPACITY, _LEAST_CACHE = 64, 512
 
 class ElasticExecutor:
     def __init__(self, graph: Graph, declared: Sequence[Fact], plan: Planner) -> None:
-        floats = {ref: fact.shape for ref, fact in zip(graph.inputs, declared, strict=True) if fact.dtype == FLOAT}
-        caches = list(find_caches(graph, floats))
+        caches = list(find_caches(graph, dict(zip(graph.inputs, declared, strict=True))))
         self._guesser = Guesser(graph, [fact.shape for fact in declared], caches)
         self._refused: deque[Probe] = deque(maxlen=_MOST_PROBES)
         self._new_runner = partial(_Runner, graph, [fact.dtype for fact in declared], caches, plan)
@@ -167,17 +165,19 @@ class _Runner:
     ) -> list[np.ndarray]:
         template, carried = self.template, self.template.graph.carried
 
-        def filled(ref: Ref, value: np.ndarray, is_kept: bool = False) -> np.ndarray:
-            if not is_kept and ref not in stage.blocks:
-                stage.blocks[ref] = new_block(*layout.rooms[ref])
-            block = new_block(*layout.rooms[ref]) if is_kept else stage.blocks[ref]
-            if stage.held.get(ref) is not value:
-                corner(block, value.shape)[...] = value
-            if ref in carried and not is_kept:
-                stage.held[ref] = value
-            return block
+        def is_kept(cache: Cache) -> bool:
+            return carried.get(cache.past) == cache.present
 
-        blocks = [filled(ref, values[ref]) for ref in template.inputs]
+        def staged(ref: Ref, value: np.ndarray) -> np.ndarray:
+            if ref not in stage.blocks:
+                stage.blocks[ref] = new_block(*layout.rooms[ref])
+            if stage.held.get(ref) is not value:
+                corner(stage.blocks[ref], value.shape)[...] = value
+            if ref in carried:
+                stage.held[ref] = value
+            return stage.blocks[ref]
+
+        blocks = [staged(ref, values[ref]) for ref in template.inputs]
         beams = {cache.reorder.inputs[1] for cache in template.caches if cache.reorder}
         reordering = {ref for ref in beams if values[ref].tolist() != list(range(len(values[ref])))}
         caches = []
@@ -185,8 +185,7 @@ class _Runner:
             past, ref = values[cache.past], cache.join.inputs[0]
             if cache.reorder and (cache.reorder.inputs[1] in reordering or len(past) != layout.rooms[ref][0][0]):
                 (past,) = run_op(cache.reorder.op, [past, values[cache.reorder.inputs[1]], np.array(0)])
-            block = taken_block(past, layout.rooms[ref][0])
-            caches.append(filled(ref, past, cache.past in carried) if block is None else block)
+            caches.append(own_block(past, layout.rooms[ref][0]) if is_kept(cache) else staged(ref, past))
 
         made = layout.program(blocks + caches, stage.workspace, layout.sheet.evaluate(lengths))
         results = [
@@ -195,6 +194,6 @@ class _Runner:
         presents = {}
         for cache, block in zip(template.caches, caches, strict=True):
             shape = template.shape(cache.present, sizes)
-            presents[cache.present] = Growing.of(block, shape) if cache.past in carried else corner(block, shape).copy()
+            presents[cache.present] = Growing.of(block, shape) if is_kept(cache) else corner(block, shape).copy()
         others = iter(results)
         return [presents[ref] if ref in presents else next(others) for ref in template.outputs]

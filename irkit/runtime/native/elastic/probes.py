@@ -53,11 +53,7 @@ class Guesser:
         computed_on = _computed_on(graph)
         self._masks = {index for index, ref in enumerate(graph.inputs) if ref not in computed_on}
         ports = [port for node in graph.nodes for port in (*node.op.layer.inputs, *node.op.layer.outputs)]
-        fixed = {size for port in ports for size in port.shape}
-        self._marks: list[int] = []
-        for mark in _MARKS:
-            if fixed.isdisjoint([mark, *(mark + other for other in self._marks)]):
-                self._marks.append(mark)
+        self._fixed = {size for port in ports for size in port.shape}
 
     def probes(self, shapes: Sequence[Shape]) -> Iterator[Probe]:
         """The likeliest first. At a first call, a mask as long as the prompt may or may not also span the cache."""
@@ -70,7 +66,10 @@ class Guesser:
     def _probe(self, shapes: Sequence[Shape], masks_span_cache: bool) -> Probe | None:
         symbols: dict[tuple[bool, int], Symbol] = {}
         probed = [list(shape) for shape in shapes]
-        for index, axis in sorted(self._open_axes(shapes), key=lambda at: (at[0] in self._masks, at not in self._past)):
+        open_axes = self._open_axes(shapes)
+        batches = {shape[0] for index, shape in enumerate(shapes) if shape and (index, 0) not in open_axes}
+        marks = _free_marks(self._fixed | batches)
+        for index, axis in sorted(open_axes, key=lambda at: (at[0] in self._masks, at not in self._past)):
             key = is_past, size = (index, axis) in self._past, shapes[index][axis]
             spans = [
                 past.mark + symbols[False, size - length].mark
@@ -81,9 +80,9 @@ class Guesser:
                 probed[index][axis] = spans[0]
                 continue
             if key not in symbols:
-                if len(symbols) == min(len(self._marks), _MOST_SYMBOLS):
+                if len(symbols) == min(len(marks), _MOST_SYMBOLS):
                     return None
-                symbols[key] = Symbol(self._marks[len(symbols)], index, axis, is_past)
+                symbols[key] = Symbol(marks[len(symbols)], index, axis, is_past)
             probed[index][axis] = symbols[key].mark
         return Probe(tuple(map(tuple, probed)), tuple(symbols.values())) if symbols else None
 
@@ -98,6 +97,15 @@ class Guesser:
         lengths = {shapes[index][axis] for index, axis in found}
         vectors = [index for index, declared in enumerate(self._declared) if declared == (-1,)]
         return found + [(index, 0) for index in vectors if index not in self._beams and shapes[index][0] in lengths]
+
+
+def _free_marks(fixed: set[int]) -> list[int]:
+    """Those that are not among the `fixed` sizes, and nor is the sum of any two."""
+    marks: list[int] = []
+    for mark in _MARKS:
+        if fixed.isdisjoint([mark, *(mark + other for other in marks)]):
+            marks.append(mark)
+    return marks
 
 
 def _computed_on(graph: Graph) -> set[Ref]:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 
 from irkit.ops.definitions.activations import Activation, AlongAxis
 from irkit.ops.definitions.casting import Convert
-from irkit.ops.definitions.elementwise import Elementwise
+from irkit.ops.definitions.elementwise import Elementwise, PReLU
 from irkit.ops.definitions.gathering import Gather
 from irkit.ops.definitions.movement import Concat, Splitting, Transpose
 from irkit.ops.definitions.normalization import MVN, NormalizeL2
@@ -34,6 +34,8 @@ def stretches(graph: BoundGraph, node: Node, marks: Container[int]) -> bool:
     match op:
         case AlongAxis() | Concat():
             return are_fixed([op.axis])
+        case PReLU() if len(x) > 2 and len(shapes[1]) == 1 and shapes[1] != (1,):
+            return are_fixed([1])  # the slopes move to axis 1 whenever it is as long as they are
         case Unary() | Activation() | Elementwise() | Convert() | Transpose() | Broadcast():
             return True
         case Reshaping():

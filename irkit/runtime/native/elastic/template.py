@@ -143,7 +143,8 @@ class Template:
         return kind_of(node), *values, *((facts[ref].shape, facts[ref].dtype) for ref in (*node.inputs, *node.outputs))
 
     def shape(self, ref: Ref, sizes: Sizes) -> Shape:
-        return tuple([sizes.get(size, size) for size in self.bound.facts[ref].shape])
+        probed = self.bound.facts[ref].shape
+        return probed if ref in self.graph.constants else tuple([sizes.get(size, size) for size in probed])
 
     def fact(self, ref: Ref, sizes: Sizes) -> Fact:
         if ref in self.graph.constants:
@@ -163,6 +164,14 @@ class Template:
             raise Unsuitable from None
         if any(fact.shape != self.shape(ref, sizes) for ref, fact in zip(node.outputs, found, strict=False)):
             raise Unsuitable
+        if isinstance(node.op, Slicing) and node not in self.rigid and self._slides(node, node.op, facts):
+            raise Unsuitable
+
+    def _slides(self, node: Node, op: Slicing, facts: Sequence[Fact]) -> bool:
+        """Whether a slice takes other places of a fixed axis than it did in the probe, which no shape would show."""
+        probed = self.bound.operands(node)
+        axes = zip(op.selection(*probed).slices, op.selection(*facts).slices, probed[0].shape, strict=True)
+        return any(then.indices(size) != now.indices(size) for then, now, size in axes if size not in self.marks)
 
     def bound_body(self, capacities: Sizes) -> BoundGraph:
         """Its inputs are the template's and then the caches, each of which has room for what is appended to it."""
