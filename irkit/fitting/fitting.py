@@ -38,9 +38,10 @@ from irkit.rewrite.branches import fold_branches
 from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
 from irkit.surgery.boundaries import with_separate_outputs
-from irkit.surgery.cutting import extract
+from irkit.surgery.cutting import Extractor
 from irkit.text import shell_command
 
+_MOST_CAUSES = 3
 _IS_LIGHT = "It is light, and running it on the device would need another part."
 _SHARES_STATE = "It shares a variable's part with a refused layer. `irkit convert --stateless` would free it."
 
@@ -81,11 +82,10 @@ def fit(
             stages, parts, reasons = _split(
                 flow, target, version, {layer.id for layer in host if layer.id not in reasons}
             )
+    _require_a_share(flow, stages, reasons, target)
     if rounds := _rounds_weights(flow.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
     notes += [*_warnings(parts, target), *_switches(flow, reasons)]
-    if not any(each.on_device for each in stages):
-        notes.append(f"No layer runs on {target.title}, so this plan gains nothing over the model itself.")
     notes += [note for part in parts for note in ignored_initial_values(part.model, target.facts)]
     total = sum(flow.flops.values())
     plan = Plan(
@@ -186,12 +186,28 @@ def _split(
         stages = partition(flow, host)
         if not (found := dict(awkward_crossings(flow, stages))):
             _name_crossings(flow.model, stages)
-            parts = [_part(flow.model, stage, target, version) for stage in stages]
+            extractor = Extractor(flow.model)
+            parts = [_part(extractor, stage, target, version) for stage in stages]
             for part, stage in zip(parts, stages, strict=True):
                 found.update(_refusals_of_part(part, stage, target))
         if not found:
             return stages, parts, reasons
         reasons.update(found)
+
+
+def _require_a_share(flow: Workload, stages: list[Stage], reasons: dict[int, str], target: Target) -> None:
+    """A plan in which the device computes nothing is slower than the model on the host alone."""
+    if device_flops(flow, stages) or (any(each.on_device for each in stages) and not any(flow.flops.values())):
+        return
+    refused = [layer for layer in flow.layers if layer.id in reasons]
+    refused.sort(key=lambda layer: -flow.flops.get(layer.id, 0))
+    layers: dict[str, list[str]] = {}
+    for layer in refused:
+        layers.setdefault(reasons[layer.id], []).append(layer.name_in_file)
+    causes = [reason + _naming(list(dict.fromkeys(names))) for reason, names in layers.items()][:_MOST_CAUSES]
+    advice = list(_switches(flow, reasons)) or ["Run the model on the host, with `irkit run`."]
+    sentences = [f"Nothing is left for {target} to compute.", *(causes or ["No layer works on an input."]), *advice]
+    raise UnsupportedError(" ".join(sentences)).at(refused[0].name_in_file if refused else None)
 
 
 def _refusals(findings: list[DeviceFinding]) -> Iterator[tuple[int, str]]:
@@ -227,8 +243,8 @@ def _name_crossings(model: Model, stages: list[Stage]) -> None:
             model.port(ref).names = ()
 
 
-def _part(model: Model, stage: Stage, target: Target, version: int) -> Part:
-    part = extract(model, stage.inputs, stage.outputs)
+def _part(extractor: Extractor, stage: Stage, target: Target, version: int) -> Part:
+    part = extractor.extract(stage.layers, stage.inputs, stage.outputs)
     if not stage.on_device:
         return Part(_for_host(part, target, version), HOST)
     if part.is_legacy and len(target.precisions) == 1:

@@ -16,12 +16,12 @@ from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing, prune_statistics, rename_layer, share_statistics
 
 
-def by_name(model: Model, tensors: Iterable[Ref]) -> dict[str, Ref]:
+def by_name(model: Model, tensors: Iterable[Ref], names: Names | None = None) -> dict[str, Ref]:
     """The names that these tensors have as inputs or outputs.
 
     A tensor with no name of its own has its layer's. Where that is the name of another tensor, it is `layer:port`.
     """
-    names, named = Names(model), dict[str, Ref]()
+    names, named = names or Names(model), dict[str, Ref]()
     for ref in tensors:
         name, by_port = model.tensor_name(ref), f"{model.layer(ref.layer).name}:{ref.port}"
         if names.find(name) != ref == names.find(by_port):

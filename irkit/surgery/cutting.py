@@ -1,14 +1,15 @@
 """Cuts a model to new outputs and inputs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from irkit.analysis.dataflow import Dataflow, reads_static_shape
 from irkit.errors import InputError
 from irkit.ir.element_types import element_type
-from irkit.ir.graph import has_weights
-from irkit.ir.model import Model, Ref
+from irkit.ir.graph import ancestors, has_weights
+from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.ir.state import needed_layers, variables
 from irkit.loading import ModelSource, as_model
@@ -37,18 +38,36 @@ def cut(model: ModelSource, outputs: NameList | None = None, inputs: NameList | 
     ends = {name: names.tensor(name) for name in output_names}
     wanted = _outputs(model, ends)
     _require_used(model, starts, list(wanted.values()))
-    made = _between(model, given, wanted)
+    made = _cut_in_place(model.copy(), by_name(model, given), wanted)
     for name, ref in ends.items():
         _keep_findable(made, ref, name)
     return made
 
 
-def extract(model: Model, inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Model:
-    """The layers that make `outputs` when `inputs` are given. They keep their ids, and every tensor its name.
+class Extractor:
+    """Takes many parts from one model, each in a time that depends on its own size alone."""
 
-    Inputs that the outputs do not need are left out, and an old input that they do need stays.
-    """
-    return _between(model, inputs, by_name(model, outputs))
+    def __init__(self, model: Model) -> None:
+        self._model, self._names = model, Names(model)
+        self._place = {layer.id: place for place, layer in enumerate(model.layers)}
+        self._inputs = [tensor.ref.layer for tensor in model.inputs]
+        self._results: defaultdict[Ref, list[int]] = defaultdict(list)
+        for result, ref in model.results:
+            self._results[ref].append(result.id)
+
+    def extract(self, layers: Sequence[Layer], inputs: Sequence[Ref], outputs: Sequence[Ref]) -> Model:
+        """`layers`, with the constants that they need. They keep their ids, and every tensor its name.
+
+        Inputs that the outputs do not need are left out, and an old input that they do need stays.
+        """
+        model = self._model
+        inside = ancestors(model, [*outputs, *(ref for layer in layers for ref in layer.connected)], set(inputs))
+        inside.update((layer.id for layer in layers), self._inputs, *(self._results[ref] for ref in outputs))
+        makers = {ref.layer for ref in inputs} - inside
+        excerpt = model.copy(map(model.layer, sorted(inside | makers, key=self._place.__getitem__)))
+        for maker in makers:  # it is there only to describe an input
+            excerpt.layer(maker).inputs = []
+        return _cut_in_place(excerpt, by_name(model, inputs, self._names), by_name(model, outputs, self._names))
 
 
 def _outputs(model: Model, ends: Mapping[str, Ref]) -> dict[str, Ref]:
@@ -56,15 +75,14 @@ def _outputs(model: Model, ends: Mapping[str, Ref]) -> dict[str, Ref]:
     return by_output_name(model, list(ends.items()) or [(tensor.name, tensor.ref) for tensor in model.outputs])
 
 
-def _between(model: Model, inputs: Sequence[Ref], outputs: Mapping[str, Ref]) -> Model:
-    made = model.copy()
-    opened = open_inputs(made, by_name(model, inputs))
+def _cut_in_place(made: Model, inputs: Mapping[str, Ref], outputs: Mapping[str, Ref]) -> Model:
+    opened = open_inputs(made, inputs)
     wanted = {name: opened.get(ref, ref) for name, ref in outputs.items()}
     if opened:
         _freeze_shapes(made, list(wanted.values()))
     set_outputs(made, wanted)
     if opened:  # inputs lead the file, in the order asked for
-        rank = {opened.get(ref, ref).layer: place for place, ref in enumerate(dict.fromkeys(inputs))}
+        rank = {opened.get(ref, ref).layer: place for place, ref in enumerate(inputs.values())}
         move_to_end(made, sorted(made.layers, key=lambda layer: (not layer.is_input, rank.get(layer.id, len(rank)))))
     return made
 

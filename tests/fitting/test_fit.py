@@ -7,6 +7,7 @@ import irkit
 from irkit.checker.profiles import resolve_target
 from irkit.fitting.partition import Workload
 from irkit.fitting.placement import rounded_indices
+from irkit.ir.model import Layer
 from irkit.ops.base import Fact
 from tests.conversion.models import SHAPE, Graph, data, legacy_chain, legacy_conv, legacy_loop, run, types
 from tests.conversion.old_engines import assert_compiles_for_myriad, run_on
@@ -60,6 +61,29 @@ def test_a_refused_head_does_not_cost_a_third_part():
     g = Graph()
     plan = fitted(g.ending(g.conv(g.add("Sin", g.add("ReLU", g.x)), "conv")))
     assert layout(plan) == [("host", ["ReLU", "Sin"]), ("myriad", ["Convolution"])]
+
+
+@pytest.mark.parametrize("is_moved_first", [False, True])
+def test_a_plan_that_leaves_the_device_nothing_is_a_failure(is_moved_first):
+    g = Graph()
+    x = g.transpose(g.x, (0, 2, 3, 1)) if is_moved_first else g.x
+    with pytest.raises(irkit.IrkitError, match=r"Nothing is left for Myriad.*support Sin.*'wave'") as failure:
+        irkit.fit(g.ending(g.add("Sin", x, name="wave")), "myriad", release="2021.4")
+    assert failure.value.layer == "wave"
+
+
+def test_the_layers_that_fit_copies_grow_with_the_parts_and_no_faster(monkeypatch):
+    def copies(pairs):
+        g, copied = Graph(), []
+        x = g.x
+        for number in range(pairs):
+            x = g.add("Sin", g.conv(x, f"conv{number}"))
+        monkeypatch.setattr(Layer, "copy", lambda layer: copied.append(layer) or copy(layer))
+        assert len(irkit.fit(g.ending(x), "myriad", release="2021.4").parts) == 2 * pairs
+        return len(copied)
+
+    copy = Layer.copy
+    assert copies(40) < 4.2 * copies(10)
 
 
 def test_outputs_that_are_constants_or_inputs_and_an_unused_input():
