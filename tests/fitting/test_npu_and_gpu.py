@@ -82,7 +82,8 @@ def test_an_input_of_text_is_refused():
 
 def test_a_plan_with_nothing_on_the_device_says_so():
     g = Graph((1, 2, 2, 2, 2, 2))
-    assert "No layer runs on NPU" in str(fitted(g.ending(g.add("ReLU", g.x)), "2026.5", "npu"))
+    with pytest.raises(irkit.IrkitError, match=r"Nothing is left for NPU.*at most 5 axes"):
+        irkit.fit(g.ending(g.add("ReLU", g.x)), "npu", release="2026.5")
 
 
 def test_the_next_rewrite_is_tried_when_the_device_refuses_the_first(tmp_path):

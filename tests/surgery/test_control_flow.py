@@ -87,7 +87,7 @@ def test_fit_says_which_input_to_fix(cli, tmp_path):
     x, rate = ops.parameter([1, 8], np.float32, name="x"), ops.parameter([], np.int64, name="rate")
     model = ov.Model([either_of(ops.equal(rate, np.int64(16)), x, ops.tanh, ops.sigmoid)], [x, rate])
     options = saved(model, tmp_path), "-d", "OAK", "--release", "2021.4"
-    assert "--input 'rate->VALUE'" in cli("fit", *options, "-o", "whole").out.replace('"', "'")
+    assert "--input 'rate->VALUE'" in cli("fit", *options, "-o", "whole").err.replace('"', "'")
     assert "100.0% of the FLOPs" in cli("fit", *options, "--input", "rate->16", "-o", "fixed").out
 
 
