@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from irkit.ir.model import Ref
 from irkit.ops.base import Fact, Op
 from irkit.ops.builder import unused_masks
-from irkit.ops.definitions.blocks import ShuffleChannels
+from irkit.ops.definitions.blocks import Col2Im, ShuffleChannels
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
 from irkit.ops.definitions.movement import Concat, Pad
 from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
@@ -116,6 +117,24 @@ def as_gather(g: Patch, op: Op, *inputs: Ref) -> Ref:
     else:
         parts.insert(0, g.const([0], g.dtype(inputs[0])))
     return g.reshape(g.gather(g.concat(parts, 0), places.ravel(), 0), places.shape)
+
+
+@equivalent("Col2Im")
+def patches_by_gathering(g: Patch, op: Col2Im, x: Ref, size: Ref, kernel: Ref) -> Ref:
+    """One Gather for each patch that can lie on a pixel. The channels share its indices."""
+    sizes = g.fact(size).value, g.fact(kernel).value
+    shape, taps, patches = g.static_shape(Ref(op.layer.id)), int(sizes[1].prod()), g.static_shape(x)[-1]
+    only_if(taps * max(math.prod(shape[-2:]), taps * patches) <= _LARGEST_MAP and 0 not in shape, "it is too large")
+    numbers = np.arange(1, taps * patches + 1).reshape(taps, patches)  # 0 stands for a pixel that the tap misses
+    one_tap_each = np.eye(taps, dtype=numbers.dtype)[:, :, None] * numbers
+    places = np.sort(run_op(op, [one_tap_each, *sizes])[0].reshape(taps, -1), axis=0)
+    places = places[min(np.count_nonzero(~places.any(axis=1)), taps - 1) :]
+    planes = g.reshape(x, (math.prod(shape[:-2]), taps * patches))
+    if places.all():
+        places = places - 1
+    else:
+        planes = g.concat([g.zeros((g.shape(planes)[0], 1), g.dtype(x)), planes], 1)
+    return g.reshape(reduce(lambda a, b: g.add("Add", a, b), [g.gather(planes, each, 1) for each in places]), shape)
 
 
 @equivalent("Slice")
