@@ -1,8 +1,9 @@
 """Rewrites the layers that a device refuses, and keeps each rewrite only if the device takes all of it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from irkit.checker.profiles import Target
 from irkit.checker.verdicts import device_findings
@@ -97,7 +98,7 @@ def _step(model: Model, doubts: Doubts, barred: Mapping[int, list[Rewrite]], tar
         is_recent = is_unreadable(layer, min(opset, LAST_OPSET_OF_V10))
         return replacements(layer) if doubts[layer.id] or is_recent else equivalents(layer)
 
-    def rewrites(layer: Layer) -> list[Rewrite]:
+    def rewrites(layer: Layer) -> list[Callable[..., Any]]:
         is_chosen = layer.id in doubts and not layer.is_input
         return [each for each in candidates(layer) if each not in barred.get(layer.id, ())] if is_chosen else []
 

@@ -48,7 +48,7 @@ def product_as_convolution(g: Patch, op: MatMul, a: Ref, b: Ref) -> Ref:
         planes = g.transpose(g.reshape(a, (rows, depth)), (1, 0))
     height = max(each for each in range(1, math.isqrt(rows) + 1) if rows % each == 0)
     image = g.reshape(planes, (1, depth, height, rows // height))
-    unit = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
+    unit: dict[str, Any] = {"strides": [1, 1], "dilations": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0]}
     result = g.add("Convolution", image, _as_kernel(g, op, b, columns, depth), **unit)
     return g.reshape(g.transpose(g.reshape(result, (columns, rows)), (1, 0)), g.output(op).shape)
 

@@ -123,7 +123,8 @@ def dilation_as_zeros(g: Patch, op: Filter, x: Ref, weights: Ref, *size: Ref) ->
     only_if(set(gaps) != {1})
     spans = ((taps - 1) * gap + 1 for taps, gap in zip(kernel.shape[-len(gaps) :], gaps, strict=True))
     spread = np.zeros((*kernel.shape[: -len(gaps)], *spans), kernel.dtype)
-    spread[(..., *(slice(None, None, gap) for gap in gaps))] = kernel
+    taps: tuple[Any, ...] = (..., *(slice(None, None, gap) for gap in gaps))
+    spread[taps] = kernel
     return g.restate(op, 1, [x, g.const(spread, g.dtype(weights)), *size], dilations=[1] * len(gaps))
 
 
