@@ -137,6 +137,10 @@ class DeviceProfile:
     plugin: str | None = None
     """The name under which OpenVINO loads a model on it, if that is not the profile's."""
     compiles_to_blob: bool = False
+    memory_mb: int | None = None
+    """The memory of its own that a model must fit into, if it has any."""
+    planned_releases: dict[str, str] = field(default_factory=dict)
+    """By a name of the device: the release that `fit` takes if the user names none."""
     unsupported_messages: dict[str, str] = field(default_factory=dict)
     """By release: the vendor's text for a type that it lacks."""
     layers: dict[LayerType, list[LayerSupport]] = field(default_factory=dict)

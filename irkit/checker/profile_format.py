@@ -45,6 +45,7 @@ _TOP_KEYS = (
     "format", "name", "title", "aliases", "extends", "folds_constants", "computes_in_fp16", "plugin",
     "compiles_to_blob", "releases", "evidence", "unsupported_message", "terms", "variant", "precision", "layers",
     "limit", "driven_by", "notes", "first_read", "misread", "prefers_static_shapes",
+    "memory_mb", "planned_release",
 )  # fmt: skip
 # Stored copies of the Myriad profile may lack these keys, since its name once stood for them.
 _IMPLIED_BY_NAME = {"myriad": {"computes_in_fp16": True, "plugin": "MYRIAD", "compiles_to_blob": True}}
@@ -171,6 +172,9 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
     profile.prefers_static_shapes = top.optional("prefers_static_shapes", bool, profile.prefers_static_shapes)
     profile.plugin = top.optional("plugin", str, profile.plugin)
     profile.compiles_to_blob = top.optional("compiles_to_blob", bool, profile.compiles_to_blob)
+    profile.memory_mb = top.optional("memory_mb", int, profile.memory_mb)
+    if profile.memory_mb is not None and profile.memory_mb < 1:
+        raise InputError(f"'memory_mb' must be positive, not {profile.memory_mb}.")
     _read_releases(top, profile)
     with _inside("[first_read]"):
         _read_late_additions(_Table(top.optional("first_read", dict, {}), profile.releases), profile)
@@ -180,6 +184,10 @@ def _profile(document: dict[str, Any], find_base: Callable[[str], DeviceProfile]
         _keep_releases(top.releases("driven_by", profile), profile)
     for name, note in _by_release(top, "notes", profile).items():
         profile.releases[name] = replace(profile.releases[name], note=note)
+    for name, release in top.optional("planned_release", dict, {}).items():
+        if str(release) not in profile.releases:
+            raise unknown_name("release in [planned_release]", release, profile.releases)
+        profile.planned_releases[name] = str(release)
     if "folds_constants" in document:
         profile.folds_constants = top.releases("folds_constants", profile)
     profile.unsupported_messages.update(_by_release(top, "unsupported_message", profile))

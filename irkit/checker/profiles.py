@@ -97,6 +97,15 @@ def resolve_target(device: Device, release: str | None = None, model: Model | No
     return replace(target, release=find_release(profile, release))
 
 
+def planning_target(device: Device, release: str | None, model: Model) -> Target:
+    """As `resolve_target`, but hardware that takes only compiled models has a release of its own by default."""
+    target = resolve_target(device, release, model)
+    planned = {_plain(name): each for name, each in target.profile.planned_releases.items()}.get(_plain(device))
+    if release is None and planned:
+        return replace(target, release=planned, chosen_because="its .blob can be made offline with that release")
+    return target
+
+
 def built_in_devices() -> list[str]:
     return sorted(path.stem for path in _profile_folder().glob("*.toml"))
 

@@ -29,7 +29,7 @@ from irkit.verify.tolerances import ROUNDED, tolerance
 @click.command("fit", cls=Command)
 @model_arguments
 @click.option("-d", "--device", required=True, help="MYRIAD, NPU, GPU, CPU, an alias such as NCS2, or a profile.")
-@click.option("--release", help="The OpenVINO release, such as 2021.4. By default, the one that made the file.")
+@click.option("--release", help="The OpenVINO release. By default the one that made the file, or 2021.4 for an OAK.")
 @strip_option
 @click.option("--blob", is_flag=True, help="Also compile each Myriad part to a .blob, with uv and no stick.")
 @click.option(

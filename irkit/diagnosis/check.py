@@ -8,6 +8,7 @@ from typing import Any
 from irkit.analysis.open_sizes import input_shape_argument, open_axes, open_inputs
 from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
 from irkit.checker.device import release_title
+from irkit.checker.memory import MEMORY_RULE, memory_findings
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
@@ -24,7 +25,7 @@ from irkit.text import shell_command
 
 # Findings that `irkit fit` cannot mend.
 _OPEN_INPUT = "dynamic-input"
-_BEYOND_FIT = ("release", _OPEN_INPUT)
+_BEYOND_FIT = ("release", _OPEN_INPUT, MEMORY_RULE)
 # The reader stops at these, and `irkit convert` mends them.
 _UNREAD = ("ir-version", "opset", "unread-type")
 
@@ -75,6 +76,8 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
     is_sound = _is_a_sound_graph(model)
     if is_sound and any(each.rule in _UNREAD for each in judged):
         judged += _after_conversion(model, target, judged)
+    if is_sound:
+        judged += memory_findings(survey, target)
     report = DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
     if not is_sound:
         return report

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from irkit.checker.profiles import Device, Target, resolve_target
+from irkit.checker.memory import memory_findings
+from irkit.checker.profiles import Device, Target, planning_target
+from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.converting import choose_version, modernised, written_for
 from irkit.conversion.downgrading import downgrade_for, is_unreadable
@@ -58,13 +60,13 @@ def fit(
     """Parts that together compute the model, with as much as possible on the device and the rest on the host.
 
     device: "myriad", "npu", "gpu", "cpu", an alias, or the path of a profile.
-    release: by default, the one that made the file, or the device's last.
+    release: by default, the one that made the file, or the device's last. For an OAK it is 2021.4.
     strip_quantization: first makes a float model of a quantised one. That is not exact.
     samples: typical inputs. For a device with no FP32, the plan is run on them in FP16, and mended if it is wrong.
     rtol: what FP16 may then differ by, as in `compare`.
     """
     source = as_model(model)
-    target = resolve_target(device, release, source)
+    target = planning_target(device, release, source)
     notes = _first_checks(source, target)
     version = _version(source, target)
     readable = _readable(_without_idle_state(source), target, version, strip_quantization, notes)
@@ -85,7 +87,7 @@ def fit(
     _require_a_share(flow, stages, reasons, target)
     if rounds := _rounds_weights(flow.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
-    notes += [*_warnings(parts, target), *_switches(flow, reasons)]
+    notes += [*_warnings(parts, target), *_memory_notes(parts, target), *_switches(flow, reasons)]
     notes += [note for part in parts for note in ignored_initial_values(part.model, target.facts)]
     total = sum(flow.flops.values())
     plan = Plan(
@@ -277,6 +279,16 @@ def _warnings(parts: list[Part], target: Target) -> list[str]:
         if finding.severity == "warning":
             layers.setdefault(finding.message, []).extend([finding.layer] if finding.layer else [])
     return [message + _naming(names) for message, names in layers.items()]
+
+
+def _memory_notes(parts: list[Part], target: Target) -> Iterator[str]:
+    """Refuses a part that cannot load."""
+    for number, part in enumerate(parts, 1):
+        for finding in memory_findings(Survey(part.model), target) if part.device != HOST else ():
+            text = f"Part {number}: " * (len(parts) > 1) + f"{finding.message} {finding.next_step}"
+            if finding.severity == "error":
+                raise UnsupportedError(text)
+            yield text
 
 
 def _switches(flow: Workload, host: Collection[int]) -> Iterator[str]:

@@ -131,3 +131,8 @@ def test_the_oak_pipeline_films_at_the_size_of_the_image(tmp_path, monkeypatch):
     names = runpy.run_path(str(tmp_path / "snippet_oak.py"))
     assert (names["PREVIEW"], list(names["OUTPUTS"])) == ((24, 16), ["out"])
     assert "never run on a camera" in names["__doc__"]
+
+
+def test_an_oak_gets_the_release_of_the_offline_compiler_unless_another_is_named():
+    assert [irkit.fit(exported(), device).release for device in ("OAK", "oak-d", "NCS2")] == ["2021.4"] * 2 + ["2022.3"]
+    assert irkit.fit(exported(), "OAK", "2022.1").release == "2022.1"
