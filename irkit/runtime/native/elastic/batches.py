@@ -13,38 +13,17 @@ from irkit.runtime.native.graph.binding import BoundGraph
 
 def unmerged(graph: Graph, probed: BoundGraph, marks: Container[int]) -> Graph:
     """Without each Reshape to a matrix whose readers, up to the Reshape back, work on any number of leading axes."""
-    shapes_read = {node.inputs[0] for node in graph.nodes if node.op.reads_only_shapes}
-
-    def ends_in_reshapes(ref: Ref) -> bool:
-        return (
-            ref not in shapes_read
-            and ref not in graph.outputs
-            and all(takes(ref, each) for each in probed.readers[ref])
-        )
-
-    def takes(ref: Ref, node: Node) -> bool:
-        others = [each for each in node.inputs if each != ref]
-        if isinstance(node.op, Reshape):  # a zero would copy another axis
-            return len(others) == 1 and probed.facts[others[0]].has_value and bool(probed.facts[others[0]].value.all())
-        if len(others) != 1 or others[0] not in graph.constants:
-            return False
-        shape = probed.facts[others[0]].shape
-        if isinstance(node.op, MatMul):
-            by_rows = node.inputs[0] == ref and not node.op.transpose_a and len(shape) == 2
-        elif isinstance(node.op, PReLU):  # a vector of slopes belongs to axis 1, which would be another
-            by_rows = shape in ((), (1,))
-        else:
-            by_rows = (
-                isinstance(node.op, Elementwise) and node.op.auto_broadcast == "numpy" and shape[:-1] in ((), (1,))
-            )
-        return by_rows and ends_in_reshapes(node.outputs[0])
-
+    seen = {*graph.outputs, *(node.inputs[0] for node in graph.nodes if node.op.reads_only_shapes)}
     sources: dict[Ref, Ref] = {}
     for node in probed.nodes:
         if isinstance(node.op, Reshape) and node.inputs[1] in graph.constants and -1 in graph.constants[node.inputs[1]]:
             before, after = probed.facts[node.inputs[0]].shape, probed.shape(node)
             merges = len(before) > 2 and after[1:] == before[-1:] and after[0] not in marks and after[1] not in marks
-            if merges and any(size in marks for size in before) and ends_in_reshapes(node.outputs[0]):
+            if (
+                merges
+                and any(size in marks for size in before)
+                and _ends_in_reshapes(graph, probed, seen, node.outputs[0])
+            ):
                 sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
     if not sources:
         return graph
@@ -56,3 +35,24 @@ def unmerged(graph: Graph, probed: BoundGraph, marks: Container[int]) -> Graph:
         if node.outputs[0] not in sources
     ]
     return replace(graph, nodes=tuple(nodes))
+
+
+def _ends_in_reshapes(graph: Graph, probed: BoundGraph, seen: Container[Ref], ref: Ref) -> bool:
+    """`seen` are the tensors whose shapes must stay."""
+    return ref not in seen and all(_takes(graph, probed, seen, ref, each) for each in probed.readers[ref])
+
+
+def _takes(graph: Graph, probed: BoundGraph, seen: Container[Ref], ref: Ref, node: Node) -> bool:
+    others = [each for each in node.inputs if each != ref]
+    if isinstance(node.op, Reshape):  # a zero would copy another axis
+        return len(others) == 1 and probed.facts[others[0]].has_value and bool(probed.facts[others[0]].value.all())
+    if len(others) != 1 or others[0] not in graph.constants:
+        return False
+    shape = probed.facts[others[0]].shape
+    if isinstance(node.op, MatMul):
+        by_rows = node.inputs[0] == ref and not node.op.transpose_a and len(shape) == 2
+    elif isinstance(node.op, PReLU):  # a vector of slopes belongs to axis 1, which would be another
+        by_rows = shape in ((), (1,))
+    else:
+        by_rows = isinstance(node.op, Elementwise) and node.op.auto_broadcast == "numpy" and shape[:-1] in ((), (1,))
+    return by_rows and _ends_in_reshapes(graph, probed, seen, node.outputs[0])
