@@ -26,6 +26,8 @@ Shape = tuple[int, ...]
 """-1 stands for a dynamic dimension."""
 FIRST_MODERN_VERSION = 10
 MOST_DIMENSIONS = 32  # as in NumPy 1
+REPLACED_KINDS: set[str] = set()
+"""The built-in types that `register_layer` has defined anew, in lower case. Such a layer keeps no state."""
 
 
 class Ref(NamedTuple):
@@ -133,11 +135,13 @@ class Layer:
     @property
     def reads_state(self) -> bool:
         """Whether it is a ReadValue, or the Memory layer of a pair that has the output."""
-        return bool(self.outputs) and (self.kind == "readvalue" or (self.kind == "memory" and not self.inputs))
+        is_reader = self.kind == "readvalue" or (self.kind == "memory" and not self.inputs)
+        return is_reader and bool(self.outputs) and self.kind not in REPLACED_KINDS
 
     @property
     def writes_state(self) -> bool:
-        return self.kind == "assign" or (self.kind == "memory" and bool(self.inputs))
+        is_writer = self.kind == "assign" or (self.kind == "memory" and bool(self.inputs))
+        return is_writer and self.kind not in REPLACED_KINDS
 
     @property
     def variable_id(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from irkit.errors import ModelError, UnsupportedError
-from irkit.ir.model import Layer, Model
+from irkit.ir.model import REPLACED_KINDS, Layer, Model
 from irkit.legacy.base import LegacyLayer, operands_text
 from irkit.ops.shape_checks import require
 from irkit.registry import Registry
@@ -30,7 +30,7 @@ def effective_kind(layer: Layer) -> str:
 
 
 def find_legacy(layer: Layer) -> type[LegacyLayer] | None:
-    return LEGACY_LAYERS.get(effective_kind(layer))
+    return None if layer.kind in REPLACED_KINDS else LEGACY_LAYERS.get(effective_kind(layer))
 
 
 def make_legacy(model: Model, layer: Layer) -> LegacyLayer:

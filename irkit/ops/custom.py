@@ -9,7 +9,7 @@ import numpy as np
 from irkit.errors import InputError, ModelError
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
-from irkit.ir.model import Shape
+from irkit.ir.model import REPLACED_KINDS, Shape
 from irkit.ops.base import Fact, Op, computable
 from irkit.ops.definitions import REPLACEABLE
 from irkit.ops.shape_checks import require, static_shape
@@ -37,8 +37,10 @@ def register_layer(
     readers, blob_names = dict(attributes or {}), [blobs] if isinstance(blobs, str) else list(blobs)
     if not (isinstance(type, str) and type.strip() and all(map(callable, (shape, run, *readers.values())))):
         raise InputError("register_layer takes a type name, two functions, and a function for each attribute.")
-    taken = OPS.get(type)
-    if type.lower() in _GRAPH_TYPES or (taken and not (taken.is_custom or taken.type in REPLACEABLE)):
+    taken, kind = OPS.get(type), type.lower()
+    if kind in map(str.lower, REPLACEABLE):
+        REPLACED_KINDS.add(kind)
+    elif kind in _GRAPH_TYPES or (taken and not taken.is_custom):
         raise InputError(f"irkit defines the layer type {type!r} itself. Give yours another type in the .xml.")
 
     @op(type)

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.ir.model import REPLACED_KINDS
 from irkit.ops.base import Fact
 from irkit.ops.table import OPS, require_known_types
 from tests.ops.building import floats, new_model
+from tests.runtime import stateful
 from tests.support import SAMPLES
 
 
@@ -14,6 +16,7 @@ from tests.support import SAMPLES
 def forget_registered_layers():
     before = dict(OPS)
     yield
+    REPLACED_KINDS.clear()
     for name in [name for name, entry in OPS.items() if entry is not before.get(name)]:
         OPS.remove(name)
         if name in before:
@@ -80,6 +83,28 @@ def test_a_bad_attribute_is_named():
     irkit.register_layer("Scaled", lambda x, by: x, lambda x, by: x * by, attributes={"by": float})
     with pytest.raises(irkit.IrkitError, match=r"'n0'.*by='lots'"):
         irkit.run(chain("Scaled", by="lots"), floats(2, 3))
+
+
+@pytest.mark.parametrize("backend", ["numba", "reference"])
+def test_a_program_may_keep_the_state_by_itself(backend):
+    kept = {"h": np.ones((2, 3), np.float32)}
+
+    def assign(x, variable_id):
+        kept[variable_id] = x
+        return x
+
+    options = {"attributes": {"variable_id": str}}
+    irkit.register_layer("ReadValue", lambda x, **_: x, lambda x, variable_id: x + kept[variable_id], **options)
+    irkit.register_layer("Assign", lambda x, **_: x, assign, **options)
+    network = irkit.compile(chain("ReadValue", "Assign", variable_id="h"), backend=backend)
+    assert [network(np.ones((2, 3)))[0].max() for _ in range(3)] == [2, 3, 4]
+    assert not network.notes and not network.session().state
+
+
+def test_a_legacy_memory_can_be_replaced(tmp_path):
+    path, x = stateful.legacy_memory(tmp_path), floats(1, stateful.WIDTH)
+    irkit.register_layer("Memory", lambda: x.shape, lambda: np.ones(x.shape, np.float32))
+    np.testing.assert_allclose(irkit.run(path, x)[0], 2 * np.tanh(x + 1), atol=1e-6)
 
 
 def test_an_op_that_the_first_release_lacked_can_be_replaced():

@@ -5,6 +5,6 @@ REPLACEABLE = {
     "ExperimentalDetectronGenerateProposalsSingleImage", "ExperimentalDetectronPriorGridGenerator",
     "ExperimentalDetectronROIFeatureExtractor", "FakeConvert", "GenerateProposals", "GroupedMatMul", "Histc",
     "MatrixNms", "MulticlassNms", "Multinomial", "NMSRotated", "RandomUniform", "RGBtoNV12", "ROIAlignRotated",
-    "SegmentMax", "SparseFillEmptyRows",
+    "SegmentMax", "SparseFillEmptyRows", "ReadValue", "Assign", "Memory",
 }  # fmt: skip
-"""Ops that irkit 1.0 lacked. Programs written for it may define them with `register_layer`, and must keep working."""
+"""Types that irkit 1.0 lacked. Programs written for it may define them with `register_layer`, and must keep working."""
