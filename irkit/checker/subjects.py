@@ -117,6 +117,10 @@ class LayerFacts:
         return self._survey.model.ir_version
 
     @property
+    def in_body(self) -> bool:
+        return self._survey.is_body
+
+    @property
     def model_inputs(self) -> tuple[TensorFacts, ...]:
         return tuple(TensorFacts(self._survey, each.ref) for each in self._survey.model.inputs)
 
