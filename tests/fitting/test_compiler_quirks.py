@@ -54,10 +54,18 @@ def perceptron(tokens=2048):
     return g.ending(g.add("MatMul", hidden, second, transpose_a=False, transpose_b=False))
 
 
-def warp_of_more_pixels_than_fp16_counts():
-    g = Graph((1, 4, 60, 70))
-    grid = g.add("Tanh", g.parameter("flow", (1, 5, 6, 2)))
+def warp(shape):
+    g = Graph(shape)
+    grid = g.add("Tanh", g.parameter("flow", (shape[0], 5, 6, 2)))
     return g.ending(g.conv(g.add("GridSample", g.x, grid), "conv"))
+
+
+def warp_of_a_batch():
+    return warp((3, 4, 6, 7))
+
+
+def warp_of_more_pixels_than_fp16_counts():
+    return warp((1, 4, 60, 70))
 
 
 def best_queries():
@@ -78,7 +86,7 @@ def cost_volume(width=12):
     return g.ending(g.add("Tanh", volume))
 
 
-WHOLE = [perceptron, warp_of_more_pixels_than_fp16_counts, best_queries, cost_volume]
+WHOLE = [perceptron, warp_of_more_pixels_than_fp16_counts, warp_of_a_batch, best_queries, cost_volume]
 REFUSED = {
     decoded_yolo_heads: "nested-concat",
     convolutions_side_by_side: "concat-row-alignment",

@@ -27,25 +27,30 @@ def grid_sample(g: Patch, op: GridSample, x: Ref, grid: Ref) -> Ref:
     batch, channels, height, width = g.static_shape(x)
     _, rows, columns, _ = g.static_shape(grid)
     only_if(max(height, width) <= EXACT_HALF_INTEGERS, "its map has more rows or columns than FP16 can count")
-    table = g.reshape(g.transpose(x, (0, 2, 3, 1)), (batch * height * width, channels))
+    table = g.reshape(g.transpose(x, (0, 2, 3, 1)), (batch, height * width, channels))
     points = g.reshape(g.cast(grid, g.dtype(x)), (batch, rows * columns, 2))
     across = _pixel_taps(g, op, g.slice(points, 2, 0, 1), width)
     down = _pixel_taps(g, op, g.slice(points, 2, 1, 2), height)
     down = [(g.add("Multiply", row, width), weights) for row, weights in down]
-    if batch > 1:
-        starts = np.arange(batch).reshape(batch, 1) * height * width
-        down = [(g.add("Add", row, starts), weights) for row, weights in down]
     terms = []
     for (row, row_weights), (column, column_weights) in product(down, across):
-        values = g.add("Gather", table, g.add("Add", row, column), g.const(0))
+        values = _rows(g, table, g.add("Add", row, column))
         weights = _product(g, row_weights, column_weights)
         terms.append(g.add("Multiply", values, weights) if weights else values)
     total = reduce(lambda a, b: g.add("Add", a, b), terms)
     return g.reshape(g.transpose(total, (0, 2, 1)), (batch, channels, rows, columns))
 
 
+def _rows(g: Patch, table: Ref, indices: Ref) -> Ref:
+    """No constant may tell the items of a batch apart, because Myriad's compiler can run them one by one."""
+    batch, points, _ = g.shape(indices)
+    if batch > 1:
+        return g.add("GatherND", table, indices, opset=5, batch_dims=1)
+    return g.add("Gather", table, g.reshape(indices, (points,)), g.const(1))  # every release has this one
+
+
 def _pixel_taps(g: Patch, op: GridSample, unit: Ref, size: int) -> list[Tap]:
-    """From places between -1 and 1, as [batch, point, 1], to integers inside the map, as [batch, point]."""
+    """From places between -1 and 1 to integers inside the map. All are [batch, point, 1]."""
     places = g.affine(unit, (size - op.align_corners) / 2, (size - 1) / 2)
     if op.padding_mode != "reflection":
         places = g.add("Clamp", places, min=-_REACH, max=size - 1 + _REACH)
@@ -56,7 +61,7 @@ def _pixel_taps(g: Patch, op: GridSample, unit: Ref, size: int) -> list[Tap]:
         else:
             inside = g.add("Clamp", tap, min=0, max=size - 1)
         kept = g.cast(g.add("Equal", tap, inside), g.dtype(tap)) if op.padding_mode == "zeros" else None
-        taps.append((g.reshape(g.cast(inside, np.int32), g.shape(unit)[:2]), _product(g, weights, kept)))
+        taps.append((g.cast(inside, np.int32), _product(g, weights, kept)))
     return taps
 
 
