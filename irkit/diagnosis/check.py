@@ -12,11 +12,11 @@ from irkit.checker.memory import MEMORY_RULE, memory_findings
 from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
-from irkit.conversion.converting import modernised
 from irkit.conversion.downgrading import downgrade_for
 from irkit.errors import IrkitError
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
+from irkit.legacy.upgrade import upgrade
 from irkit.linter.findings import Finding, Report
 from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
@@ -102,7 +102,7 @@ def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding])
     if not target.reads_modern_ir or (model.is_legacy and min(target.ir_versions) < FIRST_MODERN_VERSION):
         return []
     try:
-        modern = modernised(model)[0] if model.is_legacy else model
+        modern = upgrade(model).model if model.is_legacy else model
         converted = downgrade_for(modern, target.facts, target.opset).model if target.opset else modern
     except (IrkitError, Undetermined):  # as without the .bin
         message = "The model could not be converted on trial, so the errors of the reader may hide further blockers."
