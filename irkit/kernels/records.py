@@ -96,6 +96,8 @@ class Finishing(Loops):
     tail: Count
     low: Real
     high: Real
+    narrowing: Count = 0
+    """If 1 or 2, the results are whole numbers, which y holds in words of two or four, by whole vectors."""
 
 
 @dataclass(kw_only=True, eq=False)

@@ -17,7 +17,7 @@ from irkit.kernels.records import (
     WideningProduct,
 )
 from irkit.kernels.source.building import inline
-from irkit.kernels.source.finishing import finish
+from irkit.kernels.source.finishing import finish, store_floats, store_floats_or_words
 from irkit.kernels.source.functions import affine
 from irkit.kernels.source.integers import as_real, dot_products
 from irkit.kernels.source.llvm import (
@@ -77,6 +77,7 @@ class Arithmetic(NamedTuple):
     starts: Any
     accumulate: Any
     as_floats: Any
+    store: Any
 
 
 @inline
@@ -100,7 +101,7 @@ def _scaled(call: ConvolveWords, sums: Any, channel: int, vectors: int) -> Any:
 
 
 def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
-    starts, accumulate, as_floats = arithmetic
+    starts, accumulate, as_floats, store_results = arithmetic
     width = vectors * LANES
     lines = _lines(width)
     fetches = _FETCHES_PER_LINE * lines
@@ -114,7 +115,7 @@ def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
         """
         constants, taps, tap_count, depth = group * call.bias_group + channel, call.taps, call.tap_count, call.depth
         bias, x = starts(call) + constants, call.x + group * step(call.x, 3)
-        y = call.y + (group * step(call.y, 3) + channel)
+        y = call.y + (group * step(call.y, 3) + (channel >> call.narrowing))
         residual = call.residual + (group * step(call.residual, 3) + channel)
 
         # Both fetches go on from where the tiles before `start`, and for x the panels before this one, left off.
@@ -144,19 +145,19 @@ def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
                 tap += 1
             sums = as_floats(call, sums, constants, vectors)
             sums = finish(call, sums, constants, residual, table + (RESIDUAL_PLACES + start), rows, vectors)
-            store(y, take(table + (Y_PLACES + start), rows), sums, call.channels - channel)
+            store_results(call, y, take(table + (Y_PLACES + start), rows), sums, call.channels - channel)
             start += rows
 
     return tiles
 
 
 def convolve(vectors: int) -> Callable[[Convolve], None]:
-    return _convolution(vectors, Arithmetic(_bias, accumulate, _unchanged))
+    return _convolution(vectors, Arithmetic(_bias, accumulate, _unchanged, store_floats))
 
 
 def convolve_words(variant: tuple[int, int]) -> Callable[[Convolve], None]:
     vectors, per_word = variant
-    return _convolution(vectors, Arithmetic(_starts, dot_products(per_word), _scaled))
+    return _convolution(vectors, Arithmetic(_starts, dot_products(per_word), _scaled, store_floats_or_words))
 
 
 def _convolution(vectors: int, arithmetic: Arithmetic) -> Callable[[Convolve], None]:
@@ -214,16 +215,18 @@ def depthwise(call: Depthwise) -> None:
         while done < count:
             places, w, channel = take(table + done, _TALLEST), call.w, 0
             while channel < call.channels:
-                sums, tap = repeat(load(bias, channel), _TALLEST), 0
+                sums, tap, target = repeat(load(bias, channel), _TALLEST), 0, y + (channel >> call.narrowing)
                 if call.x_ahead and channel % _LINE == 0:
                     prefetch(x + (channel + call.x_ahead), places, 1)
                 if call.y_ahead and channel % _LINE == 0:
-                    prefetch(y + (channel + call.y_ahead), take(table + (Y_PLACES + done), _TALLEST), 1)
+                    prefetch(target + call.y_ahead, take(table + (Y_PLACES + done), _TALLEST), 1)
                 while tap < tap_count:
                     sums = affine(load(opaque(x + (channel + taps[tap])), places), load(w, 0), sums)
                     w, tap = w + LANES, opaque(tap + 1)
                 sums = finish(call, sums, channel, residual + channel, table + (RESIDUAL_PLACES + done), _TALLEST, 1)
-                store(y + channel, take(table + (Y_PLACES + done), _TALLEST), sums, call.channels - channel)
+                store_floats_or_words(
+                    call, target, take(table + (Y_PLACES + done), _TALLEST), sums, call.channels - channel
+                )
                 channel = opaque(channel + LANES)
             done += _TALLEST
         first += count

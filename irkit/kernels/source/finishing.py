@@ -2,10 +2,24 @@
 
 from typing import Any
 
+from irkit.kernels.processor import processor
 from irkit.kernels.records import CEILING, EARLY_LEVELS, FLOOR, HALF, LATE_LEVELS, RESIDUAL, SHIFT, SLOPE, Finishing
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.functions import at_least, at_most, fake_quantize, leaky, round_to_half
-from irkit.kernels.source.llvm import I64, LANES, Operand, Vector, as_tile, load, primitive, read_lanes, take, unpack
+from irkit.kernels.source.integers import word_store
+from irkit.kernels.source.llvm import (
+    I64,
+    LANES,
+    Operand,
+    Vector,
+    as_tile,
+    load,
+    primitive,
+    read_lanes,
+    store,
+    take,
+    unpack,
+)
 
 
 @primitive(lambda sums, *_: sums)
@@ -45,3 +59,21 @@ def finish(call: Finishing, sums: Any, channel: int, residual: Any, places: Any,
     if tail & LATE_LEVELS:
         sums = _quantised(sums, call.late + channel, call.level_pitch)
     return sums
+
+
+_HAS_QUADS, _store_pairs, _store_quads = processor().multiplies_bytes, word_store(2), word_store(4)
+
+
+@inline
+def store_floats(call: Finishing, y: Any, places: Any, results: Any, count: int) -> None:
+    store(y, places, results, count)
+
+
+@inline
+def store_floats_or_words(call: Finishing, y: Any, places: Any, results: Any, count: int) -> None:
+    if call.narrowing == 0:
+        store(y, places, results, count)
+    elif _HAS_QUADS and call.narrowing == 2:
+        _store_quads(y, places, results)
+    else:
+        _store_pairs(y, places, results)

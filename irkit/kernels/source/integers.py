@@ -13,6 +13,7 @@ from irkit.kernels.records import Narrow
 from irkit.kernels.source.functions import quantize
 from irkit.kernels.source.llvm import (
     BITS,
+    I64,
     LANES,
     VECTOR,
     Operand,
@@ -116,23 +117,31 @@ def dot_products(per_word: int) -> Any:
     return accumulate
 
 
-@lanewise
-def _whole(level: Vector, first: Vector) -> Vector:
-    """The bits of the integer `level + first`."""
-    return Vector(level.builder, level.builder.bitcast(level.builder.fptosi((level + first).value, BITS), VECTOR))
+def _as_integer(whole: Vector) -> Vector:
+    return Vector(whole.builder, whole.builder.bitcast(whole.builder.fptosi(whole.value, BITS), VECTOR))
+
+
+def word_store(per_word: int) -> Any:
+    """As `store`, for a tile of whole numbers that go into words."""
+
+    @primitive(types.none)
+    def store_words(builder: Any, buffer: Operand, places: Operand, tile: Operand) -> None:
+        values, width = unpack(builder, tile), tile.kind.vectors
+        for row, at in list(enumerate(unpack(builder, places)))[::-1]:
+            for i, value in enumerate(values[row * width : (row + 1) * width]):
+                index = builder.add(at, I64(i * LANES // per_word))
+                write_lanes(builder, buffer, index, _as_integer(Vector(builder, value)), 32 // per_word)
+
+    return store_words
 
 
 def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
     per_word, is_planar = variant
-    bits = 32 // per_word
-
-    @primitive(types.none)
-    def store_narrow(builder: Any, buffer: Operand, index: Operand, tile: Operand) -> None:
-        write_lanes(builder, buffer, index.value, Vector(builder, unpack(builder, tile)[0]), bits)
+    bits, store_words = 32 // per_word, word_store(per_word)
 
     @lanewise
     def shifted_in(words: Vector, items: Vector) -> Vector:
-        return Wrapping(words.bits_right(bits), 32) + items.bits_left(32 - bits)
+        return Wrapping(words.bits_right(bits), 32) + _as_integer(items).bits_left(32 - bits)
 
     def interleaved(call: Narrow) -> None:
         scale, shift, top, first, channels = call.scale, call.shift, call.top, call.first, call.channels
@@ -141,7 +150,7 @@ def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
                 for c in range(call.inner):
                     x, y, at = call.x + place(call.x, a, b, c), call.y + place(call.y, a, b, c), 0
                     while at < channels:
-                        store_narrow(y, at // per_word, _whole(quantize(load(x, at), scale, shift, top), first))
+                        store_words(y, at // per_word, quantize(load(x, at), scale, shift, top) + first)
                         at = opaque(at + LANES)
 
     def planar(call: Narrow) -> None:
@@ -153,9 +162,7 @@ def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
                         words = zeros(1, 1)
                         for channel in range(word * per_word, (word + 1) * per_word):
                             values = load(x, min(channel, call.channels - 1) * step(call.x, 3) + at)
-                            words = shifted_in(
-                                words, _whole(quantize(values, call.scale, call.shift, call.top), call.first)
-                            )
+                            words = shifted_in(words, quantize(values, call.scale, call.shift, call.top) + call.first)
                         store(y, at, words, call.inner - at)
 
     return planar if is_planar else interleaved

@@ -93,6 +93,19 @@ def test_quantising_joins_the_tail(label, by_channel, chosen, any_tiling):
     assert kernels(network, net.feed).count("fake_quantize") == 1
 
 
+@pytest.mark.parametrize("label", ["convolution", "F(4x4", "F(2x2"])
+def test_values_stay_integers_from_one_convolution_to_the_next(label, chosen, any_tiling):
+    chosen.label = label
+    for seed, channels in enumerate(each + 4 for each in AROUND_A_PANEL):
+        net = QuantisedNet(seed)
+        y = net.quantise(net.conv(net.quantise(net.channels_last(2, 9, 5, 7), UNSIGNED), channels, 3), LOPSIDED)
+        y = net.quantise(
+            net.conv(net.quantise(net.conv(y, channels, 3), SIGNED), channels, 3, groups=channels), UNSIGNED
+        )
+        network = net.equals(net.conv(y, 5, 3))
+        assert kernels(network, net.feed).count("to integers") == 1
+
+
 @pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, BETWEEN])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_matrix_product(lowest, transposed):

@@ -12,7 +12,7 @@ from irkit.ops.shape_checks import replaced
 from irkit.runtime.compressed import Compressed, WholeWeights
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.graph.levels import Levels
-from irkit.runtime.native.graph.nodes import LinearNode, MapNode, Tail, Variable
+from irkit.runtime.native.graph.nodes import LinearNode, MapNode, Tail
 from irkit.runtime.native.lower.context import Lowering
 from irkit.runtime.native.tile_ops.integers import NarrowOp, Rounding, word_grain
 from irkit.runtime.native.tile_ops.linear import Arranged, Weights, Words
@@ -96,11 +96,8 @@ class Quantised(NamedTuple):
         """Nodes that read the same data share its words."""
         key, is_planar = (x, axis, per_word, words, offset), not x.is_contiguous_along(axis)
         if key not in lowering.as_words:
-            source, scale, shift = self._unquantised(lowering, x) or (
-                x,
-                1 / self.levels.step,
-                -self.levels.first - self.levels.fraction,
-            )
+            from_levels = x, 1 / self.levels.step, -self.levels.first - self.levels.fraction
+            source, scale, shift = self._unquantised(lowering, x) or from_levels
             order = range(x.rank) if is_planar else [*(each for each in x.order if each != axis), axis]
             narrow = NarrowOp(
                 inputs=[source],
@@ -118,25 +115,16 @@ class Quantised(NamedTuple):
         graph, ref = lowering.graph, self.node.inputs[0]
         if x is not lowering.view(ref) or not all(isinstance(each, LinearNode) for each in graph.readers[ref]):
             return None
-        match graph.nodes[graph.places[ref]]:
-            case MapNode(
-                function="fake_quantize",
-                operands=(
-                    Variable(source),
-                    np.ndarray(size=1) as scale,
-                    np.ndarray(size=1) as shift,
-                    _,
-                    np.ndarray() as step,
-                    _,
-                ),
-            ) if step.min() > 0:
-                before = lowering.view(source)
-                return (
-                    (before, scale.item(), shift.item())
-                    if (before.shape, before.order) == (x.shape, x.order) and before.is_contiguous_along(x.order[-1])
-                    else None
-                )
-        return None
+        maker = graph.nodes[graph.places[ref]]
+        if not (isinstance(maker, MapNode) and maker.function == "fake_quantize"):
+            return None
+        before, (scale, shift, _, step, _) = lowering.view(maker.inputs[0]), map(np.asarray, maker.operands[1:])
+        lies_alike = (before.shape, before.order) == (x.shape, x.order) and before.is_contiguous_along(x.order[-1])
+        return (
+            (before, scale.item(), shift.item())
+            if lies_alike and scale.size == shift.size == 1 and step.min() > 0
+            else None
+        )
 
 
 def quantised(lowering: Lowering, node: LinearNode, columns: int, columns_first: bool) -> Quantised | None:
