@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.analysis.compression import Dequantisation
-from irkit.ir.element_types import F16, F32, ElementType, element_type, element_type_of
+from irkit.ir.element_types import F16, F32, ElementType, decode, element_type, element_type_of
 from irkit.ir.model import Model, Ref, Shape, blame
 from irkit.ir.weights import Blob
 from irkit.ops.base import Fact, Op
@@ -101,10 +101,13 @@ class Compressed:
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """These places of the first axis. Only they are widened."""
-        if self.shape[0] != self.stored_shape[0]:
+        length = math.prod(self.shape[1:])
+        if self.shape[0] != self.stored_shape[0] or length * self.stored.bits % 8:
             return np.asarray(self)[rows]
+        raw = self.blob.raw().reshape(self.shape[0], -1)[rows].ravel()
+        codes = decode(raw, self.stored, len(rows) * length).reshape(len(rows), *self.stored_shape[1:])
         factors = (each[rows] if len(each) > 1 else each for each in (self.zero_point, self.scale))
-        return self._widened(self.codes()[rows], *factors).reshape(len(rows), *self.shape[1:])
+        return self._widened(codes, *factors).reshape(len(rows), *self.shape[1:])
 
     def part(self, first: int, end: int) -> Compressed:
         """These places of the second axis, along which no factor changes. The weights must have their stored shape."""

@@ -95,7 +95,7 @@ def _levels(graph: BoundGraph, node: Node, found: dict[Ref, Levels]) -> Levels |
 def _number(graph: BoundGraph, ref: Ref) -> float:
     """The one value of a constant, or else NaN, which gives no levels."""
     values = graph.constants.get(ref)
-    return math.nan if values is None or values.min() != values.max() else float(values.max())
+    return math.nan if values is None or not values.size or values.min() != values.max() else float(values.max())
 
 
 def _fits(levels: Levels, dtype: np.dtype) -> bool:

@@ -107,7 +107,8 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: 
     if not (depthwise or transposed) and (exact := quantised(lowering, node, groups * outputs, True)):
         is_padded = max(geometry.pads_begin + geometry.pads_end) > 0
         by_size = exact.operands(lowering, x, 1, weights, 2, is_padded)
-        methods += [ConvolutionOp(axes=axes, **shared(each)) for each in by_size.values()]
+        if by_size:
+            methods.append(ConvolutionOp(axes=axes, **shared(by_size[max(by_size)])))
         if 2 in by_size and geometry.kernel[0] == 3:
             room = max(_MOST_GROWN_WEIGHTS, output.nbytes)
             exact_points = [points for points in all_points if stays_exact(points, *exact.largest)]
