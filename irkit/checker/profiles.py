@@ -100,10 +100,13 @@ def resolve_target(device: Device, release: str | None = None, model: Model | No
 def planning_target(device: Device, release: str | None, model: Model) -> Target:
     """As `resolve_target`, but hardware that takes only compiled models has a release of its own by default."""
     target = resolve_target(device, release, model)
-    planned = {_plain(name): each for name, each in target.profile.planned_releases.items()}.get(_plain(device))
-    if release is None and planned:
+    if release is None and (planned := planned_release(target.profile, device)):
         return replace(target, release=planned, chosen_because="its .blob can be made offline with that release")
     return target
+
+
+def planned_release(profile: DeviceProfile, device: Device) -> str | None:
+    return next((each for name, each in profile.planned_releases.items() if _plain(name) == _plain(device)), None)
 
 
 def built_in_devices() -> list[str]:

@@ -77,8 +77,8 @@ def command(
     paths = [*plan_files(plan, folder), *filter(None, [html])]
     blob_paths = [folder / blobs.blob_file(plan, place) for place in blobs.blob_places(plan)]
     editing.claim([*paths, *blob_paths] if blob else paths)
-    if blob and not blobs.suits_script(plan):
-        raise InputError(f"--blob needs a part in IR v10 on the device. Pass --release {blobs.SCRIPT_RELEASE}.")
+    if blob and not blob_paths:
+        raise InputError("No part of the plan is on the device, so --blob has nothing to compile.")
 
     def check(given: Arrays | None, allowed: float) -> Verification:
         with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
@@ -118,7 +118,7 @@ def _blob_release(device: str, release: str | None) -> str:
     if not profile.compiles_to_blob:
         raise InputError(f"--blob is for a Myriad, and {profile.title} takes no .blob.")
     release = find_release(profile, release or blobs.SCRIPT_RELEASE)
-    if release > blobs.SCRIPT_RELEASE:
+    if release != blobs.SCRIPT_RELEASE:
         raise InputError(
             f"--blob uses the compiler of {blobs.SCRIPT_RELEASE}, the last that comes as a wheel. Leave out --release, "
             f"or leave out --blob to get the commands for {release}."

@@ -9,7 +9,7 @@ from irkit.analysis.open_sizes import input_shape_argument, open_axes, open_inpu
 from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
 from irkit.checker.device import release_title
 from irkit.checker.memory import MEMORY_RULE, memory_findings
-from irkit.checker.profiles import Device, Target, resolve_target
+from irkit.checker.profiles import Device, Target, planned_release, resolve_target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.downgrading import downgrade_for
@@ -85,7 +85,8 @@ def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceRepo
     report.cuts = finder.suggestions()
     errors = [each for each in judged if each.severity == "error"]
     if errors and _fit_would_help(model, target, errors) and all(each.severity != "error" for each in faults):
-        words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", target.release]
+        release = target.chosen_because and planned_release(target.profile, target.argument)
+        words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", release or target.release]
         report.fit_command = shell_command([*words, "-o", "fitted"])
     share = finder.latest.flops_share if finder.latest else 0.0
     if finder.refused and share < USEFUL_SHARE and not any(each.rule.startswith(_OPEN_INPUT) for each in errors):

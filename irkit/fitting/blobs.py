@@ -35,9 +35,8 @@ def blob_file(plan: PlanContents, place: int) -> str:
 
 
 def suits_script(plan: PlanContents) -> bool:
-    """Whether `make_blob.py` can compile the plan."""
-    versions = {plan.parts[place].model.ir_version for place in blob_places(plan)}
-    return versions == {10} and plan.release <= SCRIPT_RELEASE
+    """Whether `make_blob.py` is a route for the plan. A blob loads only in the release that compiled it."""
+    return plan.release == SCRIPT_RELEASE and bool(blob_places(plan))
 
 
 def blob_sources(plan: PlanContents) -> dict[str, str]:

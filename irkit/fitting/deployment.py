@@ -154,6 +154,8 @@ def _beyond_numpy(model: Model) -> list[Layer]:
             (layer.is_terminal or layer.kind in _numpy_table("OPS"))
             and layer.opset is not None
             and layer.attributes.get("auto_broadcast", "").lower() != "pdpd"
+            and layer.attributes.get("mode", "").lower() != "pdpd"
+            and layer.attributes.get("reduction", "none").lower() == "none"
             and all(kind and kind.name in _numpy_table("TYPES") for kind in types)
         )
 

@@ -64,7 +64,7 @@ def test_compile_tool_gets_names_that_it_takes_and_needs_no_stick(release, optio
 @pytest.mark.parametrize(
     ("release", "tools"),
     [
-        ("2020.3", "make_blob compile_tool"),
+        ("2020.3", "compile_tool"),
         ("2021.4", "make_blob compile_tool blobconverter"),
         ("2022.3", "compile_tool blobconverter"),
     ],
@@ -136,3 +136,8 @@ def test_the_oak_pipeline_films_at_the_size_of_the_image(tmp_path, monkeypatch):
 def test_an_oak_gets_the_release_of_the_offline_compiler_unless_another_is_named():
     assert [irkit.fit(exported(), device).release for device in ("OAK", "oak-d", "NCS2")] == ["2021.4"] * 2 + ["2022.3"]
     assert irkit.fit(exported(), "OAK", "2022.1").release == "2022.1"
+
+
+def test_check_offers_an_oak_the_same_release():
+    g = Graph()
+    assert "-d OAK --release 2021.4" in irkit.check(g.ending(g.add("Sin", g.x)), "OAK").fit_command

@@ -56,7 +56,7 @@ def above(threshold):
 )
 def test_each_numpy_op_agrees_with_openvino(name, version, tmp_path):
     agreed = 0
-    for seed in range(6):
+    for seed in range(8):
         case, path = MAKERS[name, version](Draw(name, version, seed)), tmp_path / f"{seed}.xml"
         peer_model, feed = one_layer_model(name, version, case, dynamic=False)
         ov.save_model(peer_model, path, compress_to_fp16=False)
