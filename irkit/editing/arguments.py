@@ -12,6 +12,22 @@ from irkit.ir.attributes import Attributes, attribute_text
 from irkit.ir.element_types import element_type_of
 
 _IGNORED_UNDER_AUTO_PAD = ("pads_begin", "pads_end")
+# These are valid and change no number, so no definition reads them. Applications read some, such as `anchors`.
+_INERT = {
+    "activations_alpha",
+    "activations_beta",
+    "anchors",
+    "engine",
+    "eta",
+    "for_deformable",
+    "input_height",
+    "input_width",
+    "num",
+    "num_split",
+    "quantization_level",
+    "stable",
+    "visualize",
+}
 
 
 class WatchedAttributes(Attributes):
@@ -54,7 +70,7 @@ class WatchedAttributes(Attributes):
 
     def require_known(self, also: Iterable[str]) -> None:
         known = self.asked | set(also) | set(_IGNORED_UNDER_AUTO_PAD if "auto_pad" in self.asked else ())
-        if unknown := sorted(self.given - known):
+        if unknown := sorted(self.given - known - _INERT):
             raise unknown_name("attribute", unknown[0], sorted(known))
 
 

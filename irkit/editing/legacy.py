@@ -17,13 +17,14 @@ from irkit.legacy.layers.elementwise import Eltwise
 from irkit.legacy.layers.normalising import SoftMax
 from irkit.legacy.layers.slicing import Split
 from irkit.legacy.shapes import compare_with_ports, infer_layer
-from irkit.legacy.table import LEGACY_LAYERS, find_legacy, make_legacy
+from irkit.legacy.table import LEGACY_LAYERS, effective_kind, find_legacy, make_legacy
 from irkit.ops.base import Undetermined
 from irkit.ops.shape_checks import broadcast, require
 from irkit.ops.table import OPS
 from irkit.text import shape_text
 
 _FIRST_WITH_INTEGERS = 6
+_ACTIVATION_TYPES = ("sigmoid", "tanh", "elu", "relu", "relu6", "prelu", "clamp", "exp", "not")
 _WINDOW_OF_V2 = {
     "kernel": ("kernel-y", "kernel-x"),
     "strides": ("stride-y", "stride-x"),
@@ -66,7 +67,8 @@ class LegacyDialect(Dialect):
         return self.builder.const(converted(np.atleast_1d(values), self.builder.precision.dtype))
 
     def add(self, new: NewLayer) -> Layer:
-        entry = LEGACY_LAYERS.get(new.type)
+        is_activation = new.type.lower() == "activation"
+        entry = _activation(new.attributes.get("type")) if is_activation else LEGACY_LAYERS.get(new.type)
         if entry is None and new.type in OPS:
             raise InputError(
                 f"This is an op of IR v10 and v11, but the model is IR v{self.model.ir_version}. "
@@ -82,15 +84,19 @@ class LegacyDialect(Dialect):
         operands, arrays = _without_weights(entry, new.operands, attributes)
         inputs = self._inputs(entry, operands, tensors[0])
         self._take_precision(tensors[0])
-        spelling = next(each for each in entry.types if each.lower() == new.type.lower())
+        spelling = next(each for each in (*entry.types, "Activation") if each.lower() == new.type.lower())
         shapes = new.output_shapes or [self.builder.shape(inputs[0])]
         layer = self.model.layer(self.builder.add_many(spelling, *inputs, shapes=shapes, name=new.name)[0].layer)
-        layer.attributes = Attributes.of(group=attributes.get("group"))  # the weights are read by it
+        # Its definition is found by the one, and its weights are read by the other.
+        layer.attributes = Attributes.of(type=attributes.get("type"), group=attributes.get("group"))
         with self.watching(layer, self._spelled(layer, self._store(layer, arrays) | attributes)):
             if new.output_shapes is None:
                 self._open_ports(layer)
             self._check(layer)
             self._require_weights_shape(layer, arrays)
+        for ref in layer.refs[1:]:
+            if entry.index_range(self.model, ref):
+                self.model.port(ref).precision = "I32"
         return layer
 
     def _inputs(self, entry: type[LegacyLayer], operands: Sequence[Operand], like: Ref) -> list[Ref]:
@@ -150,7 +156,7 @@ class LegacyDialect(Dialect):
 
     def _store(self, layer: Layer, arrays: Mapping[str, np.ndarray]) -> dict[str, object]:
         """Gives the layer these weights, and returns the attributes that they imply."""
-        entry = LEGACY_LAYERS[layer.kind]
+        entry = LEGACY_LAYERS[effective_kind(layer)]
         for name, values in arrays.items():
             position = 1 + WEIGHT_NAMES.index(name)
             if entry.takes_weights_as_inputs and position < len(layer.inputs):
@@ -194,6 +200,12 @@ class LegacyDialect(Dialect):
             compare_with_ports(legacy)
             legacy.check_window()
             legacy.check_sizes()
+
+
+def _activation(kind: object) -> type[LegacyLayer]:
+    if kind not in _ACTIVATION_TYPES:
+        raise InputError(f"Its attribute 'type' must be one of {', '.join(_ACTIVATION_TYPES)}, not {kind!r}.")
+    return LEGACY_LAYERS[str(kind)]
 
 
 def _without_weights(

@@ -13,6 +13,7 @@ from irkit.ir.model import Layer, Model, Ref, Shape
 from irkit.loading import infer_bodies, spelled_precision
 from irkit.ops.base import DataDependent, Fact, Op, Undetermined
 from irkit.ops.builder import Builder
+from irkit.ops.definitions.state import ReadValue
 from irkit.ops.inference import Inference
 from irkit.ops.reference import infer_op
 from irkit.ops.table import OPS, find_op, make_op
@@ -67,13 +68,14 @@ class ModernDialect(Dialect):
         if new.type not in OPS:
             raise unknown_name("op", new.type, [each.type for each in OPS.values()])
         entry = OPS[new.type]
-        inputs = self._inputs(entry, new.operands)
         drafts, errors = [], []
         for opset in self._opsets(entry, new):
-            layer = self.builder.layer(entry.type, inputs, opset, Attributes(), new.name)
             try:
+                layer = self.builder.layer(entry.type, self._inputs(entry, opset, new), opset, Attributes(), new.name)
                 with self.watching(layer, self._attributes(entry, layer, new.attributes)) as watched:
                     outputs = self._outputs(layer, new.output_shapes)
+                    if (layer.writes_state or entry is ReadValue) and not layer.variable_id:
+                        raise InputError("It needs a variable_id, which pairs a ReadValue with its Assign.")
                 layer.attributes.update(_implied(entry, opset, watched))
                 drafts.append((layer, outputs))
             except IrkitError as error:
@@ -94,17 +96,25 @@ class ModernDialect(Dialect):
         versions = _versions_with(entry, new.attributes)
         return sorted(versions, key=lambda each: -each if each <= self._safe_opset else each)
 
-    def _inputs(self, entry: type[Op], operands: Sequence[Operand]) -> list[Ref]:
-        """Numbers take the type of the data beside them. Axes, sizes and indices keep their own."""
-        is_data = [at not in entry.index_operands for at in range(len(operands))]
-        tensors = [each for at, each in enumerate(operands) if isinstance(each, Ref) and is_data[at]]
-        like = next((ref for ref in tensors if self.builder.dtype(ref).kind != "b"), None)
+    def _inputs(self, entry: type[Op], opset: int, new: NewLayer) -> list[Ref]:
+        """Numbers take the type of the data beside them. OpenVINO wants integers as indices, and floats as scales."""
+        data = [each for at, each in enumerate(new.operands) if at not in entry.index_operands]
+        like = next((each for each in data if isinstance(each, Ref) and self.builder.dtype(each).kind != "b"), None)
+        fractional = entry.fractional_operands(opset, new.attributes)
 
-        def constant(at: int, values: np.ndarray) -> Ref:
-            takes_type = is_data[at] and values.dtype != bool
-            return self.constant(values, like) if like and takes_type else self._constant(values.copy())
+        def operand(at: int, given: Operand) -> Ref:
+            is_index = at in entry.index_operands and at not in fractional
+            if isinstance(given, Ref):
+                if is_index and self.builder.dtype(given).kind == "f":
+                    raise InputError(f"Its operand {at} must hold integers. Convert it first.")
+                return given
+            if is_index:
+                return self._constant(converted(given, np.int64 if given.dtype.kind == "f" else given.dtype))
+            if like is None or given.dtype == bool:
+                return self._constant(given.copy())
+            return self._constant(converted(given, np.float32)) if at in fractional else self.constant(given, like)
 
-        return [each if isinstance(each, Ref) else constant(at, each) for at, each in enumerate(operands)]
+        return [operand(at, each) for at, each in enumerate(new.operands)]
 
     def _attributes(self, entry: type[Op] | None, layer: Layer, given: Mapping[str, object]) -> Mapping[str, object]:
         """The first Softmax counts its axis only from the front."""

@@ -1,6 +1,6 @@
 """What the rest of irkit needs to know of an op or a legacy layer without running it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -72,6 +72,11 @@ class Traits:
             return cls.scaling
         positions = range(len(layer.inputs))
         return alike(each for each in positions if each not in cls.index_operands and each not in cls.type_operands)
+
+    @classmethod
+    def fractional_operands(cls, opset: int, attributes: Mapping[str, object]) -> Container[int]:
+        """Those of `index_operands` that need not be integers."""
+        return ()
 
     @classmethod
     def index_range(cls, model: Model, ref: Ref) -> int:

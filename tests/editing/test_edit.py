@@ -155,6 +155,57 @@ def test_a_new_constant_reshapes_what_follows():
     assert edit.finish().outputs[0].shape == (4, 3)
 
 
+def test_a_variable_is_added(tmp_path):
+    edit = irkit.edit()
+    total = edit.add("Add", edit.input("x", (1, 2)), edit.add("ReadValue", [[1.0, 2.0]], variable_id="sum"), name="y")
+    with pytest.raises(irkit.IrkitError, match="variable_id"):
+        edit.add("Assign", total)
+    edit.add("Assign", total, variable_id="sum")
+    edit.set_outputs(total)
+    session, x = irkit.compile(edit.finish()).session(), np.ones((1, 2), np.float32)
+    assert [session(x)["y"].tolist() for _ in range(2)] == [[[2, 3]], [[3, 4]]]
+    assert on_vendor_engine(edit.finish(), {"x": x}, tmp_path)["y"].tolist() == [[2, 3]]
+
+
+def test_sizes_become_integers_and_scales_floats(result):
+    edit = irkit.edit(chain(11))
+    doubled = edit.add("Interpolate", "last", [2, 2], [2, 3], mode="nearest", shape_calculation_mode="scales")
+    edit.set_outputs(edit.add("Reshape", doubled, [10 / 2, -1], special_zero=False, name="flat"))
+    assert_close(result(edit.finish())["flat"], inner("last").repeat(2, 2).repeat(2, 3).reshape(5, -1))
+    assert edit.add("Range", 0.0, 1.0, 0.25, output_type="f32").shape == (4,)
+    with pytest.raises(irkit.IrkitError, match=r"2\.5"):
+        edit.add("Reshape", doubled, [2.5, -1])
+    with pytest.raises(irkit.IrkitError, match="must hold integers"):
+        edit.add("Gather", doubled, edit.input("rows", (2,)), 1)
+
+
+def test_attributes_that_change_no_number_are_kept():
+    edit = irkit.edit(chain(11))
+    edit.set_outputs(edit.add("TopK", "last", 2, axis=1, mode="max", sort="value", stable=True, name="best"))
+    [layer] = edit.finish().find("best")
+    assert (layer.version, layer.attributes["stable"]) == ("opset11", "true")
+
+
+@needs_oracles
+def test_a_legacy_activation_is_added(result):
+    edit = irkit.edit(chain(5))
+    with pytest.raises(irkit.IrkitError, match="sigmoid"):
+        edit.add("Activation", "last", type="pooling")
+    edit.set_outputs(edit.add("Activation", "last", type="elu", alpha=2, name="y"))
+    assert_close(result(edit.finish())["y"], np.where(inner("last") > 0, inner("last"), 2 * np.expm1(inner("last"))))
+
+
+@needs_oracles
+def test_the_indices_of_a_legacy_top_k_are_integers(result):
+    model = chain(5)
+    model.ir_version = 7
+    edit = irkit.edit(model)
+    values, indices = edit.add("TopK", "last", 2, axis=1, mode="max", sort="value", name="best")
+    edit.set_outputs([values, indices])
+    assert (values.dtype, indices.dtype) == (np.float32, np.int32)
+    np.testing.assert_array_equal(result(edit.finish())["best.1"], np.argsort(-inner("last"), 1)[:, :2])
+
+
 WRONG = {
     "operands": (lambda e, m: e.add("Concat", "first", "data", axis=2, name="bad"), r"'bad'.*\[1,4,6,8\].*\[1,3,6,8\]"),
     "type": (lambda e, m: e.add("Sigmod", "last"), "Nearest: 'Sigmoid'"),

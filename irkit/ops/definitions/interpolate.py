@@ -1,5 +1,6 @@
 """Interpolate. Every version and mode is separable, so it comes down to a table of taps for each axis."""
 
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,12 @@ class Interpolate(Op):
             self.by_scales = attributes.choice("shape_calculation_mode", ("sizes", "scales"), "sizes") == "scales"
             self.nearest_mode = attributes.choice("nearest_mode", _ROUNDINGS, "round_prefer_floor")
             self.coordinates = attributes.choice("coordinate_transformation_mode", _COORDINATES, "half_pixel")
+
+    @classmethod
+    def fractional_operands(cls, opset: int, attributes: Mapping[str, object]) -> Container[int]:
+        if opset >= 11:
+            return (1,) if attributes.get("shape_calculation_mode") == "scales" else ()
+        return (2,) if opset >= 4 else ()
 
     def resizes(self, x: Operand, *operands: Operand) -> list[Resize]:
         """One for each axis of the input. Takes the layer's operands."""

@@ -1,7 +1,7 @@
 """Ops that read or change a shape, and those that make a tensor from sizes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
 
@@ -164,6 +164,10 @@ class Broadcast(Movement):
 class Range(Movement):
     selects_values = moves_values = False
     index_operands = EVERY_OPERAND
+
+    @classmethod
+    def fractional_operands(cls, opset: int, attributes: Mapping[str, object]) -> Container[int]:
+        return cls.index_operands
 
     def parse(self, attributes: Attributes) -> None:
         self.dtype = element_type(attributes.text("output_type")).dtype if self.version == 4 else None
