@@ -1,18 +1,10 @@
 """Stands in for `openvino.inference_engine`, the Python API of 2018 to 2021. See docs/old-scripts.md."""
 
 from irkit.inference_engine.core import IECore, IEPlugin, get_version
-from irkit.inference_engine.data import (
-    Blob,
-    ColorFormat,
-    DataPtr,
-    InputInfoPtr,
-    MeanVariant,
-    PreProcessInfo,
-    ResizeAlgorithm,
-    TensorDesc,
-)
+from irkit.inference_engine.data import Blob, DataPtr, InputInfoPtr, TensorDesc
 from irkit.inference_engine.execution import ExecutableNetwork, InferRequest, StatusCode, WaitMode
 from irkit.inference_engine.network import IENetwork
+from irkit.inference_engine.preprocessing import ColorFormat, MeanVariant, PreProcessInfo, ResizeAlgorithm
 
 __all__ = [
     "Blob",

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 
 import numpy as np
 
-from irkit.inference_engine.errors import ArgumentError, Partial, not_offered
+from irkit.inference_engine.errors import ArgumentError, Partial
+from irkit.inference_engine.preprocessing import PreProcessInfo
 from irkit.ir.element_types import element_type
 
 _PRECISIONS = ("FP32", "FP64", "FP16", "I64", "U64", "I32", "U32", "I16", "I8", "U16", "U8", "BOOL")
 _LAYOUT_BY_RANK = ("SCALAR", "C", "NC", "CHW", "NCHW", "NCDHW")
 _CHANNELS_LAST = ("NHWC", "NDHWC")
 _LAYOUTS = (*_LAYOUT_BY_RANK, *_CHANNELS_LAST, "HW", "OIHW", "ANY", "BLOCKED")
-
-ResizeAlgorithm = Enum("ResizeAlgorithm", ["NO_RESIZE", "RESIZE_BILINEAR", "RESIZE_AREA"], start=0)
-ColorFormat = Enum("ColorFormat", ["RAW", "RGB", "BGR", "RGBX", "BGRX", "NV12", "I420"], start=0)
-MeanVariant = Enum("MeanVariant", ["MEAN_IMAGE", "MEAN_VALUE", "NONE"], start=0)
 
 
 def default_layout(shape: Sequence[int]) -> str:
@@ -55,18 +51,6 @@ class DataPtr(_Described):
     @property
     def tensor_desc(self) -> TensorDesc:
         return TensorDesc(self.precision, self.shape, self.layout)
-
-
-@dataclass
-class PreProcessInfo(Partial):
-    resize_algorithm: ResizeAlgorithm = ResizeAlgorithm.NO_RESIZE
-    color_format: ColorFormat = ColorFormat.RAW
-    mean_variant: MeanVariant = MeanVariant.NONE
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if value not in (ResizeAlgorithm.NO_RESIZE, ColorFormat.RAW, ColorFormat.BGR, MeanVariant.NONE):
-            raise not_offered(f"preprocessing by the engine ({value})")
-        super().__setattr__(name, value)
 
 
 @dataclass

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 import irkit
-from irkit.inference_engine.data import Blob, PreProcessInfo, TensorDesc, blob_of, default_layout, tensor_in
+from irkit.inference_engine.data import Blob, TensorDesc, blob_of, default_layout, tensor_in
 from irkit.inference_engine.devices import admit
 from irkit.inference_engine.errors import ArgumentError, EngineError, Partial, as_engine_errors
 from irkit.inference_engine.network import IENetwork
+from irkit.inference_engine.preprocessing import PreProcessInfo, accepted_shape, converted, normalised
 from irkit.ir.element_types import element_type_of
 from irkit.surgery.boundaries import by_name
 
@@ -123,6 +124,8 @@ class InferRequest(Partial):
         self._owner, self._session = owner, owner._network.session()
         self._inputs = {name: Blob(data.tensor_desc) for name, data in owner.inputs.items()}
         self._outputs = {name: blob_of(np.zeros([max(n, 0) for n in d.shape]), d) for name, d in owner.outputs.items()}
+        self._preprocessing = {name: deepcopy(data.preprocess_info) for name, data in owner.inputs.items()}
+        self._batch: int | None = None
         self._callback: Callable[[int], object] | None = None
         self._status = StatusCode.INFER_NOT_STARTED
         self._error: Exception | None = None
@@ -148,7 +151,7 @@ class InferRequest(Partial):
 
     @property
     def preprocess_info(self) -> dict[str, PreProcessInfo]:
-        return {name: data.preprocess_info for name, data in self._owner.inputs.items()}
+        return dict(self._preprocessing)
 
     def set_blob(self, blob_name: str, blob: Blob, preprocess_info: PreProcessInfo | None = None) -> None:
         """The request reads, or writes, the blob's own memory from now on."""
@@ -156,9 +159,28 @@ class InferRequest(Partial):
         if blob_name not in blobs:
             raise EngineError(f"Failed to find input or output with name: '{blob_name}'")
         own, given = blobs[blob_name].tensor_desc, blob.tensor_desc
+        info = preprocess_info or self._preprocessing.get(blob_name)
+        if info and blobs is self._inputs:
+            shape = accepted_shape(info, self._owner.inputs[blob_name].shape, given.dims)
+            own = TensorDesc(own.precision, shape, own.layout)
         if (own.precision, own.dims) != (given.precision, given.dims):
             raise EngineError(f"Failed to set blob: {blob_name!r} is {own}, not {given}.")
         blobs[blob_name] = blob
+        if preprocess_info and blobs is self._inputs:
+            self._preprocessing[blob_name] = deepcopy(preprocess_info)
+
+    def set_batch(self, size: int) -> None:
+        """Later runs write only the first `size` items of each output."""
+        if size <= 0:
+            raise ArgumentError(f"Batch size should be positive integer number but {size} specified")
+        if self._owner._config["DYN_BATCH_ENABLED"] != "YES":
+            raise EngineError("Dynamic batch is not enabled.")
+        batches = {(data.shape or [0])[0] for data in (*self._owner.inputs.values(), *self._owner.outputs.values())}
+        if len(batches) > 1:
+            raise EngineError("This topology has no dynamic batch: its inputs and outputs differ in their first axis.")
+        if size > batches.pop():
+            raise EngineError(f"Invalid dynamic batch size {size} for this request.")
+        self._batch = size
 
     def set_completion_callback(self, py_callback: Callable[[int, Any], object], py_data: object = None) -> None:
         self._callback = lambda status: py_callback(status, py_data)
@@ -218,7 +240,13 @@ class InferRequest(Partial):
 
     def _feed(self) -> dict[str, np.ndarray]:
         model = self._owner._model
-        return {each.name: tensor_in(self._inputs[model.engine_name(each.ref)]) for each in model.inputs}
+        return {each.name: self._prepared(model.engine_name(each.ref)) for each in model.inputs}
+
+    def _prepared(self, name: str) -> np.ndarray:
+        """The engine built the means into the loaded network, so a request cannot change those."""
+        data = self._owner.inputs[name]
+        values = converted(self._preprocessing[name], tensor_in(self._inputs[name]), data.shape)
+        return normalised(data.preprocess_info, values)
 
     def _run(self) -> None:
         start = time.perf_counter()
@@ -227,7 +255,8 @@ class InferRequest(Partial):
         for (name, data), values in zip(self._owner.outputs.items(), result.values(), strict=True):
             made, held = blob_of(values, data), self._outputs[name]
             if made.tensor_desc.dims == held.tensor_desc.dims:
-                tensor_in(held)[...] = tensor_in(made)
+                items = slice(self._batch) if self._batch else ...
+                tensor_in(held)[items] = tensor_in(made)[items]
             else:  # its size depends on the data
                 self._outputs[name] = made
         self.latency = (time.perf_counter() - start) * 1000

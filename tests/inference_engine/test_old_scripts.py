@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.inference_engine import IECore, IENetwork, IEPlugin, ResizeAlgorithm
+from irkit.inference_engine import ColorFormat, IECore, IENetwork, IEPlugin
 from tests.support import CORPUS, ORACLES, ROOT, SAMPLES, needs_corpus, needs_oracles
 from tests.surgery.models import branching, in_version
 
@@ -46,6 +46,14 @@ def test_every_published_float_model_of_ir_v10():
 def test_the_habits_of_2021(tmp_path):
     in_version(branching(), 10).save(tmp_path / "model.xml")
     assert_prints_as_on_the_real_engine("many_habits.py", tmp_path / "model.xml")
+
+
+@needs_oracles
+def test_the_engine_prepares_images_and_runs_part_of_a_batch(tmp_path):
+    edit = irkit.edit()
+    edit.set_outputs(edit.add("Multiply", edit.input("data", (1, 3, 6, 8)), 2, name="twice"))
+    irkit.convert(edit.finish(), 10).save(tmp_path / "model.xml")
+    assert_prints_as_on_the_real_engine("prepare_images.py", tmp_path / "model.xml")
 
 
 def test_a_script_of_2018_meets_the_argmax_error_with_no_stick(monkeypatch):
@@ -96,7 +104,7 @@ def test_each_request_has_its_own_state(tmp_path):
 def test_what_is_not_offered_says_so():
     with pytest.raises(irkit.IrkitError, match=r"does not offer IECore\.import_network"):
         IECore().import_network("model.blob", "MYRIAD")
-    with pytest.raises(irkit.IrkitError, match="RESIZE_BILINEAR"):
-        IENetwork(SAMPLE).input_info["data"].preprocess_info.resize_algorithm = ResizeAlgorithm.RESIZE_BILINEAR
+    with pytest.raises(irkit.IrkitError, match="NV12"):
+        IENetwork(SAMPLE).input_info["data"].preprocess_info.color_format = ColorFormat.NV12
     with pytest.raises(RuntimeError, match="does not exist"):
         IECore().read_network("missing.xml")
