@@ -11,7 +11,7 @@ import numpy as np
 
 from irkit.errors import InputError, UnsupportedError
 from irkit.fitting.blob_names import TENSOR_NAMES_FROM, is_image, spelled_for_tools
-from irkit.fitting.parts import Part, PlanContents, part_file
+from irkit.fitting.parts import Part, PlanContents, part_file, wanted_names
 from irkit.fitting.scripts import script
 from irkit.ir.model import Model, Tensor
 from irkit.media.layout import image_layout
@@ -32,11 +32,6 @@ def blob_places(plan: PlanContents) -> list[int]:
 
 def blob_file(plan: PlanContents, place: int) -> str:
     return Path(part_file(plan, place)).with_suffix(".blob").name
-
-
-def suits_script(plan: PlanContents) -> bool:
-    """Whether `make_blob.py` is a route for the plan. A blob loads only in the release that compiled it."""
-    return plan.release == SCRIPT_RELEASE and bool(blob_places(plan))
 
 
 def blob_sources(plan: PlanContents) -> dict[str, str]:
@@ -93,7 +88,9 @@ def blob_commands(plan: PlanContents, place: int, folder: Path) -> dict[str, str
     options = _precision_options(plan, part.model)
     if plan.release < _FIRST_COMPILE_TOOL:
         return {"myriad_compile": shell_command(["myriad_compile", "-m", xml, *options, "-o", blob])}
-    commands = {"make_blob": shell_command(["uv", "run", folder / SCRIPT_FILE])} if suits_script(plan) else {}
+    commands = {}
+    if plan.release == SCRIPT_RELEASE:  # a blob loads only in the release that compiled it
+        commands["make_blob"] = shell_command(["uv", "run", folder / SCRIPT_FILE])
     words = ["-m", xml, "-d", part.engine_device, *options, *_without_a_stick(plan.release, folder), "-o", blob]
     commands["compile_tool"] = shell_command(["compile_tool", *words])
     if plan.release >= _FIRST_BLOBCONVERTER and _suits_blobconverter(part):
@@ -130,8 +127,11 @@ def takes_bytes(plan: PlanContents, place: int) -> bool:
 
 def _input_types(plan: PlanContents, model: Model) -> list[tuple[Tensor, str]]:
     """U8 for the model's own images. Values between parts are FP16, and indices I32."""
-    own = {each.name for each in plan.inputs}
-    return [(each, "U8" if each.name in own and is_image(each) else _precision(each)) for each in model.inputs]
+    own = {edge.names[0] for edge in plan._inputs}
+    return [
+        (each, "U8" if link in own and is_image(each) else _precision(each))
+        for link, each in zip(wanted_names(model), model.inputs, strict=True)
+    ]
 
 
 def _output_types(model: Model) -> list[tuple[Tensor, str]]:
