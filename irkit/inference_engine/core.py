@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import irkit
 from irkit.inference_engine.devices import devices_in, supported_layers
 from irkit.inference_engine.errors import Partial, as_engine_errors
-from irkit.inference_engine.execution import DEFAULT_CONFIG, Config, ExecutableNetwork, look_up, metric
+from irkit.inference_engine.execution import Config, ExecutableNetwork, look_up, metric, with_defaults
 from irkit.inference_engine.network import IENetwork
 from irkit.ir.reader import PathLike
 
@@ -25,6 +25,10 @@ class Version(NamedTuple):
 def get_version() -> str:
     """Scripts choose their calls by the release at its start."""
     return f"2021.4-irkit-{irkit.__version__}"
+
+
+def read_network(path_to_xml: PathLike, path_to_bin: PathLike) -> IENetwork:
+    return IENetwork(path_to_xml, path_to_bin)
 
 
 class IECore(Partial):
@@ -64,7 +68,7 @@ class IECore(Partial):
         self._configs[device_name].update(config)
 
     def get_config(self, device_name: str, config_name: str) -> str:
-        return look_up("config", config_name, {**DEFAULT_CONFIG, **self._configs[device_name]})
+        return look_up("config", config_name, with_defaults(self._configs[device_name]))
 
     def get_metric(self, device_name: str, metric_name: str) -> Any:
         devices_in(device_name)

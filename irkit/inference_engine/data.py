@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import copy
 
 import numpy as np
 
@@ -29,35 +29,48 @@ class _Described(Partial):
         super().__setattr__(name, value)
 
 
-@dataclass
+class _Sizes:
+    """Each read gives a new list, as the engine's did: scripts change it to make the argument of `reshape`."""
+
+    def __get__(self, owner: _Described, _: type) -> list[int]:
+        return list(vars(owner)["_sizes"])
+
+    def __set__(self, owner: _Described, sizes: Sequence[int]) -> None:
+        vars(owner)["_sizes"] = tuple(map(int, sizes))
+
+
 class TensorDesc(_Described):
-    precision: str
-    dims: list[int]
+    dims = _Sizes()
     """With the channels first, whatever the layout."""
-    layout: str
 
-    def __post_init__(self) -> None:
-        self.dims = list(map(int, self.dims))
+    def __init__(self, precision: str, dims: Sequence[int], layout: str) -> None:
+        self.precision, self.dims, self.layout = precision, dims, layout
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorDesc) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"TensorDesc({self.precision!r}, {self.dims}, {self.layout!r})"
 
 
-@dataclass
 class DataPtr(_Described):
-    name: str
-    precision: str
-    shape: list[int]
-    layout: str
+    shape = _Sizes()
     initialized = True
+
+    def __init__(self, name: str, precision: str, shape: Sequence[int], layout: str) -> None:
+        self.name, self.precision, self.shape, self.layout = name, precision, shape, layout
 
     @property
     def tensor_desc(self) -> TensorDesc:
         return TensorDesc(self.precision, self.shape, self.layout)
 
 
-@dataclass
 class InputInfoPtr(DataPtr):
     """Releases before 2020.4 had no `input_data` between an input and its shape."""
 
-    preprocess_info: PreProcessInfo = field(default_factory=PreProcessInfo)
+    def __init__(self, data: DataPtr) -> None:
+        super().__init__(data.name, data.precision, data.shape, data.layout)
+        self.preprocess_info = PreProcessInfo()
 
     @property
     def input_data(self) -> DataPtr:
@@ -78,7 +91,11 @@ class Blob(Partial):
             )
         if array.size != np.prod(tensor_desc.dims):
             raise ArgumentError(f"An array of {list(array.shape)} does not fill a blob of {tensor_desc.dims}.")
-        self.tensor_desc, self.buffer = tensor_desc, np.asarray(array, order="C")
+        self._tensor_desc, self.buffer = copy(tensor_desc), np.asarray(array, order="C")
+
+    @property
+    def tensor_desc(self) -> TensorDesc:
+        return copy(self._tensor_desc)
 
 
 def tensor_in(blob: Blob) -> np.ndarray:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import irkit
-from irkit.inference_engine.data import Blob, TensorDesc, blob_of, default_layout, tensor_in
+from irkit.inference_engine.data import Blob, DataPtr, InputInfoPtr, TensorDesc, blob_of, default_layout, tensor_in
 from irkit.inference_engine.devices import admit
 from irkit.inference_engine.errors import ArgumentError, EngineError, Partial, as_engine_errors
 from irkit.inference_engine.network import IENetwork
@@ -25,7 +25,16 @@ from irkit.surgery.boundaries import by_name
 
 Config = Mapping[str, str]
 Inputs = Mapping[str, Any] | None
-DEFAULT_CONFIG = {"CPU_THREADS_NUM": "0", "CPU_THROUGHPUT_STREAMS": "1", "DYN_BATCH_ENABLED": "NO", "PERF_COUNT": "NO"}
+DEFAULT_CONFIG = {
+    "CPU_BIND_THREAD": "YES",
+    "CPU_THREADS_NUM": "0",
+    "CPU_THROUGHPUT_STREAMS": "1",
+    "DYN_BATCH_ENABLED": "NO",
+    "DYN_BATCH_LIMIT": "0",
+    "ENFORCE_BF16": "NO",
+    "EXCLUSIVE_ASYNC_REQUESTS": "NO",
+    "PERF_COUNT": "NO",
+}
 
 
 class StatusCode(IntEnum):
@@ -55,6 +64,12 @@ def look_up(kind: str, key: str, values: Mapping[str, Any]) -> Any:
     return values[key]
 
 
+def with_defaults(config: Config) -> dict[str, str]:
+    """Benchmarks ask how many streams a setting such as CPU_THROUGHPUT_AUTO came to."""
+    chosen = {key: "1" for key, value in config.items() if key.endswith("_STREAMS") and not str(value).isdigit()}
+    return {**DEFAULT_CONFIG, **config, **chosen}
+
+
 def metric(name: str, metrics: Mapping[str, Any]) -> Any:
     lists = {"SUPPORTED_CONFIG_KEYS": list(DEFAULT_CONFIG), "SUPPORTED_METRICS": [*metrics, "SUPPORTED_CONFIG_KEYS"]}
     return look_up("metric", name, {**metrics, **lists})
@@ -66,9 +81,8 @@ class ExecutableNetwork(Partial):
     def __init__(self, network: IENetwork, device: str, config: Config, num_requests: int) -> None:
         if num_requests < 0:
             raise ArgumentError(f"Incorrect number of requests specified: {num_requests}.")
-        self._name, self._model, self._config = network.name, network._model, {**DEFAULT_CONFIG, **config}
-        self.inputs = self.input_info = deepcopy(network.input_info)
-        self.outputs = deepcopy(network.outputs)
+        self._name, self._model, self._config = network.name, network._model, with_defaults(config)
+        self._inputs, self._outputs = deepcopy(network.input_info), deepcopy(network.outputs)
         for name, data in self.inputs.items():
             if -1 in data.shape:
                 raise EngineError(f"The input {name!r} is dynamic: {data.shape}. Fix its sizes with net.reshape first.")
@@ -84,6 +98,16 @@ class ExecutableNetwork(Partial):
         self.requests = [InferRequest(self) for _ in range(num_requests or 1)]
         self._idle = list(self.requests)
         """The one that has been idle longest comes first."""
+
+    @property
+    def input_info(self) -> dict[str, InputInfoPtr]:
+        return dict(self._inputs)
+
+    inputs = input_info
+
+    @property
+    def outputs(self) -> dict[str, DataPtr]:
+        return dict(self._outputs)
 
     def infer(self, inputs: Inputs = None) -> dict[str, np.ndarray]:
         self.requests[0].infer(inputs)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import irkit
 from irkit.inference_engine.data import DataPtr, InputInfoPtr, default_layout
-from irkit.inference_engine.errors import ArgumentError, EngineError, Partial, as_engine_errors, not_offered
+from irkit.inference_engine.errors import ArgumentError, EngineError, Partial, as_engine_errors
+from irkit.ir import atomic
 from irkit.ir.element_types import element_type, element_type_of
 from irkit.ir.graph import running_order
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.reader import PathLike
+from irkit.ir.weights import keep_loaded_models_valid
 from irkit.surgery.boundaries import by_name
 
 Port = str | tuple[str, int]
@@ -38,7 +40,7 @@ class IENetwork(Partial):
         for tensor in self._model.inputs:
             precision = _precision(self._model, tensor.ref)
             data = self._expose(tensor.ref, "FP32" if precision == "FP16" else precision)
-            self._inputs[data.name] = InputInfoPtr(**vars(data))
+            self._inputs[data.name] = InputInfoPtr(data)
         for tensor in self._model.outputs:
             data = self._expose(tensor.ref, "I32" if _precision(self._model, tensor.ref) in ("I32", "I64") else "FP32")
             self._outputs[data.name] = data
@@ -114,13 +116,23 @@ class IENetwork(Partial):
         raise EngineError(f'Framework tensor with name "{orig_name}" was not mapped to OpenVINO data!')
 
     def serialize(self, path_to_xml: PathLike, path_to_bin: PathLike = "") -> None:
-        if path_to_bin and os.path.abspath(path_to_bin) != os.path.abspath(Path(path_to_xml).with_suffix(".bin")):
-            raise not_offered("saving the .bin under another name than the .xml")
         with as_engine_errors():
             model = self._model
             if len(self._outputs) > len(model.outputs):
                 model = irkit.cut(model, list(by_name(model, (self._refs[name] for name in self.outputs))))
-            model.save(path_to_xml)
+            if not path_to_bin or Path(path_to_bin).resolve() == Path(path_to_xml).with_suffix(".bin").resolve():
+                model.save(path_to_xml)
+            else:
+                _save_apart(model, Path(path_to_xml), Path(path_to_bin))
+
+
+def _save_apart(model: Model, xml: Path, weights: Path) -> None:
+    """`Model.save` would replace the .bin beside the .xml."""
+    with TemporaryDirectory() as folder:
+        model.save(made := Path(folder, "model.xml"))
+        keep_loaded_models_valid(weights)
+        atomic.write_file(weights, lambda file: file.write(made.with_suffix(".bin").read_bytes()))
+        atomic.write_file(xml, lambda file: file.write(made.read_bytes()))
 
 
 class IENetLayer(Partial):

@@ -40,6 +40,12 @@ class Function(Partial):
 
     get_ops = get_ordered_ops
 
+    def get_parameters(self) -> list[Node]:
+        return [Node(layer) for layer in self._network._model.layers if layer.is_input]
+
+    def get_results(self) -> list[Node]:
+        return [Node(layer) for layer, _ in self._network._model.results]
+
 
 def function_from_cnn(cnn_network: IENetwork) -> Function:
     return Function(cnn_network)

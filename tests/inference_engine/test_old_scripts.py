@@ -43,9 +43,10 @@ def test_every_published_float_model_of_ir_v10():
 
 
 @needs_oracles
-def test_the_habits_of_2021(tmp_path):
+@pytest.mark.parametrize("script", ["many_habits.py", "change_what_it_reads.py"])
+def test_the_habits_of_2021(script, tmp_path):
     in_version(branching(), 10).save(tmp_path / "model.xml")
-    assert_prints_as_on_the_real_engine("many_habits.py", tmp_path / "model.xml")
+    assert_prints_as_on_the_real_engine(script, tmp_path / "model.xml")
 
 
 @needs_oracles
