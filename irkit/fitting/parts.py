@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -100,7 +101,7 @@ class PlanContents:
     device_share: float = field(default=0.0, kw_only=True)
     """The share of the FLOPs that the device does."""
 
-    @property
+    @cached_property
     def _input_model(self) -> Model:
         """Its inputs are named as the parts' are."""
         models = [part.model for part in self.parts]
