@@ -33,7 +33,7 @@ WITHOUT_EITHER = {
 WITHOUT_FORM = WITHOUT_EITHER | {"CTCLoss", "DeformablePSROIPooling", "GatherTree", "Inverse", "ISTFT"}
 WITHOUT_DOWNGRADE = WITHOUT_EITHER | {
     "BitwiseLeftShift", "BitwiseRightShift", "Bucketize", "CTCGreedyDecoderSeqLen", "CTCLoss", "CumSum",
-    "DeformableConvolution", "DFT", "EmbeddingBagOffsetsSum",
+    "DFT", "EmbeddingBagOffsetsSum",
     "EmbeddingBagPackedSum", "EmbeddingSegmentsSum", "ExperimentalDetectronTopKROIs", "Eye", "I420toBGR",
     "I420toRGB", "IDFT", "Inverse", "IRDFT", "ISTFT", "NonZero", "NV12toBGR", "NV12toRGB", "Range", "RDFT", "ReorgYolo",
     "ROIPooling", "SearchSorted", "STFT", "Unique", "RandomUniform", "ExperimentalDetectronPriorGridGenerator",
