@@ -190,7 +190,8 @@ def product(
     elif isinstance(right, Words):
         weights = right
     else:
-        weights = replace(right, reshaped=right_shape[: rank - len(right.shape)] + right.reshaped)
+        a, b = (axis % len(right.shape) - len(right.shape) for axis in right.swapped)  # counted from the end
+        weights = Arranged(right.source, right_shape[: rank - len(right.shape)] + right.reshaped, (a, b))
     inputs += [lowering.contiguous(each, rank - 1) for each in residuals]
     store = lowering.settings.store
     return lowering.add(

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -32,12 +34,18 @@ _MOST_UNROLLED = 512
 _KERNELS = kernel_sets.PRODUCTS + kernel_sets.maps("clamp", "sigmoid", "tanh", "multiply", "subtract", "affine")
 
 
-class Weights(NamedTuple):
+@dataclass(frozen=True)
+class Weights:
     """One direction's."""
 
     input: np.ndarray
     recurrent: np.ndarray
     bias: np.ndarray
+
+    @cached_property
+    def gru_parts(self) -> list[np.ndarray]:
+        """For the two gates and for the candidate. Every step gets the same arrays, so that each is packed once."""
+        return np.split(self.recurrent, [2 * self.recurrent.shape[1]])
 
 
 def _linear(lowering: Lowering, x: View, weights: np.ndarray, term: View | np.ndarray) -> View:
@@ -69,13 +77,13 @@ def _step(lowering: Lowering, op: Recurrent, projected: View, states: Sequence[V
         admitted = lowering.map("multiply", admit, _activated(lowering, op, 1, gates.part(last, 2 * size, size)))
         cell = lowering.map("affine", forget, states[1], admitted)
         return [lowering.map("multiply", release, _activated(lowering, op, 2, cell, clips=False)), cell]
-    gates = _linear(lowering, hidden, weights.recurrent[: 2 * size], projected.part(last, 0, 2 * size))
+    gates = _linear(lowering, hidden, weights.gru_parts[0], projected.part(last, 0, 2 * size))
     (update, reset), given = _gates(_activated(lowering, op, 0, gates), size), projected.part(last, 2 * size, size)
     if op.linear_before_reset:
-        carried = _linear(lowering, hidden, weights.recurrent[2 * size :], weights.bias[3 * size :])
+        carried = _linear(lowering, hidden, weights.gru_parts[1], weights.bias[3 * size :])
         candidate = lowering.map("affine", reset, carried, given)
     else:
-        candidate = _linear(lowering, lowering.map("multiply", reset, hidden), weights.recurrent[2 * size :], given)
+        candidate = _linear(lowering, lowering.map("multiply", reset, hidden), weights.gru_parts[1], given)
     candidate = _activated(lowering, op, 1, candidate)
     return [lowering.map("affine", update, lowering.map("subtract", hidden, candidate), candidate)]
 
