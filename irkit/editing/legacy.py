@@ -13,6 +13,7 @@ from irkit.ir.attributes import Attributes
 from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.legacy.base import WEIGHT_NAMES, BlobSizeError, LegacyLayer
 from irkit.legacy.builder import LegacyBuilder
+from irkit.legacy.layers.activations import ACTIVATION_TYPES
 from irkit.legacy.layers.elementwise import Eltwise
 from irkit.legacy.layers.normalising import SoftMax
 from irkit.legacy.layers.slicing import Split
@@ -24,7 +25,6 @@ from irkit.ops.table import OPS
 from irkit.text import shape_text
 
 _FIRST_WITH_INTEGERS = 6
-_ACTIVATION_TYPES = ("sigmoid", "tanh", "elu", "relu", "relu6", "prelu", "clamp", "exp", "not")
 _WINDOW_OF_V2 = {
     "kernel": ("kernel-y", "kernel-x"),
     "strides": ("stride-y", "stride-x"),
@@ -203,8 +203,8 @@ class LegacyDialect(Dialect):
 
 
 def _activation(kind: object) -> type[LegacyLayer]:
-    if kind not in _ACTIVATION_TYPES:
-        raise InputError(f"Its attribute 'type' must be one of {', '.join(_ACTIVATION_TYPES)}, not {kind!r}.")
+    if kind not in ACTIVATION_TYPES:
+        raise InputError(f"Its attribute 'type' must be one of {', '.join(ACTIVATION_TYPES)}, not {kind!r}.")
     return LEGACY_LAYERS[str(kind)]
 
 

@@ -11,6 +11,9 @@ from irkit.legacy.table import effective_kind, legacy_layer
 from irkit.ops.scaling import HOMOGENEOUS, WEIGHTED_SUM, Scaling, alike, has_exact_powers
 from irkit.ops.traits import Family
 
+ACTIVATION_TYPES = ("sigmoid", "tanh", "elu", "relu", "relu6", "prelu", "clamp", "exp", "not")
+"""What the `type` of an Activation layer may be."""
+
 _SAME_NAME = ["Sigmoid", "Exp", "Log", "Abs", "Floor", "Sign", "Erf", "Sin", "Cos", "Tan"]
 _SAME_NAME += ["Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"]
 _FUNCTIONS = {name: name for name in _SAME_NAME}
