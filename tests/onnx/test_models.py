@@ -13,9 +13,10 @@ from tests.surgery.models import assert_close, branching, detector, in_version, 
 
 @pytest.mark.parametrize("path", cases("layers") + cases("models"))
 def test_the_export_gives_the_vendors_numbers(path):
-    proto = irkit.to_onnx(path.parent / "model.xml")
+    model, by_layer = irkit.load(path.parent / "model.xml"), case_inputs(path.parent)
+    proto, feed = irkit.to_onnx(model), {port.name: by_layer[model.layer(port.ref.layer).name] for port in model.inputs}
     assert [each.domain for each in proto.opset_import] == [""]
-    assert_case(path.parent, on_onnx_runtime(proto, case_inputs(path.parent)))
+    assert_case(path.parent, on_onnx_runtime(proto, feed))
 
 
 def test_the_command_verifies_and_writes_the_sample(cli):
