@@ -363,6 +363,8 @@ class Attend(Loops):
     depth: Count
     width: Count
     scale: Real
+    least_total: Real
+    """Under 1. A query that sees no key has shares of 0 divided by this: zeros, or NaN if it is 0."""
     packed_keys: Floats
     packed_values: Floats
     scores: Floats

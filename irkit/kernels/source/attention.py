@@ -58,7 +58,7 @@ def _score(call: Attend, queries: Any, count: int, pitch: int, panel_size: int) 
 
 @inline
 def _softmax(call: Attend, scores: Any, mask: Any, length: int, seen: int) -> None:
-    """Of `length` scores, only the first `seen` count. A query that may see no key gets zeros."""
+    """Of `length` scores, only the first `seen` count."""
     top, total = repeat(_LOWEST, 1), repeat(0, 1)
     for key in range(0, length, LANES):
         terms = load(mask, key) if call.has_mask else load(call.zeros, 0)
@@ -70,7 +70,7 @@ def _softmax(call: Attend, scores: Any, mask: Any, length: int, seen: int) -> No
         values = exp(load(scores, key) - top)
         store(scores, key, values)
         total = total + values
-    share = repeat(1, 1) / at_least(lane_sum(total), 0.5)  # the largest term is 1, unless all are 0
+    share = repeat(1, 1) / at_least(lane_sum(total), call.least_total)
     for key in range(0, length, LANES):
         store(scores, key, load(scores, key) * share)
 

@@ -76,6 +76,8 @@ class MatMul(Op):
 class ScaledDotProductAttention(Op):
     scaling = Scaling(({2: 1},), cancels={0: 1, 1: 1, 4: 1}, logits=(3,))
     is_heavy = True
+    blind_gives_zeros = True
+    """For a query that may see no key. A node that stands for a plain softmax gives NaN, as that does."""
 
     def parse(self, attributes: Attributes) -> None:
         self.causal = attributes.flag("causal", False)
@@ -122,7 +124,7 @@ class ScaledDotProductAttention(Op):
         if sink is not None:
             scores = np.concatenate([scores, np.broadcast_to(sink, (*scores.shape[:-1], 1))], -1)
         shares = softmax(scores, -1)[..., : key.shape[-2]]
-        if mask is not None:  # a query that may see no key gives zeros
+        if mask is not None and self.blind_gives_zeros:
             shares[scores.max(-1, initial=-np.inf) == -np.inf] = 0
         return self.matmul(shares, value)
 

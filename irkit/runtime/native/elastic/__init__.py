@@ -7,6 +7,7 @@ caches      finds the inputs that a decoder appends to
 probes      guesses which input axes share a size, and gives each such size a number that marks it
 stretching  says which ops are right on a corner
 batches     undoes the merging of the batch with the length
+attention   makes one node of attention that is spelled out
 prologue    works out sizes and masks in NumPy, before each call
 template    binds the graph to a probe, and splits it into a prologue for NumPy and a body for the kernels
 executor    checks each call against the template, and runs it

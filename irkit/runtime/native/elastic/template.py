@@ -15,6 +15,7 @@ from irkit.ops.definitions.shapes import Broadcast, Reshaping
 from irkit.ops.definitions.slicing import Slicing
 from irkit.ops.reference import infer_op
 from irkit.runtime.graph import Graph, Node
+from irkit.runtime.native.elastic.attention import with_attention
 from irkit.runtime.native.elastic.batches import unmerged
 from irkit.runtime.native.elastic.caches import Cache
 from irkit.runtime.native.elastic.probes import Probe
@@ -39,9 +40,10 @@ class Template:
         self.bound, rest = bind(graph, inputs)
         if rest:
             raise Unsuitable
-        self.graph = unmerged(graph, self.bound, self.marks)
-        if self.graph is not graph:
-            self.bound, _ = bind(self.graph, inputs)
+        for simplified in (unmerged, with_attention):
+            if (simpler := simplified(graph, self.bound, self.marks)) is not graph:
+                graph, self.bound = simpler, bind(simpler, inputs)[0]
+        self.graph = graph
         self.parameters: set[Ref] = set()
         """Values of the prologue that the body takes as constants, with their marks filled in."""
         self.rigid: set[Node] = set()

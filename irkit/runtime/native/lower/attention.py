@@ -34,7 +34,10 @@ def attention(lowering: Lowering, node: Node, op: ScaledDotProductAttention) -> 
         operands = [_in_groups(query, groups), key, value, *(_in_groups(each, groups) for each in terms)]
         target = _in_groups(output, groups)
     inputs = [lowering.contiguous(each, each.rank - 1) for each in operands]
-    lowering.add(AttentionOp(inputs=inputs, outputs=[target], scale=float(np.ravel(scale)[0]), causal=op.causal))
+    factor, gives_zeros = float(np.ravel(scale)[0]), op.blind_gives_zeros
+    lowering.add(
+        AttentionOp(inputs=inputs, outputs=[target], scale=factor, causal=op.causal, blind_gives_zeros=gives_zeros)
+    )
     return output
 
 

@@ -27,6 +27,7 @@ class AttentionOp(TileOp):
     exposure = 0.5
     scale: float
     causal: bool
+    blind_gives_zeros: bool
 
     @property
     def label(self) -> str:
@@ -84,6 +85,7 @@ class AttentionOp(TileOp):
                 depth=self._depth,
                 width=self.output.shape[-1],
                 scale=self.scale,
+                least_total=0.5 if self.blind_gives_zeros else 0.0,
                 packed_keys=Address(packed),
                 packed_values=Address(values),
                 scores=Address(scores),
