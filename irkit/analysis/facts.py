@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from irkit.analysis.compression import dequantisations
 from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import find_element_type
-from irkit.ir.graph import all_elements, all_layers
-from irkit.ir.model import Element, Layer, Model, find_element
+from irkit.ir.graph import all_layers
+from irkit.ir.model import Layer, Model, find_element
+from irkit.ir.provenance import recorded_elements, recorded_value
 from irkit.ops.traits import Family
 from irkit.text import counted
 
@@ -18,7 +18,6 @@ _PREPROCESSING = ("mean_values", "mean_file", "scale", "scale_values", "reverse_
 FOLDED_SECTION = "folded_preprocessing"
 """Where irkit records what it has folded in."""
 _RESIZING = ("resize_type", "pad_value")
-_UNSET = ("", "()", "[]", "{}", "none", "false", "no")
 
 
 @dataclass(frozen=True)
@@ -29,40 +28,20 @@ class Preprocessing:
     """`graph`: it is part of the model. `caller`: the input needs it. `nobody`: it is recorded, but never applied."""
 
 
-def _elements(model: Model, *tags: str) -> Iterator[Element]:
-    """The metadata elements with one of these tags, at any depth."""
-    metadata = (extra for extra in model.extras if extra.tag in ("meta_data", "rt_info"))
-    return (element for element in all_elements(metadata) if element.tag in tags)
-
-
-def _value(element: Element) -> str:
-    text = element.attributes.get("value", "").strip()
-    return "" if text.lower() in _UNSET else text
-
-
-def producer(model: Model) -> str | None:
-    """The converter and its version, as the file has them."""
-    tools = {"MO_version": "Model Optimizer", "Runtime_version": "OpenVINO"}
-    found: dict[str, str] = {}
-    for tag, tool in tools.items():
-        for element in _elements(model, tag):
-            found.setdefault(_value(element), tool)
-    for element in _elements(model, "info"):  # how OpenVINO writes a key with a space in it
-        if element.attributes.get("name") == "OpenVINO Runtime":
-            found.setdefault(_value(element), "OpenVINO")
-    return ", ".join(f"{tool} {version}" for version, tool in found.items() if version) or None
-
-
 def recorded_preprocessing(model: Model) -> list[Preprocessing]:
     """The converter's options and irkit's, an exporter's hints for applications, and a legacy <pre-process>."""
     found = []
-    for section in _elements(model, "cli_parameters", "conversion_parameters", "model_info"):
+    for section in recorded_elements(model, "cli_parameters", "conversion_parameters", "model_info"):
         applied_by, names = (
             ("caller", _PREPROCESSING + _RESIZING) if section.tag == "model_info" else ("graph", _PREPROCESSING)
         )
-        found += [Preprocessing(e.tag, _value(e), applied_by) for e in section.children if e.tag in names and _value(e)]
-    for section in _elements(model, FOLDED_SECTION):
-        found += [Preprocessing(step.tag, _value(step), "graph") for step in section.children]
+        found += [
+            Preprocessing(e.tag, recorded_value(e), applied_by)
+            for e in section.children
+            if e.tag in names and recorded_value(e)
+        ]
+    for section in recorded_elements(model, FOLDED_SECTION):
+        found += [Preprocessing(step.tag, recorded_value(step), "graph") for step in section.children]
     if recorded := find_element(model.extras, "pre-process"):
         for tag, applied_by in (("mean", "graph"), ("scale", "nobody")):
             values = [each.attributes.get("value") for channel in recorded.children for each in channel.find_all(tag)]

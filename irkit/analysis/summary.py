@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from irkit.analysis.cost import layer_flops, parameter_count
-from irkit.analysis.facts import compressed_weights, producer, quantisation, recorded_preprocessing, weights_precision
+from irkit.analysis.facts import compressed_weights, quantisation, recorded_preprocessing, weights_precision
 from irkit.ir.bounds import Dimension
 from irkit.ir.graph import all_blobs
 from irkit.ir.model import Model, Tensor
+from irkit.ir.provenance import producer
 
 
 def summary(model: Model) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from irkit.analysis.facts import producer
 from irkit.checker.device import DeviceProfile, LayerLimit, Release, Releases, release_title
 from irkit.checker.profile_format import read_profile
 from irkit.errors import InputError, unknown_name
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
+from irkit.ir.provenance import maker_release
 
 Device = str | os.PathLike[str]
 _NUMBERED = re.compile(r"(?:OPENVINO)?[ _-]*(20\d\d)[ _.-]*R?(\d+)(?:\.\d+)*(?:[ _-]*LTS|-.*)?")
@@ -188,22 +188,13 @@ def find_release(profile: DeviceProfile, release: str) -> str:
     return matches[0]
 
 
-def _maker(model: Model) -> tuple[int, int] | None:
-    """The release of the converter that wrote the file. Those of 2018 called themselves 1.N."""
-    version = producer(model) or ""
-    if match := re.search(r"(?<![\w.])(20\d\d|1)\.(\d)\.\d", version):
-        return (2018 if match[1] == "1" else int(match[1]), int(match[2]))
-    branch = re.search(r"releases/(20\d\d)/(\d)", version)  # a build of one's own names only its branch
-    return (int(branch[1]), int(branch[2])) if branch else None
-
-
 def _default_release(
     profile: DeviceProfile, releases: list[Release], model: Model | None, title: str
 ) -> tuple[str, str]:
     if model is None:
         return releases[-1].name, f"it is the last release for {title}"
     readers = [each for each in releases if model.ir_version in each.ir_versions]
-    stated = _maker(model)
+    stated = maker_release(model)
     made = stated or _LIKELY_MAKER.get(model.ir_version, (0, 0))
     if profile.came_later and made < (_number(releases[0].name) or made):
         return releases[-1].name, f"the file is older than {title}, and this is its last release"

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import irkit
-from irkit.analysis.facts import producer
 from irkit.checker.profiles import resolve_target
 from irkit.ir.attributes import Attributes
 from irkit.ir.element_types import element_type
 from irkit.ir.model import Element
+from irkit.ir.provenance import producer
 from irkit.ir.weights import Blob
 from tests.checker.models import IMAGE, built, errors
 
