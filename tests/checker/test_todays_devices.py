@@ -9,6 +9,7 @@ import irkit
 from irkit.checker.profiles import resolve_target
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Element
+from irkit.ops.base import Fact
 from tests.checker.agreement import predict
 from tests.checker.legacy_probes import LegacyGraph
 from tests.checker.models import IMAGE, built, convolution, errors
@@ -77,6 +78,27 @@ def test_the_npu_takes_few_open_sizes(shape, layout, release, expected):
         recorded = Element("attribute", Attributes(name="layout", version="0", layout=layout))
         model.layers[0].outputs[0].extras = (Element("rt_info", children=(recorded,)),)
     assert rules(model, "npu", release) == expected
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "expected"), [(np.int32, 1, "refused"), (np.int16, 8, "supported"), (np.int8, 1, "supported")]
+)
+def test_the_cpu_quantises_wide_integers_only_by_channel(dtype, channels, expected):
+    def make(g):
+        low, high = (g.const(np.full((1, channels, 1, 1), each), dtype) for each in (0, 6))
+        return g.add(
+            "FakeQuantize", g.input(IMAGE, dtype), low, high, low, high, levels=256, output=Fact(IMAGE, np.dtype(dtype))
+        )
+
+    assert predict(built(make, 11), resolve_target("cpu", "2024.6")) == expected
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu", "npu"])
+def test_an_input_of_open_rank_gets_the_command_that_fixes_it(device):
+    model = built(lambda g: g.add("Relu", g.input(())), 11)
+    model.layers[0].attributes["shape"] = "..."
+    steps = [each.next_step for each in irkit.check(model, device).findings if each.severity == "error"]
+    assert any("--input_shape" in step and "-o static.xml" in step for step in steps)
 
 
 def test_a_legacy_file_is_judged_as_it_would_be_after_conversion():
