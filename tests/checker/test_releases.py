@@ -87,3 +87,14 @@ def test_the_maker_is_read_from_every_record(record, device, release):
 
 def test_an_opset_error_does_not_hide_the_limit_on_the_same_layer():
     assert errors(built(resize, 11), "myriad", "2022.3") == [("opset", "resize"), ("interpolate-mode", "resize")]
+
+
+@pytest.mark.parametrize("may_skip", [False, True])
+@pytest.mark.parametrize(("axes", "named", "shape"), [([0], [], (2, 1, 3, 1)), ([0, -1], [[3]], (2, 1, 3))])
+def test_a_lowered_squeeze_names_only_axes_of_size_1(axes, named, shape, may_skip):
+    """2023.3 mistakes any other."""
+    model = built(lambda g: g.add("Squeeze", g.input((2, 1, 3, 1)), axes, opset=15, allow_axis_skip=may_skip), 11)
+    lowered = irkit.convert(model, release="2023.3")
+    operands = [lowered.layer(each.sources[1].layer) for each in lowered.find(type="Squeeze")]
+    assert [lowered.constant(each).tolist() for each in operands] == named
+    assert lowered.outputs[0].shape == shape

@@ -17,6 +17,7 @@ from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
 from irkit.ops.definitions.slicing import Slice
 from irkit.ops.definitions.sorting import TopK
 from irkit.ops.reference import run_op
+from irkit.ops.shape_checks import axis_set
 from irkit.rewrite.modern.activations import is_negative, negated
 from irkit.rewrite.patch import Patch, only_if
 from irkit.rewrite.table import equivalent, older
@@ -234,6 +235,11 @@ def reshape_any_batch(g: Patch, op: Op, x: Ref, target: Ref) -> Ref:
 
 @older("Squeeze")
 def squeeze_1(g: Patch, op: Squeeze, x: Ref, *axes: Ref) -> list[Ref] | Ref:
+    """Releases before 2024 mistake an axis whose size is not 1, so only those that do go are named."""
+    if axes and g.fact(axes[0]).has_value and (named := axis_set(g.fact(axes[0]), max(len(g.shape(x)), 1))):
+        sizes = {axis: size for axis, size in enumerate(g.shape(x)) if axis in named and size in (1, -1)}
+        only_if(not op.allow_axis_skip or -1 not in sizes.values(), "it has dynamic shapes")
+        return g.restate(op, 1, [x, g.const(list(sizes), np.int64)], without=["allow_axis_skip"]) if sizes else x
     if not op.allow_axis_skip:
         return g.restate(op, 1, [x, *axes], without=["allow_axis_skip"])
     g.static_shape(x)
