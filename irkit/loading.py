@@ -67,7 +67,8 @@ def _spare_bytes(graph: Model, layer: Layer) -> int:
     if _is_stored(layer):
         count = size_of(layer.outputs[0].shape if graph.is_legacy else layer.stated_shape)
         with suppress(IrkitError):  # a type that irkit does not know has no size
-            spare = layer.blobs["custom"].size - graph.blob_type(layer, "custom").bytes_for(count)
+            blob = layer.blobs["custom"]
+            spare = blob.size - blob.size_for(graph.blob_type(layer, "custom"), count)
             return max(spare, 0) if count > 0 else 0
     return 0
 

@@ -35,11 +35,8 @@ def recorded_preprocessing(model: Model) -> list[Preprocessing]:
         applied_by, names = (
             ("caller", _PREPROCESSING + _RESIZING) if section.tag == "model_info" else ("graph", _PREPROCESSING)
         )
-        found += [
-            Preprocessing(e.tag, recorded_value(e), applied_by)
-            for e in section.children
-            if e.tag in names and recorded_value(e)
-        ]
+        options = ((each.tag, recorded_value(each)) for each in section.children if each.tag in names)
+        found += [Preprocessing(name, value, applied_by) for name, value in options if value]
     for section in recorded_elements(model, FOLDED_SECTION):
         found += [Preprocessing(step.tag, recorded_value(step), "graph") for step in section.children]
     if recorded := find_element(model.extras, "pre-process"):

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from irkit.checker.conditions import Condition
+from irkit.ir.model import Model
+from irkit.ir.packing import early_packed_types
+from irkit.ir.provenance import maker_release
 
 Support = Literal["accepted", "extension", "refused", "unknown"]
 Releases = frozenset[str]
@@ -46,7 +49,11 @@ class Release:
     """An opset grows over several releases. These ops joined theirs later."""
     unread_element_types: frozenset[str] = frozenset()
     misread_element_types: frozenset[str] = frozenset()
-    """Packed types whose bits it takes in another order than today's releases and irkit."""
+    """Packed types whose bits it takes in another order than the latest release."""
+
+    def misreads(self, model: Model) -> frozenset[str]:
+        """The types that this release and the model's maker pack in different orders."""
+        return self.misread_element_types ^ early_packed_types(maker_release(model))
 
     def reads(self, op: LayerType) -> bool:
         return self.opset is None or (op.version <= self.opset and op not in self.unread_ops)

@@ -48,6 +48,7 @@ class _Judge:
         self.target, self.profile, self.release, self.model = target, target.profile, target.release, model
         self.reads_family = any((version < FIRST_MODERN_VERSION) == model.is_legacy for version in target.ir_versions)
         self.knows_family = self.release in self.releases_with_evidence()
+        self.misread_types = target.facts.misreads(model)
         self._by_type: dict[tuple[str, str | None], tuple[DeviceFinding | None, list[LayerLimit]]] = {}
 
     def releases_with_evidence(self) -> set[str]:
@@ -175,6 +176,9 @@ class _Judge:
             if (kind := TensorFacts(survey, ref).type) in self.target.facts.unread_element_types:
                 message = f"{release_title(self.release)} does not read the element type {kind}."
                 yield _about(layer, self.unread("unread-type", message, f"Incorrect type: {kind.upper()}"))
+            elif layer.is_constant and kind in self.misread_types:
+                message = f"{release_title(self.release)} unpacks {kind} in another order, and so to wrong values."
+                yield _about(layer, DeviceFinding("misread-type", "warning", None, message, self.conversion_step()))
 
     def unread(self, rule: str, message: str, vendor: str) -> DeviceFinding:
         evidence = self.cite(self.target.facts.evidence)

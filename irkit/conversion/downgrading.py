@@ -16,7 +16,7 @@ from irkit.rewrite.patch import LAST_STATIC_OPSET
 from irkit.rewrite.table import WORKAROUNDS, downgrades
 
 LAST_OPSET_OF_2022 = 10
-_PACKED_TYPES = ("u2", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
+_PACKED_TYPES = ("u2", "u3", "u6", "u4", "i4", "nf4", "f4e2m1", "f8e4m3", "f8e5m2", "f8e8m0", "bf16")
 _SHOWN = 8
 
 
@@ -47,11 +47,12 @@ def downgrade_for(model: Model, reader: Release, highest_opset: int) -> Downgrad
     if any(LayerType(layer.kind, op_version(entry, layer)) in reader.unread_ops for entry, layer in ops):
         highest_opset = min(highest_opset, (reader.opset or 1) - 1)
     done = downgrade(model, highest_opset)
+    unusable = reader.unread_element_types | reader.misreads(model)
     for graph in graphs(done.model):
-        _unpack_constants(graph, reader.unread_element_types | reader.misread_element_types)
+        _unpack_constants(graph, unusable)
     for layer in done.model.layers:
         for kind in filter(None, map(done.model.type_of, layer.refs)):
-            if kind.name in reader.unread_element_types:
+            if kind.name in (unusable if layer.is_constant else reader.unread_element_types):
                 done.stuck.setdefault(layer.id, f"it has the element type {kind.name}")
     return done
 

@@ -10,7 +10,10 @@ from lxml import etree
 from irkit.errors import FileError, InputError, LimitError, ModelError, UnsupportedError
 from irkit.ir.atomic import require_finished_save
 from irkit.ir.attributes import Attributes, parse_integer, parse_names, parse_size
+from irkit.ir.graph import all_layers
 from irkit.ir.model import FIRST_MODERN_VERSION, MOST_DIMENSIONS, Defect, Element, Layer, Model, Port, Ref, Shape
+from irkit.ir.packing import early_packed_types
+from irkit.ir.provenance import maker_release
 from irkit.ir.weights import Blob, WeightsFile
 from irkit.ir.xml_text import parse_file
 
@@ -46,6 +49,7 @@ def read(path: PathLike | Bytes, weights: PathLike | Bytes | None = None) -> Mod
     except RecursionError:  # only with the limit on nesting raised
         raise LimitError(f"{xml} is nested more deeply than Python can follow.") from None
     _lend_output_names(model)
+    _mark_early_packing(model)
     model.name, model.path = root.get("name", ""), None if xml is _IN_MEMORY else xml
     model.tag_attributes = _other_attributes(root, ("name", "version"))
     return model
@@ -57,6 +61,14 @@ def _weights_file(weights: PathLike | Bytes | None, default: Path) -> WeightsFil
     if weights is not None and not os.path.isfile(as_path(weights)):
         raise FileError(f"The weights file {weights} does not exist.")
     return WeightsFile(default if weights is None else Path(weights))
+
+
+def _mark_early_packing(model: Model) -> None:
+    early = early_packed_types(maker_release(model))
+    for graph, layer in all_layers(model):
+        for name, blob in layer.blobs.items():
+            if graph.blob_precision(layer, name).lower() in early:
+                layer.blobs[name] = replace(blob, is_packed_early=True)
 
 
 def _lend_output_names(model: Model) -> None:

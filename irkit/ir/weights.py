@@ -13,6 +13,7 @@ import numpy as np
 
 from irkit.errors import InputError, ModelError, WeightsError
 from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
+from irkit.ir.packing import decode_early, early_size
 from irkit.ir.recognise import recognise_placeholder
 
 SUPPLY_THE_WEIGHTS = "Put it beside the .xml, or name it with -w (weights= in Python)."
@@ -120,6 +121,8 @@ class Blob:
     tag_attributes: dict[str, str] = field(default_factory=dict, repr=False)
     inherited_precision: str | None = field(default=None, repr=False)
     """The element type that its layer gives it. It is not saved."""
+    is_packed_early: bool = field(default=False, repr=False)
+    """Whether its bits are in the order of earlier releases. The file's maker stands for this when it is saved."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> Blob:
@@ -160,11 +163,15 @@ class Blob:
         """The bytes read as this type. With `count`, it must hold exactly that many values."""
         kind = element_type(kind) if isinstance(kind, str) else kind
         expected = self.size * 8 // kind.bits if count is None else count
-        return decode(self.require(kind, expected), kind, expected)
+        return (decode_early if self.is_packed_early else decode)(self.require(kind, expected), kind, expected)
+
+    def size_for(self, kind: ElementType, count: int) -> int:
+        """The bytes that it would need for `count` values."""
+        return early_size(kind, count) if self.is_packed_early else kind.bytes_for(count)
 
     def require(self, kind: ElementType, count: int) -> np.ndarray:
         """The bytes, which must be there and hold exactly `count` values."""
-        if kind.bytes_for(count) != self.size:
+        if self.size_for(kind, count) != self.size:
             raise ModelError(size_mismatch(self.size, kind, count))
         return self.raw()
 

@@ -7,11 +7,13 @@ from typing import BinaryIO
 
 from lxml import etree
 
-from irkit.errors import FileError, InputError, WeightsError
+from irkit.errors import FileError, InputError, UnsupportedError, WeightsError
 from irkit.ir import atomic
 from irkit.ir.attributes import names_text
 from irkit.ir.graph import all_blobs, all_layers, has_weights
 from irkit.ir.model import Element, Layer, Model, Port, blame
+from irkit.ir.packing import early_packed_types
+from irkit.ir.provenance import maker_release
 from irkit.ir.reader import as_path, sibling
 from irkit.ir.weights import SUPPLY_THE_WEIGHTS, Blob, keep_loaded_models_valid
 
@@ -19,6 +21,7 @@ from irkit.ir.weights import SUPPLY_THE_WEIGHTS, Blob, keep_loaded_models_valid
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Without its .bin, a model is written as XML alone, with the offsets that the absent file has."""
     xml, weights = saved_paths(path)
+    _require_the_makers_packing(model)
     layout = _Layout(model)
     try:
         root = _net(model, layout)
@@ -37,6 +40,19 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     _require_every_blob(model)
     keep_loaded_models_valid(weights)
     atomic.write_pair(xml, lambda file: file.write(text), weights, layout.write)
+
+
+def _require_the_makers_packing(model: Model) -> None:
+    """A join may bring together the constants of one release and the metadata of another."""
+    early = early_packed_types(maker_release(model))
+    for graph, layer in all_layers(model):
+        for name, blob in layer.blobs.items():
+            if blob.is_packed_early != ((kind := graph.blob_precision(layer, name).lower()) in early):
+                with blame(layer):
+                    raise UnsupportedError(
+                        f"Its {kind} values are not packed as the maker that the model records packs them. "
+                        "First store them in 8 bits: run `irkit convert --release 2026.5` on the older file."
+                    )
 
 
 def _require_every_blob(model: Model) -> None:

@@ -40,7 +40,8 @@ def _constant_findings(graph: Model, layer: Layer) -> Iterator[Finding]:
         yield finding("invalid-layer", "error", layer, "A constant needs one output port, with a static shape.")
     elif kind := graph.type_of(Ref(layer.id)):
         count, size = size_of(layer.stated_shape), sum(blob.size for blob in layer.blobs.values())
-        if count and size != kind.bytes_for(count):  # OpenVINO gives an empty constant one byte
+        needed = max((blob.size_for(kind, count) for blob in layer.blobs.values()), default=kind.bytes_for(count))
+        if count and size != needed:  # OpenVINO gives an empty constant one byte
             yield finding("blob-size", "error", layer, size_mismatch(size, kind, count))
 
 

@@ -196,7 +196,7 @@ def compress(model: Model, chain: Dequantisation, operands: Mapping[Ref, np.ndar
         stored = model.blob_type(constant, name)
         blob.require(stored, math.prod(shape))
     facts = list(_facts(chain, operands))
-    if stored is not chain.stored or math.prod(facts[-1].shape) != math.prod(shape):
+    if blob.is_packed_early or stored is not chain.stored or math.prod(facts[-1].shape) != math.prod(shape):
         return None
 
     def factor(values: np.ndarray | float) -> np.ndarray:
