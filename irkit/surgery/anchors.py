@@ -19,7 +19,7 @@ from irkit.legacy.builder import LegacyBuilder
 from irkit.surgery.site import Progress, Site
 
 _LEAST_PIXELS = 0.5
-"""Smaller steps between maps are shares of the image, which depend on its size in a way that values do not tell."""
+"""Smaller values are shares of the image, which depend on its size in a way that values do not tell."""
 
 
 @dataclass(frozen=True)
@@ -157,11 +157,23 @@ def _continuations(line: np.ndarray, levels: Sequence[_Level], image: int) -> It
             rest = part.reshape((level.anchors, -1), order=order) - old
             if (rest != rest[:, :1]).any():
                 break
-            offsets += rest[:, 0].tolist()
+            offsets.append(rest[:, 0])
             made.append((rest[:, :1] + new).ravel(order))
         else:
-            if len(levels) == 1 or len(set(offsets)) == 1 or min(map(abs, offsets)) >= _LEAST_PIXELS:
+            if _start_at_the_corner(offsets, factor * np.array(units)) if factor else _are_lengths(offsets, levels):
                 yield np.concatenate(made)
+
+
+def _start_at_the_corner(offsets: Sequence[np.ndarray], steps: np.ndarray) -> bool:
+    """A count from the middle or from the far side of a map would have another start at another size."""
+    return all(((-step < each) & (each <= step)).all() for each, step in zip(offsets, steps, strict=True))
+
+
+def _are_lengths(values: Sequence[np.ndarray], levels: Sequence[_Level]) -> bool:
+    """Strides and the sizes of boxes grow as maps get coarser. What shrinks with its map is made of the map's size."""
+    lengths, areas = [np.abs(each) for each in values], [math.prod(level.old) for level in levels]
+    has_shares = any(((each > 0) & (each < _LEAST_PIXELS)).any() for each in lengths)
+    return not has_shares and bool(lengths[np.argmin(areas)].max() >= lengths[np.argmax(areas)].max())
 
 
 def _set_constant(site: Site, position: int, values: np.ndarray) -> None:

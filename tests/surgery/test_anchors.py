@@ -110,13 +110,31 @@ def test_a_map_of_one_cell_follows_the_others():
         lambda grid, strides: floats(*grid.shape),
         lambda grid, strides: grid * strides / 64,
         lambda grid, strides: strides / 64,
+        lambda grid, strides: grid * strides - 32,
+        lambda grid, strides: 64 / strides,
+        lambda grid, strides: np.full_like(grid, 1 / grid.shape[1]),
     ],
-    ids=["learnt", "grid in shares of the image", "strides in shares of the image"],
+    ids=[
+        "learnt",
+        "grid in shares",
+        "strides in shares",
+        "grid from the middle",
+        "sides of the maps",
+        "mean's weights",
+    ],
 )
 def test_other_constants_are_still_refused(constant):
     model = anchor_free((64, 64), lambda builder, x, *anchors: builder.add("Add", x, constant(*anchors), name="odd"))
     with pytest.raises(InputError, match="'odd'"):
         irkit.reshape(model, (1, 3, 128, 128))
+
+
+@pytest.mark.parametrize("constant", [columns_and_rows((8, 8)) - 3.5, np.full((2, 8, 8), 1 / 64, np.float32)])
+def test_a_constant_that_is_made_of_the_size_of_its_one_map_is_refused(constant):
+    model, builder = new_model()
+    builder.result(builder.add("Multiply", builder.parameter("x", (1, 2, 8, 8)), constant[None], name="odd"))
+    with pytest.raises(InputError, match="'odd'"):
+        irkit.reshape(model, (1, 2, 12, 12))
 
 
 @needs_corpus
