@@ -8,12 +8,15 @@ from irkit.analysis.cost import parameter_count
 from irkit.checker.profiles import Target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding
+from irkit.errors import ModelError
 from irkit.ir.model import Layer, Ref
+from irkit.ops.traits import Family
 
 MEMORY_RULE = "device-memory"
 _MEGABYTE = 10**6
 # The estimate can be this far under and over what the compiler asks for. Between them, only a compile can tell.
 _LEAST_RATIO, _MOST_RATIO = 0.65, 1.25
+_LARGEST_SPREAD_KERNEL = 15
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,27 @@ def memory_need(survey: Survey, float_bytes: int) -> MemoryNeed:
     for layer in layers:
         alive.update((ref, size(ref)) for ref in layer.refs)
         held += sum(alive[ref] for ref in layer.refs)
-        if held > peak:
-            peak, busiest = held, layer
+        if (busy := held + float_bytes * _spread_input(survey, layer)) > peak:
+            peak, busiest = busy, layer
         for ref in {*layer.connected, *layer.refs}:
             if last_reader[ref] is layer and ref not in survey.outputs:
                 held -= alive.pop(ref, 0)
     return MemoryNeed(inputs + peak // survey.batch, float_bytes * parameter_count(model), busiest)
+
+
+def _spread_input(survey: Survey, layer: Layer) -> int:
+    """Myriad makes most transposed convolutions plain ones, on an input spread to the output's size: its values."""
+    if survey.model.is_legacy or survey.traits[layer.id].family is not Family.TRANSPOSED_CONVOLUTION:
+        return 0
+    try:
+        data, weights, output = (survey.model.port(ref).shape for ref in (*layer.connected[:2], *layer.refs))
+        is_padded = any(layer.attributes.integers("output_padding", ()))
+    except (ModelError, ValueError):  # lint names a bad attribute or a missing port
+        return 0
+    is_depthwise = len(weights) > len(data) and weights[1] == 1
+    if is_depthwise or is_padded or max(weights[-2:], default=0) > _LARGEST_SPREAD_KERNEL:
+        return 0
+    return abs(math.prod((*data[:2], *output[2:])))
 
 
 def memory_findings(survey: Survey, target: Target) -> Iterator[DeviceFinding]:

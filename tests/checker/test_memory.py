@@ -23,6 +23,15 @@ def residual(height, width, batch=1):
     return g.ending(mixed(g.add("Add", wide, mixed(g.add("Tanh", mixed(wide, 64)), 64)), 3))
 
 
+def enlarging(kernel, stride, pad=0, extra=0, groups=1):
+    """A transposed convolution on 32 channels, most of whose memory may be its spread input."""
+    g = Graph((1, 32, 96, 128))
+    weights = g.const(np.ones((groups, 32 // groups, max(8 // groups, 1), kernel, kernel), np.float32))
+    window = {"strides": (stride,) * 2, "dilations": (1, 1), "pads_begin": (pad,) * 2, "pads_end": (pad,) * 2}
+    large = g.add("GroupConvolutionBackpropData", g.add("Tanh", g.x), weights, output_padding=(extra,) * 2, **window)
+    return g.ending(g.add("ReduceMax", large, [1], keep_dims=True))
+
+
 def findings(model, device="myriad"):
     return [each for each in irkit.check(model, device, "2022.3").findings if each.rule == "device-memory"]
 
@@ -48,6 +57,13 @@ def test_a_device_with_no_memory_of_its_own_is_not_judged():
     assert not findings(residual(1080, 1920), "cpu")
 
 
+def test_a_broken_transposed_convolution_is_still_reported():
+    model = enlarging(3, 3)
+    [layer] = [each for each in model.layers if "output_padding" in each.attributes]
+    layer.attributes["output_padding"] = "x"
+    assert any("output_padding" in each.message for each in irkit.check(model, "myriad").findings)
+
+
 def test_a_profile_sets_the_memory(tmp_path):
     (profile := tmp_path / "small.toml").write_text('format = 1\nname = "small"\nextends = "myriad"\nmemory_mb = 32')
     assert "has 32 MB" in findings(residual(360, 640), profile)[0].message
@@ -60,9 +76,20 @@ def test_fit_refuses_what_cannot_load_and_notes_what_may_not():
 
 
 @needs_oracles
-def test_the_estimate_is_near_the_header_of_a_real_blob(tmp_path):
-    plan = irkit.fit(residual(360, 640), "OAK")
+@pytest.mark.parametrize(
+    ("model", "margin"),
+    [
+        (residual(360, 640), 0.1),
+        (enlarging(3, 3), 0.25),
+        (enlarging(3, 3, extra=1), 0.4),
+        (enlarging(4, 2, pad=1, groups=32), 0.4),
+        (enlarging(16, 8, pad=4), 0.4),
+    ],
+    ids=["residual", "spread input", "output padding", "depthwise", "large kernel"],
+)
+def test_the_estimate_is_near_the_header_of_a_real_blob(model, margin, tmp_path):
+    plan = irkit.fit(model, "OAK")
     plan.save(tmp_path)
     subprocess.run([ORACLES / "python-2021.4", tmp_path / "make_blob.py"], check=True, timeout=120)
     (working,) = struct.unpack_from("<I", (tmp_path / "part1_myriad.blob").read_bytes(), 92)
-    assert memory_need(Survey(plan.parts[0].model), 2).tensors == pytest.approx(working, rel=0.1)
+    assert memory_need(Survey(plan.parts[0].model), 2).tensors == pytest.approx(working, rel=margin)
