@@ -1,5 +1,6 @@
 """What mending did to a model, and how that is told."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ class Mended:
     """How many layers take scaled values."""
     kept_in_fp32: Sequence[str] = ()
     """The layers that mending marked."""
+    unmended: Difference | None = None
+    """For a plan that was wrong: its `difference` before."""
 
     @property
     def is_changed(self) -> bool:
@@ -55,6 +58,8 @@ class Mended:
             )
             steps += [f"{counted(len(self.kept_in_fp32), 'layer')} went to the host"] if self.kept_in_fp32 else []
             yield f"The plan was wrong in FP16 on the given input, and was mended: {', and '.join(steps)}."
+        if self.kept_in_fp32 and self.unmended and math.isfinite(self.unmended.error):
+            yield f"Unmended, the largest difference is {self.unmended}. To accept that, give a larger --rtol."
         yield self._result("With the device's layers in FP16")
 
     def _result(self, condition: str) -> str:

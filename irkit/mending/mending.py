@@ -1,6 +1,7 @@
 """`mend`: measures, rescales, checks in FP16, and marks what is still wrong."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from irkit.analysis.dataflow import Dataflow
@@ -53,7 +54,7 @@ def mend_device_share(model: Model, host: Collection[Layer], samples: Sequence[A
     """For a plan, whose `host` layers run in FP32 anyway. It changes only a model that is wrong."""
     trial, marked = HalfTrial(model, samples, None if rtol is None else Tolerance(rtol)), with_marks(model, host)
     found = trial.difference(marked)
-    return Mended(model, found) if found.ok else _mended(marked, trial)
+    return Mended(model, found) if found.ok else replace(_mended(marked, trial), unmended=found)
 
 
 def _mended(model: Model, trial: HalfTrial) -> Mended:

@@ -157,6 +157,13 @@ def test_what_no_scale_cures_is_marked_and_the_heavy_layers_are_not(make, needed
     np.testing.assert_allclose(irkit.run(made, X, "fp16")[0], wanted, atol=0.03 * np.abs(wanted).max())
 
 
+@pytest.mark.parametrize(("make", "is_offered"), [(cancellation, True), (exponential, False)])
+def test_a_plan_that_is_split_for_rounding_alone_says_how_to_keep_it_whole(make, is_offered):
+    plan = irkit.fit(make(), "OAK", samples=[X])
+    assert len(plan.parts) > 1 and any("--rtol" in note for note in plan.notes) == is_offered
+    assert (len(irkit.fit(make(), "OAK", samples=[X], rtol=10).parts) == 1) == is_offered
+
+
 def test_openvino_reads_the_mark(tmp_path):
     from tests.ops.peer import core, ov
 
