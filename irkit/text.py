@@ -7,6 +7,14 @@ from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+_CODE_POINT = re.compile(r"\{U\+((?:10|[0-9A-F])?[0-9A-F]{4})\}")
+_UNPASTABLE = re.compile(rf"{_CONTROL.pattern}|[\n\u2028\u2029]|\{{(?=U\+)")
+# Double quotes are the only ones that cmd and PowerShell share. One of the two still acts on these inside them.
+_LIVE_IN_DOUBLE_QUOTES = re.compile(r'["%!$`\u201c-\u201e]|\\\Z')
+_WILDCARD = re.compile(r"[*?]|\A~")
+# PowerShell splits a bare -a.b or -a:b in two.
+_BARE_ON_WINDOWS = re.compile(r"-[\w-]*|[\w./\\][\w./\\:+-]*", re.ASCII)
+
 
 def printable(text: str) -> str:
     """Spells out the control characters that a terminal would obey."""
@@ -17,12 +25,49 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def shell_command(arguments: Iterable[object]) -> str:
-    """A command line to paste."""
-    import subprocess  # slow to import, and most commands print no command line
+def on_windows() -> bool:
+    return os.name == "nt"
 
+
+def shell_word(argument: object) -> str:
+    """One argument of an irkit command, for sh, or on Windows for both cmd and PowerShell.
+
+    A character that quotes cannot protect is written as its code point, `{U+0025}`, which `unescaped` reads back.
+    """
+    word = _UNPASTABLE.sub(_code_point, str(argument))
+    if not on_windows():
+        return shlex.quote(word)
+    return _double_quoted(_WILDCARD.sub(_code_point, _LIVE_IN_DOUBLE_QUOTES.sub(_code_point, word)))
+
+
+def shell_command(arguments: Iterable[object]) -> str:
+    """A command line to paste: one of irkit's, some of its flags, or another program's."""
     words = [str(each) for each in arguments]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    if words[0] in ("irkit", "check-model") or words[0].startswith("-"):
+        return " ".join(map(shell_word, words))
+    if not on_windows():
+        return shlex.join(words)
+    if _BARE_ON_WINDOWS.fullmatch(words[0]) and not any(map(_LIVE_IN_DOUBLE_QUOTES.search, words)):
+        return " ".join(map(_double_quoted, words))
+    return " ".join(["&", *map(_for_powershell, words), "# for PowerShell"])  # others read no code points
+
+
+def unescaped(argument: str) -> str:
+    return _CODE_POINT.sub(lambda match: chr(int(match[1], 16)), argument)
+
+
+def _code_point(match: re.Match[str]) -> str:
+    return f"{{U+{ord(match[0]):04X}}}"
+
+
+def _double_quoted(word: str) -> str:
+    return word if _BARE_ON_WINDOWS.fullmatch(word) else f'"{word}"'
+
+
+def _for_powershell(word: str) -> str:
+    """In cmd it is misspelled, but still text: it stays in double quotes, and an empty `$()` breaks a `%a%`."""
+    escaped = re.sub("[$`\u201c-\u201e]", r"`\g<0>", word).replace('"', '""')
+    return _double_quoted(re.sub("[%!]", r"\g<0>$()", escaped))
 
 
 def counted(count: int, noun: str) -> str:

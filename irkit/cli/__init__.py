@@ -1,6 +1,7 @@
 """The `irkit` and `check-model` commands. Each subcommand is the `command` of the module with its name."""
 
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -23,10 +24,14 @@ COMMANDS = (
     "mend",
     "profile",
 )
+_OWN_WILDCARDS = {"windows_expand_args": False}  # see `Command.parse_args`
 
 
 class _LazyGroup(click.Group):
     """Imports only the command that runs, so that a check stays quick."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        return super().main(*args, **options | _OWN_WILDCARDS)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -47,4 +52,4 @@ def main() -> None:
 
 
 def check_model() -> None:
-    import_module("irkit.cli.check").command(prog_name="check-model")
+    import_module("irkit.cli.check").command(prog_name="check-model", **_OWN_WILDCARDS)

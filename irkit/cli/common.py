@@ -1,6 +1,7 @@
 """What every command shares: error handling, the model argument, and output."""
 
 import functools
+import glob
 import io
 import json
 import math
@@ -17,7 +18,7 @@ import click
 from irkit.errors import FileError, InputWarning, IrkitError
 from irkit.ir.model import Model
 from irkit.loading import load
-from irkit.text import printable
+from irkit.text import on_windows, printable, unescaped
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
@@ -31,6 +32,11 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.context_settings.setdefault("help_option_names", ["-h", "--help"])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if on_windows():
+            args = [each for word in args for each in _expanded(word)]
+        return super().parse_args(ctx, [unescaped(word) for word in args])
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
@@ -55,6 +61,13 @@ class Command(click.Command):
             click.echo("Interrupted.", err=True)
             ctx.exit(_EXIT_INTERRUPTED)
         ctx.exit(EXIT_BAD_INPUT)
+
+
+def _expanded(word: str) -> list[str]:
+    """Windows leaves `~`, `*` and `?` to the program. click would also expand `[0]`, `$a` and `%a%`, as names have."""
+    word = os.path.expanduser(word)
+    is_pattern = "*" in word or "?" in word
+    return (is_pattern and sorted(glob.glob(word.replace("[", "[[]"), recursive=True))) or [word]
 
 
 def print_error(message: str) -> None:

@@ -26,7 +26,7 @@ def command(
     \b
     Examples:
       irkit drop model.xml argmax -o scores.xml
-      irkit drop model.xml 'dropout*' --type SoftMax -o logits.xml
+      irkit drop model.xml "dropout*" --type SoftMax -o logits.xml
     """
     if source.option and source.argument:  # with -m, every positional word is a layer
         patterns, source = (source.argument.as_posix(), *patterns), replace(source, argument=None)

@@ -29,7 +29,7 @@ def command(source: ModelFiles, shaping: Shaping, batch: int | None, editing: Ed
       irkit reshape model.xml --input "rate->16000" --input_shape [1,512] -o fixed.xml
     """
     if (shaping.input_shape and batch) or not (shaping.input_shape or batch or shaping.inputs):
-        raise click.UsageError("Give either --input_shape or --batch, or fix an input with --input 'NAME->VALUE'.")
+        raise click.UsageError('Give either --input_shape or --batch, or fix an input with --input "NAME->VALUE".')
     loaded = source.load()
     shaped = shaping.apply(loaded, batch)
     editing.finish(

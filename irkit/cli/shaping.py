@@ -50,7 +50,7 @@ class Shaping:
     def _shapes(self, model: Model, names: str) -> dict[str, Bounds]:
         if self.input_shape is None:
             if names and not names.endswith(("]", ")")):
-                raise InputError(f"--input {names!r} needs --input_shape, or a value in quotes: --input 'NAME->16'.")
+                raise InputError(f'--input {names!r} needs --input_shape, or a value in quotes: --input "NAME->16".')
             return parse_shapes(names, model) if names else {}
         known, listed = inputs_by_name(model), Names(model).split(names) if names else []
         for name in listed:
@@ -72,6 +72,6 @@ shaping_options = gathered(
         "inputs",
         multiple=True,
         metavar="NAME[->VALUE]",
-        help="The input that --input_shape is for. 'NAME->16' fixes one to a value, and folds the If that it drives.",
+        help='The input that --input_shape is for. "NAME->16" fixes one to a value, and folds the If that it drives.',
     ),
 )

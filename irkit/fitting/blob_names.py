@@ -19,8 +19,8 @@ _SMALLEST_IMAGE = 8
 
 
 def spelled_for_tools(name: str, release: str) -> str:
-    """The name without what `-iop` splits on or drops."""
-    return re.sub(r"[,\s]" if release >= TENSOR_NAMES_FROM else r"[,\s:]", "_", name)
+    """The name without what `-iop` splits on or drops, and without the quote that PowerShell cannot pass on."""
+    return re.sub(r'[,\s"]' if release >= TENSOR_NAMES_FROM else r'[,\s":]', "_", name)
 
 
 def is_image(tensor: Tensor) -> bool:

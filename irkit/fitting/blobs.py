@@ -15,7 +15,7 @@ from irkit.fitting.parts import Part, PlanContents, part_file, wanted_names
 from irkit.fitting.scripts import script
 from irkit.ir.model import Model, Tensor
 from irkit.media.layout import image_layout
-from irkit.text import shell_command
+from irkit.text import on_windows, shell_command
 
 SCRIPT_FILE, OAK_FILE, CONFIG_FILE = "make_blob.py", "snippet_oak.py", "compile_tool.conf"
 SCRIPT_RELEASE = "2021.4"
@@ -103,11 +103,17 @@ def blob_commands(plan: PlanContents, place: int, folder: Path) -> dict[str, str
             "compile_params": options,
             "output_dir": str(folder),
         }
-        listed = ", ".join(f"{name}={json.dumps(value)}" for name, value in arguments.items())
+        listed = ", ".join(f"{name}={_literal(value)}" for name, value in arguments.items())
         # With its cache, it would return the blob of an earlier plan in the same folder.
         code = f"import blobconverter; print(blobconverter.from_openvino({listed}, use_cache=False))"
         commands["blobconverter"] = shell_command(["python", "-c", code])
     return commands
+
+
+def _literal(value: object) -> str:
+    """As Python, in the quotes that the shell does not use."""
+    text = json.dumps(value)
+    return text.replace("'", "\\x27").replace('"', "'") if on_windows() else text
 
 
 def _suits_blobconverter(part: Part) -> bool:
