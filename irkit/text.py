@@ -85,3 +85,10 @@ def quantity(amount: float, unit: str = "") -> str:
         if abs(amount) >= 0.9995 * size:
             return f"{amount / size:.3g} {prefix}{unit}"
     return f"{amount:.3g} {unit}".rstrip()
+
+
+def percent(share: float) -> str:
+    """To one decimal, but only nothing is 0% and only the whole is 100%."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from irkit.diagnosis.compare.comparison import Comparison, LayerDifference
 from irkit.diagnosis.compare.remedies import Remedy
 from irkit.ir.model import Model
 from irkit.reporting.charts import Axis, Chart, Point, Series
-from irkit.reporting.diagram import CutLine, Diagram, Mark
+from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.sheet import Advice, Sheet, cut_command, editing_command, titled
 from irkit.reporting.tables import Column, Table, count, figure, scientific
@@ -50,12 +50,8 @@ def comparison_page(model: Model, found: Comparison, data: Sequence[str] = ()) -
     sheet = _sheet(found, model, [_output_table(found), layer_table(found)], data)
     marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
     legend = {"heat": "Error", "error": "Overflow or rounded index", "warning": "Underflow"}
-    cuts = [CutLine("Cut", each.outputs, each.message, cut_command(model, each.outputs)) for each in found.remedies]
-    cuts = [cut for cut in cuts if cut.outputs]
-    drawn = {cut_command(model, cut.outputs) for cut in cuts}
-    sheet = replace(sheet, advice=[each for each in sheet.advice if each.command not in drawn])
     focus = found.first_overflow or found.first_underflow or max(found.layers, key=lambda each: each.own_error).name
-    return page_html(sheet, Diagram(model, marks, legend, cuts, focus=focus), [_error_chart(found)])
+    return page_html(sheet, Diagram(model, marks, legend, sheet.cuts, focus=focus), [_error_chart(found)])
 
 
 def layer_table(found: Comparison) -> Table:
@@ -87,15 +83,16 @@ def _sheet(found: Comparison, model: Model | None, tables: Sequence[Table], data
         ("First overflow", found.first_overflow or "none"),
         ("First underflow", found.first_underflow or "none"),
     ]
-    advice = [Advice(f"Remedy: {each.message}", _command(each, model, data)) for each in found.remedies]
+    advice = [_remedy(each, model, data) for each in found.remedies]
     advice += [Advice(f"Note: {note}") for note in found.notes]
     return Sheet(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
 
 
-def _command(remedy: Remedy, model: Model | None, data: Sequence[str]) -> str | None:
-    if remedy.kind == "mend":
-        return editing_command("mend", model, data, "mended.xml")
-    return cut_command(model, remedy.outputs) if remedy.outputs else None
+def _remedy(remedy: Remedy, model: Model | None, data: Sequence[str]) -> Advice:
+    text = f"Remedy: {remedy.message}"
+    if remedy.outputs:
+        return Advice(text, cut_command(model, remedy.outputs), label="Cut", outputs=remedy.outputs)
+    return Advice(text, editing_command("mend", model, data, "mended.xml") if remedy.kind == "mend" else None)
 
 
 def _remark(layer: LayerDifference) -> str:

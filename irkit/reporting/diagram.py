@@ -8,7 +8,7 @@ from irkit.ir.graph import ancestors, sortable_layers
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.reporting.layout import BOX_HEIGHT, BOX_WIDTH, ROW_PITCH, lay_out
-from irkit.reporting.sheet import cut_command
+from irkit.reporting.sheet import Advice, cut_command
 from irkit.text import printable, shape_text
 
 _LONGEST_ATTRIBUTE = 400
@@ -28,21 +28,13 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class CutLine:
-    label: str
-    outputs: Sequence[str]
-    text: str = ""
-    command: str | None = None
-
-
-@dataclass(frozen=True)
 class Diagram:
     model: Model
     marks: Mapping[str, Mark]
     """By layer name."""
     legend: Mapping[str, str]
     """What each style in use means: "error", "warning", "device", "host", "heat"."""
-    cuts: Sequence[CutLine] = ()
+    cuts: Sequence[Advice] = ()
     cuts_divide: bool = False
     """Whether choosing a cut colours the layers above it as device and the rest as host."""
     focus: str | None = None
@@ -123,7 +115,7 @@ def _cut_command(model: Model, layer: Layer, names: Names) -> str | None:
     return cut_command(model, [name])
 
 
-def _cut_data(diagram: Diagram, cut: CutLine, names: Names, index: Mapping[int, int]) -> dict[str, Any]:
+def _cut_data(diagram: Diagram, cut: Advice, names: Names, index: Mapping[int, int]) -> dict[str, Any]:
     refs = [ref for ref in map(names.find, cut.outputs) if ref is not None]
     kept = ancestors(diagram.model, refs) if diagram.cuts_divide else None
     return {

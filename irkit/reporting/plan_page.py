@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from irkit.checker.device import release_title
 from irkit.fitting.plan import Plan
 from irkit.ir.model import Model, Tensor
-from irkit.reporting.diagram import CutLine, Diagram, Mark
+from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
 from irkit.reporting.sheet import Advice, Sheet, titled
@@ -42,12 +42,14 @@ def plan_page(model: Model, plan: Plan) -> str:
         else:
             mark.findings.append(("warning", f"Rewritten. {change.detail}"))
     ends = [
-        CutLine(f"Part {number}", [port.name for port in part.model.outputs], f"ends here, on {part.place}.")
+        Advice(
+            f"ends here, on {part.place}.", label=f"Part {number}", outputs=[port.name for port in part.model.outputs]
+        )
         for number, part in enumerate(plan.parts[:-1], 1)
     ]
     changes = sorted(plan.changes, key=lambda change: not change.refused)
     diagram = Diagram(model, marks, _LEGEND, ends, focus=changes[0].layer if changes else None)
-    sheet = _sheet(plan, model)
+    sheet = replace(_sheet(plan, model), notes=ends)
     return page_html(replace(sheet, figures=model_figures(model), tables=[*sheet.tables, layer_table(model)]), diagram)
 
 

@@ -10,7 +10,7 @@ from irkit.checker.cuts import Cut
 from irkit.diagnosis.check import DeviceReport
 from irkit.linter.findings import Finding, Report, gravest_first, tally
 from irkit.reporting.check_view import PASS_CAVEAT, report_text
-from irkit.reporting.diagram import CutLine, Diagram, Mark
+from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.model_view import layer_table, model_figures
 from irkit.reporting.sheet import Advice, Sheet, Tone, titled
@@ -44,9 +44,7 @@ def report_cell(report: Report) -> str:
     if not isinstance(report, DeviceReport):
         tone: Tone = "good" if report.ok else "error"
         return notebook_html(Sheet("Lint", tally(report.findings), tone, tables=[_finding_table(report.findings)]))
-    sheet = _sheet(report)
-    cuts = [Advice(f"{line.label}. {line.text}", line.command) for line in _cut_lines(report.cuts)]
-    return notebook_html(replace(sheet, advice=[*cuts, *sheet.advice]))
+    return notebook_html(_sheet(report))
 
 
 def report_page(report: DeviceReport) -> str:
@@ -70,7 +68,9 @@ def _sheet(report: DeviceReport) -> Sheet:
         advice.append(Advice("To keep every output, let irkit fit the model to the device:", report.fit_command))
     tables = [_finding_table(report.findings), _cut_table(report.cuts)]
     title = titled(f"check for {report.target}", report.model)
-    return Sheet(title, verdict, _TONES[report.verdict], model_figures(report.model), tables, advice)
+    return Sheet(
+        title, verdict, _TONES[report.verdict], model_figures(report.model), tables, advice, _cut_lines(report.cuts)
+    )
 
 
 def _full_text(finding: Finding) -> str:
@@ -96,14 +96,14 @@ def _cut_table(cuts: Sequence[Cut]) -> Table:
     return Table("Suggested cuts", _CUT_COLUMNS, rows)
 
 
-def _cut_lines(cuts: Sequence[Cut]) -> list[CutLine]:
+def _cut_lines(cuts: Sequence[Cut]) -> list[Advice]:
     return [
-        CutLine(
-            f"Cut {number}",
-            cut.outputs,
+        Advice(
             f"{cut.title}: {quantity(cut.transfer_bytes, 'B')} to transfer."
             + (" It is not a cure: blockers remain above it." if cut.remaining else ""),
             cut.command,
+            label=f"Cut {number}",
+            outputs=cut.outputs,
         )
         for number, cut in enumerate(cuts, 1)
     ]

@@ -17,10 +17,18 @@ class Advice:
     text: str
     command: str | None = None
     """A line to paste into a shell."""
+    facts: Sequence[str] = ()
+    """Short lines between the text and the command."""
+    label: str = ""
+    """For advice that a page draws as a line through the graph: the name of that line."""
+    outputs: Sequence[str] = ()
+    """The tensors that the line crosses."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The one description of a result. A terminal, a notebook and a page only lay it out."""
+
     title: str
     verdict: str = ""
     tone: Tone = "plain"
@@ -28,6 +36,19 @@ class Sheet:
     """Labels and their values."""
     tables: Sequence[Table] = ()
     advice: Sequence[Advice] = ()
+    """What goes with the verdict, the most useful first."""
+    notes: Sequence[Advice] = ()
+    """What can wait until after the tables."""
+    focus: str | None = None
+    """The layer that the sheet names first. A page opens there."""
+
+    @property
+    def remarks(self) -> list[Advice]:
+        return [*self.advice, *self.notes]
+
+    @property
+    def cuts(self) -> list[Advice]:
+        return [each for each in self.remarks if each.label]
 
 
 def titled(subject: str, model: Model | None) -> str:
