@@ -1,15 +1,17 @@
 """A model, with what a report says of each layer, as the data that the page draws."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
-from irkit.ir.graph import ancestors, sortable_layers
-from irkit.ir.model import Layer, Model, Ref
-from irkit.ir.names import Names
+from irkit.ir.graph import ancestors, consumers, sortable_layers
+from irkit.ir.model import Layer, Model, Port, Ref
+from irkit.ir.names import Names, aliases
 from irkit.reporting.layout import BOX_HEIGHT, BOX_WIDTH, ROW_PITCH, lay_out
-from irkit.reporting.sheet import Advice, cut_command
-from irkit.text import printable, shape_text
+from irkit.reporting.sheet import Advice, editing_command
+from irkit.text import printable, shape_text, shell_command
 
 _LONGEST_ATTRIBUTE = 400
 
@@ -42,28 +44,46 @@ class Diagram:
 
 
 def diagram_data(diagram: Diagram) -> dict[str, Any]:
+    """Nodes and wires refer to each other by their positions in these lists. Each output of a node is one wire."""
     model, names = diagram.model, Names(diagram.model)
-    layers = _drawn_layers(diagram)
-    index = {layer.id: position for position, layer in enumerate(layers)}
-    layout = lay_out([[index[ref.layer] for ref in layer.connected if ref.layer in index] for layer in layers])
-    outputs = {tensor.ref.layer for tensor in model.outputs}
+    layers, readers = _drawn_layers(diagram), consumers(model)
+    node_of = {layer.id: position for position, layer in enumerate(layers)}
+    wire_of = {ref: position for position, ref in enumerate(ref for layer in layers for ref in layer.refs)}
+    layout = lay_out(
+        [
+            [[node_of[reader.id] for reader, _ in readers[ref] if reader.id in node_of] for ref in layer.refs]
+            for layer in layers
+        ]
+    )
+    output_names: defaultdict[Ref, list[str]] = defaultdict(list)
+    for tensor in model.outputs:
+        output_names[tensor.ref].append(tensor.name)
     nodes = [
         {
-            **_described(model, layer, index),
+            **_described(model, layer, wire_of),
             **_marked(diagram.marks.get(layer.name, Mark())),
-            "command": _cut_command(model, layer, names),
-            "terminal": layer.is_input or layer.id in outputs,
-            "x": x,
-            "y": y,
-            "wire": wire,
+            **box._asdict(),
+            "terminal": layer.is_input or any(ref in output_names for ref in layer.refs),
         }
-        for layer, (x, y), wire in zip(layers, layout.centres, layout.wires, strict=True)
+        for layer, box in zip(layers, layout.boxes, strict=True)
+    ]
+    wires = [
+        {
+            **_tensor(model, ref, model.port(ref).shape, output_names.get(ref, ())),
+            **vars(wire),
+            "node": node_of[ref.layer],
+            "isOutput": ref in output_names,
+            "option": _output_option(model, ref, names),
+        }
+        for ref, wire in zip(wire_of, chain.from_iterable(layout.wires), strict=True)
     ]
     return {
         "box": {"width": BOX_WIDTH, "height": BOX_HEIGHT, "pitch": ROW_PITCH},
         "nodes": nodes,
-        "cuts": [_cut_data(diagram, cut, names, index) for cut in diagram.cuts],
-        "focus": next((index[layer.id] for layer in layers if layer.name == diagram.focus), None),
+        "wires": wires,
+        "cuts": [_cut_data(diagram, cut, names, node_of, wire_of) for cut in diagram.cuts],
+        "cutCommand": editing_command("cut", model, [], "picked.xml"),
+        "focus": next((node_of[layer.id] for layer in layers if layer.name == diagram.focus), None),
     }
 
 
@@ -80,16 +100,11 @@ def _drawn_layers(diagram: Diagram) -> list[Layer]:
     return [layer for layer in ordered if layer.name in flagged or not (layer.id in constant or layer.is_result)]
 
 
-def _described(model: Model, layer: Layer, index: Mapping[int, int]) -> dict[str, Any]:
-    def tensor(ref: Ref | None, shape: Sequence[int]) -> dict[str, Any]:
-        if ref is None:
-            return {"name": "not connected", "shape": shape_text(shape), "precision": "", "node": None}
-        return {
-            "name": printable(model.tensor_name(ref)),
-            "shape": shape_text(shape),
-            "precision": printable(model.precision_of(ref)),
-            "node": None if ref.layer == layer.id else index.get(ref.layer),
-        }
+def _described(model: Model, layer: Layer, wire_of: Mapping[Ref, int]) -> dict[str, Any]:
+    def operand(port: Port) -> dict[str, Any]:
+        if port.source is None:
+            return {"names": ["not connected"], "shape": shape_text(port.shape), "precision": "", "wire": None}
+        return {**_tensor(model, port.source, port.shape), "wire": wire_of.get(port.source)}
 
     return {
         "name": printable(layer.name),
@@ -98,28 +113,40 @@ def _described(model: Model, layer: Layer, index: Mapping[int, int]) -> dict[str
         "attributes": [
             [printable(key), printable(text[:_LONGEST_ATTRIBUTE])] for key, text in layer.attributes.items()
         ],
-        "inputs": [tensor(port.source, port.shape) for port in layer.inputs],
-        "outputs": [tensor(ref, model.port(ref).shape) for ref in layer.refs],
+        "inputs": [operand(port) for port in layer.inputs],
+        "outputs": [wire_of[ref] for ref in layer.refs],
+    }
+
+
+def _tensor(model: Model, ref: Ref, shape: Sequence[int], output_names: Sequence[str] = ()) -> dict[str, Any]:
+    names = dict.fromkeys([*output_names, model.tensor_name(ref), *model.port(ref).names])
+    return {
+        "names": [printable(name) for name in names],
+        "shape": shape_text(shape),
+        "precision": printable(model.precision_of(ref)),
     }
 
 
 def _marked(mark: Mark) -> dict[str, Any]:
-    return {**asdict(mark), "findings": [[severity, printable(message)] for severity, message in mark.findings]}
+    return {**vars(mark), "findings": [[severity, printable(message)] for severity, message in mark.findings]}
 
 
-def _cut_command(model: Model, layer: Layer, names: Names) -> str | None:
-    if not layer.outputs or layer.is_input:
+def _output_option(model: Model, ref: Ref, names: Names) -> str | None:
+    """The words, quoted, that make `irkit cut` end at a tensor. None for an input, and where no name leads to it."""
+    if model.layer(ref.layer).is_input:
         return None
-    # Another layer's tensor may bear this layer's name.
-    name = layer.name if names.find(layer.name) == Ref(layer.id) else model.tensor_name(Ref(layer.id))
-    return cut_command(model, [name])
+    # Any of its names may also be that of another tensor.
+    name = next((name for name in aliases(model, ref) if name and names.find(name) == ref), None)
+    return shell_command(["--output", name]) if name else None
 
 
-def _cut_data(diagram: Diagram, cut: Advice, names: Names, index: Mapping[int, int]) -> dict[str, Any]:
+def _cut_data(
+    diagram: Diagram, cut: Advice, names: Names, node_of: Mapping[int, int], wire_of: Mapping[Ref, int]
+) -> dict[str, Any]:
     refs = [ref for ref in map(names.find, cut.outputs) if ref is not None]
     kept = ancestors(diagram.model, refs) if diagram.cuts_divide else None
     return {
         "label": cut.label,
-        "nodes": [index[ref.layer] for ref in refs if ref.layer in index],
-        "kept": None if kept is None else [index[each] for each in kept if each in index],
+        "wires": [wire_of[ref] for ref in refs if ref in wire_of],
+        "kept": None if kept is None else [node_of[each] for each in kept if each in node_of],
     }

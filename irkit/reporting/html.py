@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
@@ -18,7 +18,20 @@ from irkit.reporting.sheet import Sheet
 from irkit.reporting.tables import Column, Row, Table
 from irkit.text import printable
 
-_SCRIPTS = ("dom.js", "graph.js", "camera.js", "details.js", "tables.js", "charts.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "wires.js",
+    "graph.js",
+    "overview.js",
+    "camera.js",
+    "picks.js",
+    "details.js",
+    "search.js",
+    "keyboard.js",
+    "tables.js",
+    "charts.js",
+    "main.js",
+)
 _NOTEBOOK_ROWS = 15
 
 
@@ -28,9 +41,11 @@ def notebook_html(sheet: Sheet) -> str:
 
 
 def page_html(sheet: Sheet, diagram: Diagram, charts: Sequence[Chart] = ()) -> str:
+    types = {layer.name: layer.type for layer in diagram.model.layers}
     data = {
+        "types": [printable(kind) for kind in dict.fromkeys(layer.type for layer in diagram.model.layers)],
         "graph": diagram_data(diagram),
-        "tables": [_table_data(table) for table in sheet.tables if table.rows],
+        "tables": [_table_data(table, types) for table in sheet.tables if table.rows],
         "charts": [_chart_data(chart) for chart in charts],
     }
     template = _templates().get_template("page.html.j2")
@@ -62,7 +77,10 @@ def _asset(name: str) -> Markup:
     return Markup((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
 
 
-def _table_data(table: Table) -> dict[str, Any]:
+def _table_data(table: Table, types: Mapping[str, str]) -> dict[str, Any]:
+    def type_of(row: Row) -> str:
+        return printable(row.get("type") or (types.get(row[table.layer_key], "") if table.layer_key else ""))
+
     heading, *lines = table.csv_lines()
     keys = [column.key for column in table.columns]
     return {
@@ -74,6 +92,7 @@ def _table_data(table: Table) -> dict[str, Any]:
             {
                 "texts": [column.text(row) for column in table.columns],
                 "numbers": [_sort_number(column, row) for column in table.columns],
+                "type": type_of(row),
                 "csv": line,
             }
             for row, line in zip(table.rows, lines, strict=True)

@@ -2,6 +2,9 @@ import shutil
 
 import pytest
 
+from tests.reporting.support import invoke
+from tests.support import SAMPLES
+
 QUIET_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -42,3 +45,10 @@ def visit(browser):
     yield open_page
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def check_page(visit, tmp_path):
+    target = tmp_path / "check.html"
+    invoke("check", SAMPLES / "segmenter.xml", "--release", "2018R5", "--html", target, status=1)
+    return visit(target)

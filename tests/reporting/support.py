@@ -29,3 +29,25 @@ def invoke(*arguments, status=0):
 
 def csv_rows(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def page_of(command, model, folder, status=0):
+    model.save(folder / "model.xml")
+    invoke(command, folder / "model.xml", "--html", folder / "page.html", status=status)
+    return folder / "page.html"
+
+
+def names(page, selector):
+    return page.locator(f"{selector} .name").all_text_contents()
+
+
+def node(page, name):
+    return page.locator(".node").filter(has=page.get_by_text(name, exact=True))
+
+
+def table(page, title):
+    return page.locator(".table").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def column(card, position):
+    return card.locator(f"tbody td:nth-child({position})").all_text_contents()

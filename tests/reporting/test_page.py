@@ -7,37 +7,8 @@ import pytest
 
 import irkit
 from tests.diagnosis.models import chain, finish, overflowing, start, times
-from tests.reporting.support import HOSTILE_NAMES, csv_rows, invoke
+from tests.reporting.support import HOSTILE_NAMES, column, csv_rows, invoke, names, node, page_of, table
 from tests.support import SAMPLES
-
-
-@pytest.fixture
-def check_page(visit, tmp_path):
-    target = tmp_path / "check.html"
-    invoke("check", SAMPLES / "segmenter.xml", "--release", "2018R5", "--html", target, status=1)
-    return visit(target)
-
-
-def page_of(command, model, folder, status=0):
-    model.save(folder / "model.xml")
-    invoke(command, folder / "model.xml", "--html", folder / "page.html", status=status)
-    return folder / "page.html"
-
-
-def names(page, selector):
-    return page.locator(f"{selector} .name").all_text_contents()
-
-
-def node(page, name):
-    return page.locator(".node").filter(has=page.get_by_text(name, exact=True))
-
-
-def table(page, title):
-    return page.locator(".table").filter(has=page.get_by_role("heading", name=title, exact=True))
-
-
-def column(card, position):
-    return card.locator(f"tbody td:nth-child({position})").all_text_contents()
 
 
 def downloaded(page, card):
@@ -65,11 +36,12 @@ def test_a_click_shows_a_layer_and_a_command_that_works(check_page, tmp_path, mo
     assert "kernel" in check_page.inner_text("#details")
 
     check_page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    check_page.click("#details .copy")
+    check_page.get_by_role("button", name="Cut here").click()
+    check_page.click("#picks .copy")
     check_page.get_by_text("Copied").wait_for()
     monkeypatch.chdir(tmp_path)
     invoke(*shlex.split(check_page.evaluate("navigator.clipboard.readText()"))[1:])
-    assert [port.name for port in irkit.load("cut.xml").outputs] == ["classify"]
+    assert [port.name for port in irkit.load("picked.xml").outputs] == ["classify"]
 
 
 def test_zoom_pan_and_fit(check_page):
@@ -154,7 +126,8 @@ def test_hostile_names_stay_text(visit, tmp_path, command):
     for name in HOSTILE_NAMES:
         page.fill("#search", name)
         assert page.text_content("#details h2") == name
-        assert shlex.split(page.text_content("#details code"))[3:5] == ["--output", name]
+        page.click(".pick")
+        assert shlex.split(page.text_content("#picks code"))[-2:] == ["--output", name]
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
     cells = [cell for row in downloaded(page, table(page, "Layers")) for cell in row.values()]
     assert "'=cmd|' /C calc'!A0" in cells

@@ -1,18 +1,16 @@
-// Pans and zooms the graph, by pointer, wheel, keys and the overview.
+// Pans and zooms the graph, by pointer, wheel, buttons and the overview.
 
 const LARGEST_SCALE = 3;
 const READABLE_SCALE = 0.3;
 const COMFORTABLE_SCALE = 0.7;
 const DRAG_THRESHOLD = 4;
 const ZOOM_STEP = 1.4;
-const ARROW_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 class Camera {
   constructor(graph, onClick) {
     Object.assign(this, { graph, bounds: graph.bounds, frame: byId("graph"), x: 0, y: 0, scale: 1 });
     this.followDrags(onClick);
     this.frame.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
-    this.frame.addEventListener("keydown", (event) => this.onKey(event));
     for (const type of ["pointerdown", "pointermove"]) {
       byId("overview").addEventListener(type, (event) => event.buttons && this.travel(event));
     }
@@ -25,6 +23,11 @@ class Camera {
     return this.frame.getBoundingClientRect();
   }
 
+  // The point of the graph that is in the middle of the frame.
+  get middle() {
+    return { x: (this.size.width / 2 - this.x) / this.scale, y: (this.size.height / 2 - this.y) / this.scale };
+  }
+
   get fittingScale() {
     return Math.min(this.size.width / this.bounds.width, this.size.height / this.bounds.height, 1);
   }
@@ -32,6 +35,7 @@ class Camera {
   followDrags(onClick) {
     let press = null;
     this.frame.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
       press = { x: event.clientX, y: event.clientY, target: event.target, dragged: false };
       this.frame.setPointerCapture(event.pointerId);
     });
@@ -53,13 +57,6 @@ class Camera {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
     this.zoom(Math.exp(-pixels / 400), event.clientX - this.size.left, event.clientY - this.size.top);
-  }
-
-  onKey(event) {
-    const direction = ARROW_KEYS[event.key];
-    if (!direction) return;
-    event.preventDefault();
-    this.move(this.x + 80 * direction[0], this.y + 80 * direction[1]);
   }
 
   travel(event) {
@@ -92,6 +89,17 @@ class Camera {
     const half = Math.min(this.size.height / scale, this.bounds.height) / 2;
     const y = Math.min(Math.max(node.y, this.bounds.top + half), this.bounds.top + this.bounds.height - half);
     this.centre(node.x, y, scale);
+  }
+
+  // Moves only as far as it takes to see a node with the rows above and below it.
+  keepInSight(node) {
+    if (this.scale < READABLE_SCALE) return this.show(node);
+    const { middle, size, scale, graph } = this;
+    const towards = (from, to, length, margin) => {
+      const slack = Math.max(length / scale / 2 - margin, 0);
+      return Math.min(Math.max(from, to - slack), to + slack);
+    };
+    this.centre(towards(middle.x, node.x, size.width, graph.box.width), towards(middle.y, node.y, size.height, 1.5 * graph.box.pitch));
   }
 
   move(x, y, scale = this.scale) {

@@ -1,13 +1,14 @@
 // Builds elements. Text only ever becomes a text node, so no name from a model can become markup.
 
 const byId = (id) => document.getElementById(id);
+const focusGraph = () => byId("graph").focus({ preventScroll: true });
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else element.setAttribute(name, value);
   }
-  for (const child of children.flat(2)) if (child) element.append(child);
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
   return element;
 }
 

@@ -1,6 +1,7 @@
-// Draws the boxes, wires and cuts, and the overview beside them.
+// Draws the boxes, wires and cuts, and marks what is chosen among them.
 
-const LABEL_LENGTH = 27;
+const NAME_LENGTH = 26;
+const TYPE_LENGTH = 22;
 const CUT_OVERHANG = 14;
 const BAND_ROWS = 8;
 
@@ -12,26 +13,63 @@ function severity(node) {
   return ["error", "warning"].find((level) => node.findings.some(([each]) => each === level));
 }
 
-class Graph {
-  constructor({ box, nodes, cuts }) {
-    Object.assign(this, { box, nodes, cuts, selected: null, matches: new Set() });
-    this.wires = nodes.map((node) => svg("path", { class: "wire", d: node.wire }));
+function setStyles(element, ...styles) {
+  const name = styles.filter(Boolean).join(" ");
+  if (element.getAttribute("class") !== name) element.setAttribute("class", name);
+}
+
+// Sends "restyle" when its marks have changed.
+class Graph extends EventTarget {
+  constructor({ box, nodes, wires, cuts }) {
+    super();
+    Object.assign(this, { box, nodes, wires, cuts, selected: null, matches: new Set(), picked: new Set() });
+    this.wiring = new Wiring(this);
     this.boxes = nodes.map((node, index) => this.drawNode(node, index));
+    this.lines = wires.map((wire) => this.wiring.draw(wire));
+    this.labels = wires.map((wire, index) => this.wiring.drawLabel(wire, index));
+    this.highlights = svg("g", { id: "highlights" });
     const labelsAt = new Map();
     this.cutLines = cuts.map((cut, index) => this.drawCut(cut, index, labelsAt));
     this.bands = [];
-    nodes.forEach((node, index) => (this.bands[this.bandAt(node.y)] ??= svg("g")).append(this.boxes[index]));
-    byId("scene").append(svg("g", {}, this.wires), svg("g", {}, this.cutLines), svg("g", {}, this.bands));
+    nodes.forEach((node, index) => {
+      const band = (this.bands[this.bandAt(node.y)] ??= svg("g"));
+      band.append(this.boxes[index], ...node.outputs.map((wire) => this.labels[wire]));
+    });
+    byId("scene").append(svg("g", {}, this.lines), this.highlights, svg("g", {}, this.cutLines), svg("g", {}, this.bands));
 
-    const [left, right] = nodes.length ? range(nodes.map((node) => node.x)) : [0, 0];
+    const sides = nodes.flatMap((node) => [node.x - node.width / 2, node.x + node.width / 2]);
+    const [left, right] = nodes.length ? range([...sides, ...wires.flatMap((wire) => wire.lane)]) : [0, 0];
     const bottom = range([0, ...nodes.map((node) => node.y)])[1];
     this.bounds = {
-      left: left - box.width,
-      top: -box.pitch,
-      width: right - left + 2 * box.width,
-      height: bottom + 2 * box.pitch,
+      left: left - box.width / 2,
+      top: -box.pitch / 2,
+      width: right - left + box.width,
+      height: bottom + 1.5 * box.pitch,
     };
     this.restyle();
+  }
+
+  incoming(index) {
+    return this.nodes[index].inputs.filter(({ wire }) => wire !== null).map(({ wire }) => this.wires[wire]);
+  }
+
+  outgoing(index) {
+    return this.nodes[index].outputs.map((wire) => this.wires[wire]);
+  }
+
+  producers(index) {
+    return this.incoming(index).map((wire) => wire.node);
+  }
+
+  readers(index) {
+    return this.outgoing(index).flatMap((wire) => wire.ends.map(([reader]) => reader));
+  }
+
+  // The nodes that lead to some wires.
+  ancestors(wires) {
+    const found = new Set([...wires].map((wire) => this.wires[wire].node));
+    for (const index of found) this.producers(index).forEach((producer) => found.add(producer));
+    return found;
   }
 
   bandAt(y) {
@@ -46,47 +84,62 @@ class Graph {
 
   drawNode(node, index) {
     const { width, height } = this.box;
-    const shape = { x: -width / 2, y: -height / 2, width, height, rx: node.terminal ? 14 : 5 };
+    const shape = { x: -node.width / 2, y: -height / 2, width: node.width, height, rx: node.terminal ? 14 : 5 };
     const text = (style, x, y, words) => words && svg("text", { class: style, x, y }, words);
     return svg(
       "g",
       { transform: `translate(${node.x} ${node.y})`, "data-node": index },
-      svg("title", {}, [node.name, ...node.outputs.map((tensor) => tensor.shape)].join("\n")),
+      svg("title", {}, node.name),
       svg("rect", { class: "box", ...shape }),
       node.heat > 0 && svg("rect", { class: "glow", "fill-opacity": 0.6 * node.heat, ...shape }),
-      text("type", 10 - width / 2, -3, beginning(node.type, LABEL_LENGTH - 3 - node.badge.length)),
+      text("type", 10 - width / 2, -3, beginning(node.type, TYPE_LENGTH - node.badge.length)),
       text("badge", width / 2 - 10, -3, node.badge),
-      text("name", 10 - width / 2, 12, ending(node.name, LABEL_LENGTH)),
+      text("name", 10 - width / 2, 11, ending(node.name, NAME_LENGTH)),
     );
   }
 
   drawCut(cut, index, labelsAt) {
-    const reach = this.box.width / 2 + CUT_OVERHANG;
-    const lines = cut.nodes.map((position) => {
-      const node = this.nodes[position];
-      const y = node.y + this.box.pitch / 2 - 3;
+    const lines = cut.wires.map((position) => {
+      const wire = this.wires[position];
+      const node = this.nodes[wire.node];
+      const [x, y] = this.wiring.fork(wire, 0);
+      const reach = node.width / node.outputs.length / 2 + (node.outputs.length > 1 ? 0 : CUT_OVERHANG);
+      return svg("line", { x1: x - reach, x2: x + reach, y1: y + 2, y2: y + 2 });
+    });
+    const labels = [...new Set(cut.wires.map((wire) => this.nodes[this.wires[wire].node]))].map((node) => {
       const shift = labelsAt.get(node) ?? 0;
       labelsAt.set(node, shift + 8 * cut.label.length + 6);
-      return [
-        svg("line", { x1: node.x - reach, x2: node.x + reach, y1: y, y2: y }),
-        svg("text", { x: node.x + reach + 6 + shift, y: y + 4 }, cut.label),
-      ];
+      const [x, y] = [node.x + node.width / 2 + CUT_OVERHANG / 2 + shift, node.y + this.box.height / 2 + STUB - 3];
+      return svg("text", { x, y }, cut.label);
     });
-    return svg("g", { class: "cut", "data-cut": index }, lines);
+    return svg("g", { class: "cut", "data-cut": index }, lines, labels);
   }
 
   restyle() {
+    const kept = this.picked.size ? this.ancestors(this.picked) : null;
+    const dropped = (index) => kept && !kept.has(index) && "dropped";
     this.nodes.forEach((node, index) => {
-      const styles = [node.place, severity(node), this.matches.has(index) && "match", index === this.selected && "selected"];
-      const name = ["node", ...styles.filter(Boolean)].join(" ");
-      if (this.boxes[index].getAttribute("class") !== name) this.boxes[index].setAttribute("class", name);
+      const chosen = [this.matches.has(index) && "match", index === this.selected && "selected"];
+      setStyles(this.boxes[index], "node", node.place, severity(node), ...chosen, dropped(index));
     });
-    this.drawOverview();
+    this.wires.forEach((wire, index) => {
+      setStyles(this.lines[index], "wire", dropped(wire.node));
+      setStyles(this.labels[index], "shape", wire.option && "pickable", this.picked.has(index) && "picked");
+    });
+    this.dispatchEvent(new Event("restyle"));
   }
 
+  // Takes null for no node. Of a wire that comes in, only the branch to this node lights up.
   select(index) {
     this.selected = index;
-    this.wires.forEach((wire, position) => wire.classList.toggle("selected", position === index));
+    this.highlights.replaceChildren();
+    if (index !== null) {
+      const branch = (wire) => this.wiring.path(wire, wire.ends.filter(([reader]) => reader === index));
+      filled(this.highlights, {}, [
+        this.incoming(index).map((wire) => svg("path", { class: "incoming", d: branch(wire) })),
+        this.outgoing(index).map((wire) => svg("path", { class: "outgoing", d: this.wiring.path(wire) })),
+      ]);
+    }
     this.restyle();
   }
 
@@ -99,45 +152,13 @@ class Graph {
     this.restyle();
   }
 
-  // Marks the layers whose name or type holds the text, and returns them with an exact name first.
-  search(text) {
-    const wanted = text.trim().toLowerCase();
-    const holds = (node) => node.name.toLowerCase().includes(wanted) || node.type.toLowerCase().includes(wanted);
-    const found = wanted ? [...this.nodes.keys()].filter((index) => holds(this.nodes[index])) : [];
-    this.matches = new Set(found);
+  markMatches(nodes) {
+    this.matches = new Set(nodes);
     this.restyle();
-    const exact = (index) => this.nodes[index].name.toLowerCase() === wanted;
-    return found.sort((one, other) => exact(other) - exact(one));
   }
 
-  drawOverview() {
-    const canvas = byId("overview").firstElementChild;
-    const { clientWidth: width, clientHeight: height } = byId("overview");
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    const [across, down] = [width / this.bounds.width, height / this.bounds.height];
-    const theme = getComputedStyle(document.documentElement);
-    const paint = (nodes, colour, opacity, least) => {
-      const [w, h] = [Math.max(this.box.width * across, 2 * least), Math.max(this.box.height * down, least)];
-      pen.fillStyle = theme.getPropertyValue(`--${colour}`);
-      for (const node of nodes) {
-        pen.globalAlpha = opacity(node);
-        pen.fillRect((node.x - this.bounds.left) * across - w / 2, (node.y - this.bounds.top) * down - h / 2, w, h);
-      }
-    };
-    for (const place of [null, "device", "host"]) {
-      paint(this.nodes.filter((node) => node.place === place), place ?? "wire", () => 0.5, 1);
-    }
-    paint(this.nodes.filter((node) => node.heat), "heat", (node) => node.heat, 2);
-    for (const level of ["warning", "error"]) {
-      paint(this.nodes.filter((node) => severity(node) === level), level, () => 1, 4);
-    }
-    pen.fillStyle = theme.getPropertyValue("--cut");
-    pen.globalAlpha = 1;
-    for (const index of this.cuts.flatMap((cut) => cut.nodes)) {
-      pen.fillRect(0, (this.nodes[index].y + this.box.pitch / 2 - this.bounds.top) * down, width, 1);
-    }
-    paint([...this.matches].map((index) => this.nodes[index]), "cut", () => 1, 2);
+  markPicked(wires) {
+    this.picked = new Set(wires);
+    this.restyle();
   }
 }

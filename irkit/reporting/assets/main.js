@@ -2,70 +2,71 @@
 
 const report = JSON.parse(byId("data").textContent);
 const graph = new Graph(report.graph);
-const camera = new Camera(graph, (target) => {
-  const { node, cut } = target.closest("[data-node], [data-cut]")?.dataset ?? {};
-  if (node) select(Number(node));
-  if (cut) chooseCut(Number(cut));
-});
+const camera = new Camera(graph, onGraphClick);
+const picks = new Picks(graph, report.graph.cutCommand, followLink);
+const details = new Details(graph, picks, report.tables, followLink);
 const nodeNamed = new Map(graph.nodes.map((node, index) => [node.name, index]));
 const cutButtons = [...document.querySelectorAll(".cut-label")];
 
+function onGraphClick(target) {
+  const { node, source, wire, cut } = target.closest("[data-node], [data-source], [data-wire], [data-cut]")?.dataset ?? {};
+  if (node ?? source) inspect(Number(node ?? source));
+  if (wire) picks.toggle([Number(wire)]);
+  if (cut) chooseCut(Number(cut));
+}
+
 function select(index) {
   graph.select(index);
-  showDetails(graph.nodes[index], report.tables, reveal);
+  details.show(index);
+}
+
+// In a narrow window the details lie below the graph, and the two together fill the screen.
+function inspect(index) {
+  select(index);
+  for (const id of ["viewer", "details"]) byId(id).scrollIntoView({ block: "nearest" });
 }
 
 function reveal(index) {
-  select(index);
+  inspect(index);
   camera.show(graph.nodes[index]);
 }
 
+// The keys carry on from the layer that a link led to.
+function followLink(index) {
+  reveal(index);
+  focusGraph();
+}
+
 function revealLayer(name) {
-  if (!nodeNamed.has(name)) return;
-  byId("explorer").scrollIntoView({ block: "nearest" });
-  reveal(nodeNamed.get(name));
+  if (nodeNamed.has(name)) followLink(nodeNamed.get(name));
 }
 
 function chooseCut(index) {
   graph.chooseCut(index);
   cutButtons.forEach((button, position) => button.setAttribute("aria-pressed", position === index));
-  if (graph.selected !== null) select(graph.selected);
+  details.show(graph.selected);
 }
 
-// Typing goes to the first match, and Enter to the next.
-function followSearch(input) {
-  let [found, at] = [[], 0];
-  const show = () => {
-    byId("matches").textContent = found.length ? `${at + 1} of ${found.length}` : input.value && "No match";
-    if (found.length) reveal(found[at]);
-  };
-  input.addEventListener("input", () => {
-    [found, at] = [graph.search(input.value), 0];
-    show();
-  });
-  input.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !found.length) return;
-    at = (at + found.length + (event.shiftKey ? -1 : 1)) % found.length;
-    show();
-  });
+function showCut(index) {
+  chooseCut(index);
+  byId("viewer").scrollIntoView({ block: "nearest" });
+  const [first] = graph.cuts[index].wires;
+  if (first !== undefined) camera.show(graph.nodes[graph.wires[first].node]);
 }
 
 const layerLink = (name) => (nodeNamed.has(name) ? link(name, () => revealLayer(name)) : name);
 byId("charts").append(...report.charts.map((chart) => chartCard(chart, revealLayer)));
-byId("tables").append(...report.tables.map((table) => new TableCard(table, layerLink).element));
-followSearch(byId("search"));
-cutButtons.forEach((button, index) =>
-  button.addEventListener("click", () => {
-    chooseCut(index);
-    if (graph.cuts[index].nodes.length) camera.show(graph.nodes[graph.cuts[index].nodes[0]]);
-  }),
-);
+byId("tables").append(...report.tables.map((table) => new TableCard(table, report.types, layerLink).element));
+followSearch(graph, report.types, reveal);
+followKeys(graph, camera, picks, inspect);
+cutButtons.forEach((button, index) => button.addEventListener("click", () => showCut(index)));
 document.addEventListener("click", (event) => event.target.matches(".copy") && copyCommand(event.target));
-addEventListener("resize", () => {
-  graph.drawOverview();
+graph.addEventListener("restyle", () => drawOverview(graph));
+new ResizeObserver(() => {
+  drawOverview(graph);
   camera.zoom(1);
-});
+}).observe(byId("stage"));
 
 if (graph.cuts.length) chooseCut(0);
-if (report.graph.focus !== null) reveal(report.graph.focus);
-else if (graph.nodes.length) camera.show(graph.nodes[0]);
+select(report.graph.focus);
+if (graph.nodes.length) camera.show(graph.nodes[report.graph.focus ?? 0]);

@@ -5,8 +5,9 @@ const SHORT_TEXT = 32;
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 class TableCard {
-  constructor(table, layerLink) {
-    Object.assign(this, { table, layerLink, sorted: [...table.rows], wanted: "", limit: FIRST_ROWS });
+  constructor(table, modelTypes, layerLink) {
+    const types = table.rows.some((row) => row.type) ? [...modelTypes, ...table.rows.map((row) => row.type)] : [];
+    Object.assign(this, { table, layerLink, sorted: [...table.rows], query: new Query("", types), limit: FIRST_ROWS });
     this.headings = table.columns.map((column, index) =>
       html(
         "th",
@@ -21,7 +22,7 @@ class TableCard {
       type: "search",
       placeholder: "Filter rows",
       "aria-label": `Filter ${table.title}`,
-      oninput: () => this.draw({ wanted: search.value.trim().toLowerCase() }),
+      oninput: () => this.draw({ query: new Query(search.value, types) }),
     });
     const download = html("button", { type: "button", onclick: () => this.download() }, "Download CSV");
     const grid = html("table", {}, html("thead", {}, html("tr", {}, this.headings)), this.body);
@@ -35,7 +36,7 @@ class TableCard {
   }
 
   get rows() {
-    return this.sorted.filter((row) => row.texts.some((text) => text.toLowerCase().includes(this.wanted)));
+    return this.sorted.filter((row) => this.query.admits(row.type, row.texts));
   }
 
   // Numbers start with the largest, and text with A.
