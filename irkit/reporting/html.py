@@ -43,7 +43,6 @@ def notebook_html(sheet: Sheet) -> str:
 def page_html(sheet: Sheet, diagram: Diagram, charts: Sequence[Chart] = ()) -> str:
     types = {layer.name: layer.type for layer in diagram.model.layers}
     data = {
-        "types": [printable(kind) for kind in dict.fromkeys(layer.type for layer in diagram.model.layers)],
         "graph": diagram_data(diagram),
         "tables": [_table_data(table, types) for table in sheet.tables if table.rows],
         "charts": [_chart_data(chart) for chart in charts],

@@ -22,7 +22,7 @@ def forked():
     left = builder.add("Multiply", small, builder.const(np.float32(2), name="gain"), name="left")
     right = times(builder, large, 3, "right")
     far = builder.add("Add", right, large, name="far")
-    builder.model.port(right).names = ("features", "p3")
+    builder.model.port(right).names = ("result", "p3")
     return finish(builder, builder.add("Concat", left, far, name="join", axis=1))
 
 
@@ -148,7 +148,7 @@ def test_a_tensor_that_no_name_leads_to_cannot_be_picked(visit, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "layer"), [("features", "right"), ("P3", "right"), ("split.1", "split"), ("gain", "left")]
+    ("text", "layer"), [("result", "right"), ("P3", "right"), ("split.1", "split"), ("gain", "left")]
 )
 def test_search_finds_a_tensor(page, text, layer):
     page.fill("#search", text)

@@ -23,6 +23,7 @@ class Graph extends EventTarget {
   constructor({ box, nodes, wires, cuts }) {
     super();
     Object.assign(this, { box, nodes, wires, cuts, selected: null, matches: new Set(), picked: new Set() });
+    this.types = [...new Set(nodes.map((node) => node.type))];
     this.wiring = new Wiring(this);
     this.boxes = nodes.map((node, index) => this.drawNode(node, index));
     this.lines = wires.map((wire) => this.wiring.draw(wire));

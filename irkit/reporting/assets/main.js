@@ -56,8 +56,8 @@ function showCut(index) {
 
 const layerLink = (name) => (nodeNamed.has(name) ? link(name, () => revealLayer(name)) : name);
 byId("charts").append(...report.charts.map((chart) => chartCard(chart, revealLayer)));
-byId("tables").append(...report.tables.map((table) => new TableCard(table, report.types, layerLink).element));
-followSearch(graph, report.types, reveal);
+byId("tables").append(...report.tables.map((table) => new TableCard(table, graph.types, layerLink).element));
+followSearch(graph, reveal);
 followKeys(graph, camera, picks, inspect);
 cutButtons.forEach((button, index) => button.addEventListener("click", () => showCut(index)));
 document.addEventListener("click", (event) => event.target.matches(".copy") && copyCommand(event.target));

@@ -32,7 +32,7 @@ function findNodes(graph, query) {
 }
 
 // Typing goes to the first match, and Enter to the next.
-function followSearch(graph, types, reveal) {
+function followSearch(graph, reveal) {
   const input = byId("search");
   let [found, at, query] = [[], 0, null];
   const show = () => {
@@ -41,7 +41,7 @@ function followSearch(graph, types, reveal) {
     if (found.length) reveal(found[at]);
   };
   input.addEventListener("input", () => {
-    query = new Query(input.value, types);
+    query = new Query(input.value, graph.types);
     [found, at] = [findNodes(graph, query), 0];
     graph.markMatches(found);
     show();

@@ -5,8 +5,8 @@ const SHORT_TEXT = 32;
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 class TableCard {
-  constructor(table, modelTypes, layerLink) {
-    const types = table.rows.some((row) => row.type) ? [...modelTypes, ...table.rows.map((row) => row.type)] : [];
+  constructor(table, drawnTypes, layerLink) {
+    const types = table.rows.some((row) => row.type) ? [...drawnTypes, ...table.rows.map((row) => row.type)] : [];
     Object.assign(this, { table, layerLink, sorted: [...table.rows], query: new Query("", types), limit: FIRST_ROWS });
     this.headings = table.columns.map((column, index) =>
       html(
