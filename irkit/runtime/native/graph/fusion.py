@@ -13,6 +13,7 @@ from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.branches import by_branches
+from irkit.runtime.native.graph.idioms import with_slopes, with_thresholds
 from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
 from irkit.runtime.native.graph.nodes import FusedNode, LinearNode, MapNode, Operand, Tail, Variable
@@ -25,7 +26,7 @@ _EITHER_ORDER = ("add", "multiply")
 
 def fuse(graph: BoundGraph) -> BoundGraph:
     levels = find_levels(graph)
-    graph = by_branches(as_maps(graph), levels)
+    graph = by_branches(with_slopes(as_maps(with_thresholds(graph))), levels)
     graph = replace(graph, nodes=tuple(_as_linear(graph, node, levels) or node for node in graph.nodes))
     graph = _merged(graph, _into_tail)
     return _merged(graph, _into_affine)

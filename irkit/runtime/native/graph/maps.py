@@ -45,7 +45,7 @@ def as_maps(graph: BoundGraph) -> BoundGraph:
     nodes: list[Node] = []
     facts = dict(graph.facts)
     for node in graph.nodes:
-        entry = FORMULAS.get(node.op.type)
+        entry = None if isinstance(node, MapNode) else FORMULAS.get(node.op.type)
         if entry and graph.suits_kernels(node) and (written := entry.write(node.op, *_operands(graph, node))):
             _add_maps(node, written, node.outputs[0], nodes, facts)
         else:
