@@ -172,6 +172,22 @@ class Depthwise(Finishing):
     y_ahead: Count = 0
 
 
+@dataclass(kw_only=True, eq=False)
+class NineTaps(Loops):
+    """`Depthwise` for three rows of three taps, with a clamp as its only tail. The gaps lie between taps."""
+
+    source = "nine_taps.convolve"
+    channels: Count
+    y: Grid
+    x: Grid
+    w: Floats
+    bias: Floats
+    low: Real
+    high: Real
+    gap: Count
+    row_gap: Count
+
+
 class Packing(NamedTuple):
     """A panel of narrow weights is a run of groups. A group is a head, then a row of codes for each step in depth.
 

@@ -10,7 +10,7 @@ from irkit.kernels.processor import processor
 from irkit.ops.boxes import suppress
 from irkit.runtime.native import methods
 from irkit.runtime.native.execute import direct
-from tests.runtime.networks import Net, kernels
+from tests.runtime.networks import Net, kernels, steps
 
 LANES = processor().lanes
 PANEL = processor().panel * LANES
@@ -62,6 +62,17 @@ def test_depthwise_convolution(channels, options):
         net = Net()
         network = net.agrees(net.conv(net.input(2, channels, *size), channels, 3, groups=channels, **options))
         assert "depthwise 3x3" in kernels(network, net.feed)
+
+
+@pytest.mark.parametrize("channels", AROUND_A_VECTOR[1:])
+@pytest.mark.parametrize("options", [{}, {"stride": (1, 2), "pad": 0}, {"dilation": (2, 3)}, {"transposed": True}])
+def test_nine_taps_with_a_clamp_stay_in_registers(channels, options):
+    for width in (7, 32, 33, 71):
+        net = Net()
+        y = net.conv(net.channels_last(2, channels, 5, width), channels, 3, groups=channels, **options)
+        scaled = net.add("Add", net.add("Multiply", y, net.per_channel(y)), net.per_channel(y))
+        network = net.agrees(net.add("Clamp", scaled, min=-0.5, max=1))
+        assert any("NineTaps" in step.kernels for step in steps(network, net.feed))
 
 
 @pytest.mark.parametrize("dilation", [1, 2])

@@ -74,6 +74,12 @@ class Tail:
         """Whether a scale or a shift would go into the weights and the bias."""
         return self.stage == Stage.SUMS and not self.half
 
+    @property
+    def only_clamps(self) -> bool:
+        """Whether a kernel has nothing else to do to its sums."""
+        others = self.shift, self.slope, self.early_levels, self.late_levels
+        return not (self.half or self.has_residual) and all(each is None for each in others)
+
     def _reaches(self, stage: Stage, rounds: bool) -> bool:
         return self.stage < stage and rounds == self.half
 

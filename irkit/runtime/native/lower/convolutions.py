@@ -37,7 +37,7 @@ _MOST_GROWN_WEIGHTS = 4 << 20
 def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
     kernels: list[Kernel] = [*PRODUCTS, *(integers := integer_kernels(graph, node))]
     if isinstance(node.op, Filter) and node.op.grouped:
-        kernels.append((records.Depthwise, None))
+        kernels += [(records.Depthwise, None), (records.NineTaps, None)]
     if node.inputs[1] in graph.constants and graph.constants[node.inputs[1]].ndim:
         size = graph.constants[node.inputs[1]].shape[-1]
         kinds = (False, True) if integers and size == 3 else (False,)

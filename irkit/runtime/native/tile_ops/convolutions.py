@@ -31,6 +31,7 @@ from irkit.runtime.native.tile_ops.loops import (
     Box,
     Cursor,
     Nest,
+    PerTask,
     address,
     ceiling,
     extents,
@@ -226,6 +227,9 @@ class DepthwiseOp(FilterOp):
             packed = self.pack(
                 self.weights, self._key(phases), partial(self._selected, phases), shape, Panels(0, channels, 1)
             )
+            if [len(each) for each in offsets] == [3, 3] and self.tail.only_clamps:
+                yield self._nine_taps(nest, offsets, box[1], address(packed, first * taps.size))
+                continue
             yield records.Depthwise(
                 **nest.counts,
                 **self.finishing(first, end - first, *nest.addresses[:2]),
@@ -236,3 +240,14 @@ class DepthwiseOp(FilterOp):
                 taps=address(taps),
                 tap_count=taps.size,
             )
+
+    def _nine_taps(
+        self, nest: Nest, offsets: Sequence[np.ndarray], channels: tuple[PerTask, PerTask], w: Address
+    ) -> records.NineTaps:
+        (top, middle, _), (left, centre, _) = (each.tolist() for each in offsets)
+        y, _, x = nest.addresses
+        tail = self.finishing(channels[0], channels[1] - channels[0], y, y)
+        fields = {name: tail[name] for name in ("channels", "y", "bias", "low", "high")}
+        return records.NineTaps(
+            **nest.counts, **fields, x=_at(x, top + left), w=w, gap=centre - left, row_gap=middle - top
+        )
