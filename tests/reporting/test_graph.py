@@ -1,5 +1,6 @@
 """Choosing a cut in the graph of a page, by eye and by the keyboard, in a real browser."""
 
+import html
 import os
 import shlex
 import subprocess
@@ -216,12 +217,23 @@ def test_the_keyboard_pans_zooms_and_keeps_its_layer_in_sight(check_page):
 @pytest.mark.parametrize(("width", "height"), [(380, 700), (800, 600)])
 def test_in_a_narrow_window_a_layer_and_its_details_are_both_in_sight(check_page, width, height):
     check_page.set_viewport_size({"width": width, "height": height})
-    check_page.reload()
     window = {"x": 0, "y": 0, "width": width, "height": height}
     for target in (node(check_page, "scores"), table(check_page, "Layers").get_by_role("button", name="conv2")):
         target.click()
         assert all(is_inside(check_page.locator(each).bounding_box(), window) for each in ("#details", ".selected"))
     assert check_page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_page_works_in_a_frame_that_starts_hidden_as_in_a_notebook(visit, tmp_path):
+    source = html.escape(page_of("check", forked(), tmp_path).read_text(encoding="utf-8"))
+    frame = f'<iframe hidden sandbox="allow-scripts" width="900" height="700" srcdoc="{source}"></iframe>'
+    (tmp_path / "notebook.html").write_text(frame, encoding="utf-8")
+    notebook = visit(tmp_path / "notebook.html")
+    notebook.locator("iframe").evaluate("frame => frame.hidden = false")
+    page = notebook.frame_locator("iframe")
+    shape(page, "[1,1,2,2]").first.click()
+    assert page.locator("#picks code").inner_text().endswith("--output split.0")
+    assert is_inside(node(page, "x").bounding_box(), page.locator("#graph").bounding_box())
 
 
 @pytest.mark.parametrize("path", corpus_files("topologies/detector-nms-v11-fp32.xml"))

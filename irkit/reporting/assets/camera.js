@@ -32,6 +32,19 @@ class Camera {
     return Math.min(this.size.width / this.bounds.width, this.size.height / this.bounds.height, 1);
   }
 
+  // Shows the chosen node, or else the first, and again at each new width. A notebook's hidden frame has no width.
+  start() {
+    let width = 0;
+    const follow = () => {
+      const node = this.graph.nodes[this.graph.selected ?? 0];
+      if (node && this.size.width !== width) this.show(node);
+      else this.move(this.x, this.y);
+      width = this.size.width;
+    };
+    follow();
+    new ResizeObserver(follow).observe(this.frame.parentElement);
+  }
+
   followDrags(onClick) {
     let press = null;
     this.frame.addEventListener("pointerdown", (event) => {
@@ -99,7 +112,10 @@ class Camera {
       const slack = Math.max(length / scale / 2 - margin, 0);
       return Math.min(Math.max(from, to - slack), to + slack);
     };
-    this.centre(towards(middle.x, node.x, size.width, graph.box.width), towards(middle.y, node.y, size.height, 1.5 * graph.box.pitch));
+    this.centre(
+      towards(middle.x, node.x, size.width, graph.box.width),
+      towards(middle.y, node.y, size.height, 1.5 * graph.box.pitch),
+    );
   }
 
   move(x, y, scale = this.scale) {

@@ -62,11 +62,8 @@ followKeys(graph, camera, picks, inspect);
 cutButtons.forEach((button, index) => button.addEventListener("click", () => showCut(index)));
 document.addEventListener("click", (event) => event.target.matches(".copy") && copyCommand(event.target));
 graph.addEventListener("restyle", () => drawOverview(graph));
-new ResizeObserver(() => {
-  drawOverview(graph);
-  camera.zoom(1);
-}).observe(byId("stage"));
+new ResizeObserver(() => drawOverview(graph)).observe(byId("overview"));
 
 if (graph.cuts.length) chooseCut(0);
 select(report.graph.focus);
-if (graph.nodes.length) camera.show(graph.nodes[report.graph.focus ?? 0]);
+camera.start();

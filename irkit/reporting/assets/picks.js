@@ -35,7 +35,8 @@ class Picks {
   chip(index) {
     const { names: [name], shape, node } = this.graph.wires[index];
     const remove = { type: "button", "aria-label": `Remove ${name}`, onclick: () => this.remove([index]) };
-    return html("li", { title: name }, link(ending(name, NAME_LENGTH), () => this.reveal(node)), shape, html("button", remove, "\u00d7"));
+    const label = link(ending(name, NAME_LENGTH), () => this.reveal(node));
+    return html("li", { title: name }, label, shape, html("button", remove, "\u00d7"));
   }
 
   button(index) {

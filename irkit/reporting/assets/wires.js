@@ -45,8 +45,8 @@ class Wiring {
       const top = this.nodes[reader].y - this.box.height / 2 - 1;
       return `M${fork.join(" ")}${bend(fork, [x, top - ARROW.length])}${arrow()}`;
     });
-    const leavesModel = wire.isOutput && wire.ends.length === 0;
-    return [`M${wire.start} ${this.foot(wire)}v${STUB}`, leavesModel ? `v${STUB / 2}${arrow()}` : "", ...lane, ...branches].join("");
+    const wayOut = wire.isOutput && wire.ends.length === 0 ? `v${STUB / 2}${arrow()}` : "";
+    return [`M${wire.start} ${this.foot(wire)}v${STUB}`, wayOut, ...lane, ...branches].join("");
   }
 
   // The wide and unseen path makes a thin wire easy to point at.
