@@ -51,3 +51,8 @@ def test_a_declaration_counts_where_it_can_be_true(name, declared, encoding):
 
 def test_bytes_of_an_unknown_encoding_spoil_only_themselves():
     assert decode_text(b"<!-- \x81\x8d --><net/>").endswith(" --><net/>")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_stray_last_byte_spoils_only_itself(encoding):
+    assert decode_text(MIXED.encode(encoding) + b"\n") == MIXED + "\ufffd"
