@@ -12,7 +12,7 @@ _LARGEST_FILE = 16 << 20
 
 
 def read_labels(path: Path) -> dict[int, str]:
-    """One name a line, from class 0. A .json holds a list, a map by number, or a config with `id2label`."""
+    """One name a line, from class 0. A .json or .yaml holds a list or a map by number, maybe under a known key."""
     try:
         with path.open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
@@ -21,11 +21,18 @@ def read_labels(path: Path) -> dict[int, str]:
     text = decode_text(content).rstrip()
     if len(content) > _LARGEST_FILE or "\0" in text or not text:
         raise FileError(f"{path} is not a list of labels: it should be text, with one name a line.")
-    if path.suffix.lower() != ".json":
+    if path.suffix.lower() not in (".json", ".yaml", ".yml"):
         return dict(enumerate(line.strip() for line in text.splitlines()))
+    import yaml  # slow to import
+
     try:
-        document = json.loads(text)
-        pairs = enumerate(document) if isinstance(document, list) else document.get("id2label", document).items()
+        # The base loader keeps a class named `no` or `007` as text.
+        document = json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, yaml.BaseLoader)
+        names = document if isinstance(document, list) else document.get("id2label") or document.get("names", document)
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(index): str(name) for index, name in pairs}
-    except (ValueError, AttributeError, RecursionError):
-        raise FileError(f'{path} is not a JSON list of labels, or a map such as {{"0": "sky"}}.') from None
+    except (ValueError, AttributeError, RecursionError, yaml.YAMLError):
+        raise FileError(
+            f'{path} holds no labels. It should be a list, a map such as {{"0": "sky"}}, '
+            "or have one of those under `names` or `id2label`."
+        ) from None

@@ -139,3 +139,14 @@ def test_a_header_is_not_believed(content, expected, zipped, tmp_path):
 def test_labels_come_as_lines_or_json(name, text, tmp_path):
     (tmp_path / name).write_bytes(text.encode())
     assert read_labels(tmp_path / name) == {0: "sky", 1: "café, bar"}
+
+
+@pytest.mark.parametrize(
+    "text", ["task: detect\nnames:\n  0: traffic light\n  1: no\nstride: 32\n", "nc: 2\nnames: ['traffic light', no]\n"]
+)
+def test_labels_come_from_the_yaml_of_an_export_or_a_data_set(text, tmp_path):
+    (path := tmp_path / "metadata.yaml").write_text(text)
+    assert read_labels(path) == {0: "traffic light", 1: "no"}
+    path.write_text("task: detect")
+    with pytest.raises(IrkitError, match="under `names`"):
+        read_labels(path)
