@@ -75,6 +75,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def listed(words: Iterable[str]) -> str:
+    """`a, b and c`."""
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def shape_text(shape: Iterable[int]) -> str:
     return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"
 

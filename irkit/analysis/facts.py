@@ -1,10 +1,11 @@
-"""What a file records about itself. Only the XML is read."""
+"""What a file records about itself. The XML is enough."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 
 from irkit.analysis.compression import dequantisations
+from irkit.analysis.model_info import FOLDED_SECTION, read_model_info
 from irkit.analysis.traits import traits_of
 from irkit.errors import UnsupportedError
 from irkit.ir.element_types import find_element_type
@@ -15,8 +16,6 @@ from irkit.ops.traits import Family
 from irkit.text import counted
 
 _PREPROCESSING = ("mean_values", "mean_file", "scale", "scale_values", "reverse_input_channels")
-FOLDED_SECTION = "folded_preprocessing"
-"""Where irkit records what it has folded in."""
 _RESIZING = ("resize_type", "pad_value")
 
 
@@ -30,13 +29,13 @@ class Preprocessing:
 
 def recorded_preprocessing(model: Model) -> list[Preprocessing]:
     """The converter's options and irkit's, an exporter's hints for applications, and a legacy <pre-process>."""
-    found = []
+    found, info = [], read_model_info(model)
+    in_graph = info.in_graph.union(_RESIZING if info.is_embedded else ())
     for section in recorded_elements(model, "cli_parameters", "conversion_parameters", "model_info"):
-        applied_by, names = (
-            ("caller", _PREPROCESSING + _RESIZING) if section.tag == "model_info" else ("graph", _PREPROCESSING)
-        )
-        options = ((each.tag, recorded_value(each)) for each in section.children if each.tag in names)
-        found += [Preprocessing(name, value, applied_by) for name, value in options if value]
+        asks = section.tag == "model_info"
+        for each in section.children:
+            if each.tag in (_PREPROCESSING + _RESIZING if asks else _PREPROCESSING) and (value := recorded_value(each)):
+                found.append(Preprocessing(each.tag, value, "caller" if asks and each.tag not in in_graph else "graph"))
     for section in recorded_elements(model, FOLDED_SECTION):
         found += [Preprocessing(step.tag, recorded_value(step), "graph") for step in section.children]
     if recorded := find_element(model.extras, "pre-process"):

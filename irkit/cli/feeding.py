@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 import numpy as np
 
+from irkit.analysis.model_info import ModelInfo, read_model_info
 from irkit.analysis.open_sizes import open_inputs
 from irkit.cli.common import gathered, spellings
 from irkit.cli.per_input import parse_shapes, parse_values
@@ -19,10 +20,11 @@ from irkit.errors import FileError, InputError, ModelError, unknown_name
 from irkit.ir.bounds import Dimension, bounds_text, sizes_of
 from irkit.ir.model import Model, Tensor
 from irkit.ir.names import inputs_by_name
+from irkit.media.framing import Framing, size_text
 from irkit.media.layout import image_layout
-from irkit.media.preprocessing import Preprocessing, plan_preprocessing, unnamed_inputs
+from irkit.media.preprocessing import STEP_WORDS, Preprocessing, Recorded, plan_preprocessing, unnamed_inputs
 from irkit.media.tensor_files import holds_tensors, read_tensors
-from irkit.text import shape_text
+from irkit.text import listed, shape_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,8 +38,28 @@ class Fed:
     """What was done to get them, to tell the user."""
     images: dict[str, Image] = field(default_factory=dict)
     """For the inputs that came from an image: that image, at its own size."""
+    framings: dict[str, Framing] = field(default_factory=dict)
+    """For the same inputs: where the image lies in what the model sees."""
+    is_rgb: bool = False
+    followed: list[str] = field(default_factory=list)
+    """In words: the steps that the file asked for, and that were taken."""
+    withheld: list[str] = field(default_factory=list)
+    """And those that were not, because the graph takes them."""
     guessed: str = ""
     """For random data: the sizes of the dynamic inputs, as --input_shape takes them."""
+
+    @property
+    def model_info_lines(self) -> list[str]:
+        """What every command that feeds images says of the file's part in that."""
+        lines = []
+        if followed := dict.fromkeys(self.followed):
+            lines.append(f"The file's model_info gave the image's {listed(followed)}. --no_model_info ignores it.")
+        if self.withheld:
+            lines.append(
+                f"The graph has preprocessing of its own, so irkit leaves out the {listed(self.withheld)} that "
+                "model_info asks for. If the graph lacks a step, give its flag."
+            )
+        return lines
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -63,6 +85,7 @@ class Feeding:
     mean_values: str | None = None
     scale_values: str | None = None
     reverse_input_channels: bool = False
+    no_model_info: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -70,25 +93,34 @@ class Feeding:
         given = [("-i", file) for file in self.files]
         given += [(f"--{name}", getattr(self, name)) for name in ("seed", "input_shape", "mean_values", "scale_values")]
         words = [word for flag, value in given if value for word in (flag, str(value))]
-        return words + ["--reverse_input_channels"] * self.reverse_input_channels
+        return words + [f"--{name}" for name in ("reverse_input_channels", "no_model_info") if getattr(self, name)]
 
-    def feed(self, model: Model) -> Fed:
-        """An array for every input: from the files, or seeded random values if there are none."""
-        inputs = self._shaped_inputs(model)
-        fed = _read_files(self.files, model, inputs) if self.files else self._random(model, inputs)
+    def model_info(self, model: Model) -> ModelInfo:
+        return ModelInfo() if self.no_model_info else read_model_info(model)
+
+    def feed(self, model: Model, info: ModelInfo | None = None) -> Fed:
+        """An array for every input: from the files, or seeded random values if there are none.
+
+        Images are prepared as `info` asks, which is by default the model's own.
+        """
+        inputs, info = self._shaped_inputs(model), info or self.model_info(model)
+        fed = _read_files(self.files, model, inputs, info) if self.files else self._random(model, inputs)
         as_fed = [replace(tensor, shape=fed.arrays[name].shape) for name, tensor in inputs.items()]
-        for step in self.preprocessing(model, as_fed):
+        recorded = {name: info.steps() for name in fed.images}
+        for step in self.preprocessing(model, as_fed, recorded):
             name = step.input.name
-            fed.arrays[name] = step(fed.arrays[name])
+            fed.arrays[name], fed.is_rgb = step(fed.arrays[name]), fed.is_rgb or step.reverse
             fed.notes += [f"{name}: {action}" for action in _actions(step, is_image=name in fed.images)]
+            fed.followed += [STEP_WORDS[key] for key in step.recorded]
+        fed.withheld = [STEP_WORDS[key] for key in info.withheld()] if fed.images else []
         return fed
 
-    def preprocessing(self, model: Model, inputs: Sequence[Tensor]) -> list[Preprocessing]:
+    def preprocessing(self, model: Model, inputs: Sequence[Tensor], recorded: Recorded) -> list[Preprocessing]:
         means, scales = (
             None if text is None else parse_values(text, model, flag, unnamed_inputs(inputs))
             for flag, text in (("--mean_values", self.mean_values), ("--scale_values", self.scale_values))
         )
-        return plan_preprocessing(model, means, scales, self.reverse_input_channels, inputs)
+        return plan_preprocessing(model, means, scales, self.reverse_input_channels, inputs, recorded)
 
     def _shaped_inputs(self, model: Model) -> dict[str, Tensor]:
         inputs = {tensor.name: tensor for tensor in model.inputs}
@@ -139,7 +171,7 @@ def split_named_file(text: str, model: Model) -> tuple[str | None, Path]:
     raise FileError(f"The input file {text} does not exist.")
 
 
-def _read_files(files: tuple[str, ...], model: Model, inputs: dict[str, Tensor]) -> Fed:
+def _read_files(files: tuple[str, ...], model: Model, inputs: dict[str, Tensor], info: ModelInfo) -> Fed:
     fed = Fed()
     given = [split_named_file(text, model) for text in files]
     for name, path in sorted(given, key=lambda pair: pair[0] is None):  # the others take the inputs that remain
@@ -149,7 +181,7 @@ def _read_files(files: tuple[str, ...], model: Model, inputs: dict[str, Tensor])
         if os.path.isdir(path):
             raise InputError(f"{path} is a folder. Only `irkit run` takes one; name a file in it.")
         if not holds_tensors(path):
-            _feed_image(fed, path, free)
+            _feed_image(fed, path, free, info)
             continue
         for target, array in _by_input(read_tensors(path), path, model, free).items():
             fed.arrays[target] = array
@@ -177,28 +209,27 @@ def _by_input(
     raise unknown_name(f"array in {path}", free[0].name, content)
 
 
-def _feed_image(fed: Fed, path: Path, free: list[Tensor]) -> None:
-    from irkit.media.images import image_tensor, read_image  # Pillow is slow to import
+def _feed_image(fed: Fed, path: Path, free: list[Tensor], info: ModelInfo) -> None:
+    from irkit.media.images import image_shape, image_tensor, read_image  # Pillow is slow to import
 
     loaded = read_image(path)
-    image = loaded.rgb
-    for tensor in free:
-        if layout := image_layout(tensor.shape):
-            array = image_tensor(loaded, tensor.shape, layout)
-            if (allowed := tuple(map(Dimension.nearest, tensor.bounds, array.shape))) != array.shape:
-                array = image_tensor(loaded, allowed, layout)
-            size = array.shape[layout.width], array.shape[layout.height]
-            steps = [f"{path} ({image.width}x{image.height})"]
-            steps += [f"resized to {size[0]}x{size[1]}"] if size != image.size else []
-            colours = "BGR" if array.shape[layout.channels] == 3 else "grey"
-            steps += [colours, loaded.range_text, layout.name(array.ndim)]
-            steps += [f"repeated {len(array)} times"] if array.ndim == 4 and len(array) > 1 else []
-            fed.arrays[tensor.name], fed.images[tensor.name] = array, image
-            fed.notes.append(f"{tensor.name}: " + ", ".join(steps))
-            return
-    raise InputError(
-        f"{path} is an image, which does not fit {_listed({each.name: each for each in free})}. Give a .npy or .npz."
-    )
+    fitting = [(each, layout) for each in free if (layout := image_layout(each.shape))]
+    if not fitting:
+        taken = _listed({each.name: each for each in free})
+        raise InputError(f"{path} is an image, which does not fit {taken}. Give a .npy or .npz.")
+    tensor, layout = fitting[0]
+    picture, resize_type = loaded.rgb.size[::-1], "standard" if info.is_embedded else info.resize_type
+    shape = image_shape(tensor, layout, picture, resize_type)
+    size = shape[layout.height], shape[layout.width]
+    framing, pad_value = Framing.of(picture, size, resize_type), info.number("pad_value") or 0
+    fed.arrays[tensor.name] = image_tensor(loaded, shape, layout, framing, pad_value)
+    fed.images[tensor.name] = loaded.rgb
+    fed.framings[tensor.name] = Framing.of(size, info.inner_size, info.resize_type) if info.inner_size else framing
+    fed.followed += ["resizing"] * (resize_type != "standard")
+    steps = [f"{path} ({size_text(picture)})", *framing.steps(picture, pad_value)]
+    steps += ["BGR" if shape[layout.channels] == 3 else "grey", loaded.range_text, layout.name(len(shape))]
+    steps += [f"repeated {shape[0]} times"] if len(shape) == 4 and shape[0] > 1 else []
+    fed.notes.append(f"{tensor.name}: " + ", ".join(steps))
 
 
 def _feed_image_info(fed: Fed, inputs: dict[str, Tensor]) -> None:
@@ -221,6 +252,9 @@ _DATA_OPTIONS = {
         help="An image, .npy or .npz; repeat it for several inputs. Without it, the input is random.",
     ),
     "seed": click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random input."),
+    "no_model_info": click.option(
+        *spellings("no_model_info"), is_flag=True, help="Ignore the preprocessing and labels that the file records."
+    ),
 }
 _PREPROCESSING_OPTIONS = {
     "reverse_input_channels": click.option(
@@ -235,7 +269,7 @@ _PREPROCESSING_OPTIONS = {
 }
 _INPUT_SHAPE_OPTION = click.option(*spellings("input_shape"), metavar="[N,C,H,W]", help="Sizes for a dynamic input.")
 data_options = gathered("feeding", Feeding, **_DATA_OPTIONS)
-"""Only -i and --seed, for commands that give the other flags a meaning of their own."""
+"""Only -i, --seed and --no_model_info, for commands that give the other flags a meaning of their own."""
 preprocessing_options = gathered("flags", Feeding, **_PREPROCESSING_OPTIONS)
 sample_options = gathered("flags", Feeding, input_shape=_INPUT_SHAPE_OPTION, **_PREPROCESSING_OPTIONS)
 """What `feeding_options` has beside `data_options`."""

@@ -36,8 +36,10 @@ def command(source: ModelFiles, device: str | None, flags: Feeding, editing: Edi
     model = source.load()
     target = None if device is None else resolve_target(device, None, model)
     editing.claim(saved_paths(editing.target))
-    feeding = replace(flags, files=editing.feeding.files, seed=editing.feeding.seed)
-    samples = [each.feed(model).arrays for each in _one_for_each_sample(feeding, model)]
+    data = editing.feeding
+    feeding = replace(flags, files=data.files, seed=data.seed, no_model_info=data.no_model_info)
+    fed = [each.feed(model) for each in _one_for_each_sample(feeding, model)]
+    samples = [each.arrays for each in fed]
     tolerance = None if editing.rtol is None else Tolerance(editing.rtol)
     mended = mend_on(model, samples, tolerance)
 
@@ -45,7 +47,7 @@ def command(source: ModelFiles, device: str | None, flags: Feeding, editing: Edi
         found = [verify(before, after, sample, tolerance=tolerance) for sample in samples]
         return max(found, key=lambda each: (not each.ok, max((one.error for one in each.differences), default=0)))
 
-    notes = list(mended.notes(target))
+    notes = [*fed[0].model_info_lines, *mended.notes(target)]
     if not feeding.files:
         notes.append("The ranges are those of random values, which seldom overflow. Give real input with -i.")
     details = {

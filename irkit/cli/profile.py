@@ -49,7 +49,7 @@ def command(
     layers = profile_view.chosen_layers(found, "seconds" if sort == "time" else sort, pattern)
     reports.give(
         found.to_dict,
-        lambda: profile_view.profile_text(found, model, layers, top),
+        lambda: "\n".join([*fed.model_info_lines, profile_view.profile_text(found, model, layers, top)]),
         csv=lambda: profile_view.profile_csv(found),
         trace=lambda: profile_view.profile_trace(found),
         html=lambda: profile_view.profile_page(model, found),

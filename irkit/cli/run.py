@@ -33,10 +33,16 @@ from irkit.cli.feeding import Feeding, feeding_options
 )
 @force_option
 @click.option("--output", "outputs", multiple=True, metavar="NAME,...", help="Layers or tensors to return instead.")
-@click.option("--labels", "labels_path", type=PATH, help="The names of the classes, one a line.")
+@click.option("--labels", "labels_path", type=PATH, help="The names of the classes: one a line, a .json or a .yaml.")
 @click.option("--top", type=click.IntRange(min=1), default=5, show_default=True, help="How many classes to list.")
-@click.option("--threshold", type=float, default=0.5, show_default=True, help="The least score of a box.")
-@click.option("--opacity", type=click.FloatRange(0, 1), default=0.6, show_default=True, help="Of a segmentation.")
+@click.option("--threshold", type=float, help="The lowest score of a box to show. Default: the file's, or 0.5.")
+@click.option(
+    "--opacity",
+    type=click.FloatRange(0, 1),
+    default=0.6,
+    show_default=True,
+    help="How strongly masks cover the picture.",
+)
 @click.option("--precision", default="FP32", metavar="FP32|FP16", help="FP16 rounds as a device does. Default: FP32.")
 @threads_option
 @backend_option
@@ -51,15 +57,16 @@ def command(
     outputs: tuple[str, ...],
     labels_path: Path | None,
     top: int,
-    threshold: float,
+    threshold: float | None,
     opacity: float,
     tune: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run a model on the CPU, and show its classes, boxes or segmentation.
+    """Run a model on the CPU, and show its classes, boxes, poses or masks.
 
-    An image is resized to the input and fed as BGR, 0 to 255. Nothing is normalised unless you ask.
+    An image is prepared as the file's model_info asks, and a flag replaces the recorded value of its name.
+    Where neither says anything, the image is stretched to the input and fed as BGR, 0 to 255.
     -i may be a folder. MODEL may be the plan.json that `irkit fit` wrote.
 
     \b
@@ -69,13 +76,12 @@ def command(
       irkit run model.xml -i data=x.npy --output conv1,conv2 -o inner.npz
     """
     # Imported here, so that --help and completion need neither Pillow nor the runtime.
-    from irkit.cli.running import Folder, Runner, open_runnable
-    from irkit.media.labels import read_labels
-    from irkit.media.presenter import Style, check_result_path
+    from irkit.cli.running import Folder, Runner, choose_style, open_runnable
+    from irkit.media.presenter import check_result_path
 
     runnable = open_runnable(source.path, source.weights, outputs, tune)
-    model, labels = runnable.model, read_labels(labels_path) if labels_path else {}
-    style = Style(labels, top, threshold, opacity, rgb=feeding.reverse_input_channels)
+    model, info = runnable.model, feeding.model_info(runnable.described)
+    style, from_file = choose_style(info, labels_path, threshold, top, opacity)
     folder = Folder.among(feeding, model)
     if suffix and not (folder and target):
         raise click.UsageError("--format is for a folder of inputs with -o. For one input, the name of -o decides.")
@@ -85,11 +91,12 @@ def command(
     elif target:
         check_result_path(target, runnable.output_names)
         refuse_overwrite([target], force)
-    fed = None if folder else feeding.feed(model)
+    fed = None if folder else feeding.feed(model, info)
     network = runnable.compile(**options)
-    runner = Runner(network, style, force, quiet=as_json)
-    runner.say(f"Note: {note}" for note in network.notes)
-    document: dict[str, Any] = {"model": str(source.path), "notes": list(network.notes)}
+    runner = Runner(network, info, style, force, quiet=as_json)
+    notes = [*network.notes, *from_file]
+    runner.say(f"Note: {note}" for note in notes)
+    document: dict[str, Any] = {"model": str(source.path), "notes": notes}
     failed = 0
     if folder:
         entries = document["results"] = runner.run_folder(folder, feeding, model, target, suffix)

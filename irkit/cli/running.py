@@ -12,19 +12,24 @@ from typing import Any
 import click
 import numpy as np
 
+from irkit.analysis.model_info import ModelInfo
 from irkit.cli.common import print_error, refuse_overwrite
 from irkit.cli.feeding import Fed, Feeding, split_named_file
 from irkit.errors import FileError, InputError, IrkitError
 from irkit.ir.model import Model
 from irkit.ir.names import Names
 from irkit.loading import load
+from irkit.media.framing import Framing
 from irkit.media.images import has_image_suffix
+from irkit.media.labels import read_labels
 from irkit.media.layout import image_layout
 from irkit.media.presenter import Presenter, Style
 from irkit.media.summaries import summary_lines
 from irkit.media.tensor_files import holds_tensors
 from irkit.runtime.network import compile
-from irkit.text import printable
+from irkit.text import counted, listed, printable
+
+_DEFAULT_LIMITS = {"confidence_threshold": 0.5, "iou_threshold": 0.45}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Runnable:
 
     model: Model
     """For a plan, a model that has only its inputs."""
+    described: Model
+    """The model whose metadata counts. For a plan, the part that reads its image."""
     output_names: list[str]
     compile: Callable[..., Any]
 
@@ -46,11 +53,34 @@ def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune
         from irkit.fitting.plan import load_plan  # slow to import, and a model does not need it
 
         plan = load_plan(path)
-        return Runnable(plan._input_model, [tensor.name for tensor in plan.outputs], plan.compile)
+        images = {tensor.name for tensor in plan.inputs if image_layout(tensor.shape)}
+        readers = (part.model for part in plan.parts if any(each.name in images for each in part.model.inputs))
+        return Runnable(
+            plan._input_model,
+            next(readers, plan.parts[0].model),
+            [tensor.name for tensor in plan.outputs],
+            plan.compile,
+        )
     model = load(path, weights)
     wanted = list(dict.fromkeys(name for text in outputs for name in Names(model).split(text)))
     names = wanted or list(dict.fromkeys(tensor.name for tensor in model.outputs))
-    return Runnable(model, names, partial(compile, model, outputs=wanted or None, tune=tune))
+    return Runnable(model, model, names, partial(compile, model, outputs=wanted or None, tune=tune))
+
+
+def choose_style(
+    info: ModelInfo, labels_path: Path | None, threshold: float | None, top: int, opacity: float
+) -> tuple[Style, list[str]]:
+    """From the flags, else from the file, else by default; and a note on what came from the file."""
+    labels = read_labels(labels_path) if labels_path else info.labels
+    used = [counted(len(labels), "label")] if labels and not labels_path else []
+    limits = {"confidence_threshold": threshold, "iou_threshold": None}
+    for key in [key for key, given in limits.items() if given is None]:
+        if (recorded := info.number(key)) is not None:
+            used.append(f"{key} {recorded:g}")
+        limits[key] = recorded
+    score, iou = (_DEFAULT_LIMITS[key] if value is None else value for key, value in limits.items())
+    notes = [f"Using the file's {listed(used)}."] if used else []
+    return Style(labels, not labels_path, top, score, iou, opacity), notes
 
 
 @dataclass(frozen=True)
@@ -91,6 +121,7 @@ class Folder:
 @dataclass(frozen=True)
 class Runner:
     network: Callable[[Any], Mapping[str, np.ndarray]]
+    info: ModelInfo
     style: Style
     force: bool
     quiet: bool
@@ -106,7 +137,7 @@ class Runner:
         stems = Counter(file.stem.lower() for file in files)
         for file in _with_progress(files):
             try:
-                fed = folder.feeding(feeding, file).feed(model)
+                fed = folder.feeding(feeding, file).feed(model, self.info)
                 presenter = self._present(fed)
                 stem = file.stem if stems[file.stem.lower()] == 1 else file.name
                 ending = suffix or ("png" if presenter.is_pictorial and fed.images else "npz")
@@ -123,14 +154,16 @@ class Runner:
                 click.echo(printable(line))
 
     def _present(self, fed: Fed) -> Presenter:
-        name = next(iter(fed.images), None)
-        shapes = [fed.arrays[name].shape] if name else [array.shape for array in fed.arrays.values() if array.ndim == 4]
-        sizes = ((shape[axes.height], shape[axes.width]) for shape in shapes if (axes := image_layout(shape)))
-        return Presenter(self.network(fed.arrays), fed.images[name] if name else None, next(sizes, None), self.style)
+        shapes = [array.shape for array in fed.arrays.values() if array.ndim == 4]
+        sizes = [(shape[axes.height], shape[axes.width]) for shape in shapes if (axes := image_layout(shape))]
+        framings = [*fed.framings.values(), *(Framing.of(size, size) for size in sizes)]
+        image, framing = next(iter(fed.images.values()), None), next(iter(framings), None)
+        return Presenter(self.network(fed.arrays), image, framing, self.style, rgb=fed.is_rgb)
 
     def _report(self, fed: Fed, presenter: Presenter, target: Path | None) -> dict[str, Any]:
         summaries = presenter.summaries()
         self.say(f"Input  {note}" for note in fed.notes)
+        self.say(f"Note: {line}" for line in fed.model_info_lines)
         for summary in summaries:
             head, *details = summary_lines(summary, self.style.top)
             self.say([f"Output {head}", *details])
@@ -140,7 +173,7 @@ class Runner:
             presenter.write(target)
             self.say([f"Wrote {target}"])
         return {
-            "inputs": fed.notes,
+            "inputs": [*fed.notes, *fed.model_info_lines],
             "outputs": summaries,
             "warnings": presenter.notes(),
             "written": target and str(target),

@@ -12,6 +12,7 @@ from irkit.ops.base import Fact
 from irkit.ops.inference import infer_graph
 from irkit.ops.table import find_op
 from irkit.surgery.boundaries import with_separate_outputs
+from irkit.surgery.folding_record import forget_steps_in_graph
 from irkit.text import shell_command
 
 _DIGITS = {"true": "1", "false": "0"}
@@ -51,6 +52,7 @@ def as_v10(model: Model) -> Model:
     """A copy in IR v10, which has only static shapes, no run-time information, and one Result for each tensor."""
     require_static_inputs(model, "IR v10")
     made = with_separate_outputs(model)
+    forget_steps_in_graph(made)
     for graph in graphs(made):
         graph.ir_version = 10
         _write_upper_bounds(graph)

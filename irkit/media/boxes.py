@@ -1,12 +1,14 @@
-"""Boxes from a DetectionOutput layer, or from the decoded head of an Ultralytics YOLO."""
+"""The objects that a detector has found, placed on the picture: boxes, with their keypoints or masks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-_YOLO_STRIDES = (8, 16, 32)
-_YOLO_OVERLAP = 0.45
-_MOST_YOLO_BOXES = 300
+from irkit.media.detectors import Candidates
+from irkit.media.framing import Framing
+
+_MOST_KEPT = 300
 
 
 @dataclass(frozen=True)
@@ -17,48 +19,55 @@ class Box:
     score: float
     corners: tuple[float, ...]
     """Left, top, right and bottom, as fractions of the image."""
+    keypoints: np.ndarray | None = None
+    """Rows of x and y, as fractions of the image, and a score."""
+    mask: np.ndarray | None = None
+    """A map over the whole input. Within the box, it is above zero on the object."""
 
 
-def find_boxes(array: np.ndarray, input_size: tuple[int, int] | None, threshold: float) -> list[Box] | None:
-    """The boxes that score at least `threshold`, best first; None if the tensor does not hold boxes."""
-    if array.ndim == 4 and array.shape[:2] == (1, 1) and array.shape[3] == 7:
-        return _detection_rows(array[0, 0], threshold)
-    if array.ndim == 3 and input_size and (heads := _yolo_rows(array, input_size)) is not None:
-        return [box for item, rows in enumerate(heads) for box in _suppressed(item, rows, input_size, threshold)]
-    return None
+@dataclass(frozen=True)
+class Detections:
+    boxes: list[Box]
+    """Best first, in each item of the batch."""
+    framing: Framing
+    read_as: str
+    """What the numbers were taken for, to tell the user."""
+    partner: str | None = None
+    """The other output that was read for them."""
 
 
-def _detection_rows(rows: np.ndarray, threshold: float) -> list[Box] | None:
-    rows = rows[np.logical_and.accumulate(rows[:, 0] >= 0)]  # a negative image number ends the list
-    if (rows[:, :2] % 1).any():
-        return None
-    kept = sorted(rows[rows[:, 2] >= threshold].tolist(), key=lambda row: (row[0], -row[2]))
-    return [Box(int(row[0]), int(row[1]), row[2], tuple(row[3:])) for row in kept]
+def select_boxes(found: Candidates, framing: Framing, threshold: float, iou_threshold: float) -> Detections:
+    """Those that score at least `threshold`."""
+    boxes = []
+    for item, table in enumerate(found.rows):
+        rows = table[table[:, 4] >= threshold]
+        rows = rows[np.argsort(-rows[:, 4], kind="stable")]
+        chosen: Iterable[np.ndarray] = _suppressed(rows, iou_threshold) if found.may_overlap else rows
+        boxes += [_box(item, row, found, framing) for row in chosen]
+    limits = f"threshold {threshold:g}" + (f", IoU {iou_threshold:g}" if found.may_overlap else "")
+    return Detections(boxes, framing, f"{found.read_as} ({limits})", found.partner)
 
 
-def _yolo_rows(array: np.ndarray, input_size: tuple[int, int]) -> np.ndarray | None:
-    """Rows of centre, size and class scores. The count of grid cells tells these heads from other tensors."""
-    cells = sum((input_size[0] // stride) * (input_size[1] // stride) for stride in _YOLO_STRIDES)
-    if array.shape[2] == cells and array.shape[1] > 4:  # v8 and later
-        rows = array.transpose(0, 2, 1)
-    elif array.shape[1] == 3 * cells and array.shape[2] > 5:  # v5 and v7: three anchors, and an objectness
-        rows = np.concatenate([array[..., :4], array[..., 4:5] * array[..., 5:]], axis=-1)
-    else:
-        return None
-    return rows if rows[..., 4:].min() >= 0 and rows[..., 4:].max() <= 1 else None
+def _box(item: int, row: np.ndarray, found: Candidates, framing: Framing) -> Box:
+    corners, keypoints, mask = framing.to_picture(row[:4]), None, None
+    if found.prototypes is not None:
+        mask = np.tensordot(row[6:].astype(np.float32), found.prototypes[item], 1)
+    elif found.values_per_keypoint:
+        points = row[6:].reshape(-1, found.values_per_keypoint)
+        scores = points[:, 2] if found.values_per_keypoint == 3 else np.ones(len(points))
+        keypoints = np.column_stack([framing.to_picture(points[:, :2]), scores])
+    corners = corners.clip(0, 1) if framing.is_padded else corners
+    return Box(item, int(row[5]), float(row[4]), tuple(corners.tolist()), keypoints, mask)
 
 
-def _suppressed(item: int, rows: np.ndarray, input_size: tuple[int, int], threshold: float) -> list[Box]:
-    rows = rows[rows[:, 4:].max(-1) >= threshold]
-    scores, classes = rows[:, 4:].max(-1), rows[:, 4:].argmax(-1)
-    low, high = rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2
-    areas, boxes = rows[:, 2] * rows[:, 3], list[Box]()
-    waiting = np.argsort(-scores, kind="stable")
-    while len(waiting) and len(boxes) < _MOST_YOLO_BOXES:
+def _suppressed(rows: np.ndarray, iou_threshold: float) -> list[np.ndarray]:
+    """Of rows that are best first, those that no better one of their class overlaps."""
+    low, high, kept = rows[:, :2], rows[:, 2:4], list[np.ndarray]()
+    areas, waiting = (high - low).prod(-1), np.arange(len(rows))
+    while len(waiting) and len(kept) < _MOST_KEPT:
         best, waiting = waiting[0], waiting[1:]
-        corners = np.append(low[best], high[best]) / np.tile(input_size[::-1], 2)
-        boxes.append(Box(item, int(classes[best]), float(scores[best]), tuple(corners.tolist())))
+        kept.append(rows[best])
         shared = (np.minimum(high[best], high[waiting]) - np.maximum(low[best], low[waiting])).clip(0).prod(-1)
-        overlaps = shared > _YOLO_OVERLAP * (areas[best] + areas[waiting] - shared)
-        waiting = waiting[~overlaps | (classes[waiting] != classes[best])]
-    return boxes
+        overlaps = shared > iou_threshold * (areas[best] + areas[waiting] - shared)
+        waiting = waiting[~overlaps | (rows[waiting, 5] != rows[best, 5])]
+    return kept

@@ -1,12 +1,16 @@
 """Pictures of results, drawn over the image that they came from."""
 
 import colorsys
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from irkit.media.boxes import Box, Detections
+from irkit.media.framing import Framing
 from irkit.media.labels import Labels
-from irkit.media.readings import Detections, Picture, Ranking, Reading, Segmentation
+from irkit.media.readings import Picture, Ranking, Reading, Segmentation
 from irkit.text import printable
 
 Colour = tuple[int, ...]
@@ -17,6 +21,10 @@ _FIRST_COLOURS = [
 _GOLDEN_TURN = 0.618034
 _LONGEST_CAPTION = 40
 _LEGEND_ROWS = 8
+_SEEN_KEYPOINT = 0.5
+_BODY_KEYPOINTS = 17
+# Chains of COCO's keypoints: the face, the arms, the legs and the sides of the trunk.
+_BODY_LINES = ((3, 1, 0, 2, 4), (9, 7, 5, 6, 8, 10), (15, 13, 11, 12, 14, 16), (5, 11), (6, 12))
 
 
 def class_colour(class_id: int) -> Colour:
@@ -38,22 +46,33 @@ def draw(
         return None
     canvas = image.copy()
     if isinstance(reading, Detections):
-        _draw_boxes(canvas, reading, labels)
+        _draw_detections(canvas, reading, labels, opacity)
     else:
         _draw_ranking(canvas, reading, labels)
     return canvas
 
 
 def _overlay(reading: Segmentation, image: Image.Image | None, labels: Labels, opacity: float) -> Image.Image:
-    counts = np.bincount(reading.classes.ravel())
-    palette = np.array([class_colour(index) for index in range(len(counts))], np.uint8)
-    canvas = Image.fromarray(palette[reading.classes])
+    palette = np.array([class_colour(index) for index in range(reading.classes.max() + 1)], np.uint8)
+    colours = Image.fromarray(palette[reading.classes])
     if image is None:
-        return canvas
-    canvas = Image.blend(image, canvas.resize(image.size, Image.Resampling.NEAREST), opacity)
-    commonest = [index for index in np.argsort(-counts)[:_LEGEND_ROWS].tolist() if counts[index]]
+        return colours
+    layer = _over_picture(colours.convert("RGBA"), reading.framing, image.size, (0, 0, *image.size))
+    canvas = Image.composite(Image.blend(image, layer.convert("RGB"), opacity), image, layer)  # a crop leaves a rim
+    shares = reading.shares
+    commonest = [index for index in np.argsort(-shares)[:_LEGEND_ROWS].tolist() if shares[index]]
     _draw_legend(canvas, [(labels[index], class_colour(index)) for index in commonest if labels.get(index)])
     return canvas
+
+
+def _over_picture(layer: Image.Image, framing: Framing, size: tuple[int, int], part: Sequence[int]) -> Image.Image:
+    """What a map over the model's input shows at `part` of a picture of this size. Only floats are interpolated."""
+    start, end = framing.in_map((layer.height, layer.width)).reshape(2, 2)
+    source = start + np.reshape(part, (2, 2)) / size * (end - start)
+    method = Image.Resampling.BILINEAR if layer.mode == "F" else Image.Resampling.NEAREST
+    return layer.transform(
+        (part[2] - part[0], part[3] - part[1]), Image.Transform.EXTENT, source.ravel().tolist(), method
+    )
 
 
 def _picture(pixels: np.ndarray) -> Image.Image:
@@ -64,15 +83,44 @@ def _picture(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(np.rint(values * (255 if values.max() <= 2 else 1)).clip(0, 255).astype(np.uint8))
 
 
-def _draw_boxes(canvas: Image.Image, reading: Detections, labels: Labels) -> None:
-    pen = ImageDraw.Draw(canvas)
-    for box in reversed([each for each in reading.boxes if each.item == 0]):  # the best last, so on top
-        corners = np.clip(box.corners, 0, 1).reshape(2, 2) * (np.array(canvas.size) - 1)
-        left, top, right, bottom = np.sort(corners, axis=0).ravel().tolist()
+def _draw_detections(canvas: Image.Image, reading: Detections, labels: Labels, opacity: float) -> None:
+    boxes = [each for each in reversed(reading.boxes) if each.item == 0]  # the best last, so on top
+    width = max(2, min(canvas.size) // 250)
+    for box in boxes:
+        if box.mask is not None:
+            _draw_mask(canvas, box, box.mask, reading.framing, opacity)
+    for box in boxes:
+        left, top, right, bottom = _corners(box, np.array(canvas.size) - 1).tolist()
         colour = class_colour(box.class_id)
-        pen.rectangle((left, top, right, bottom), outline=colour, width=max(2, min(canvas.size) // 250))
+        ImageDraw.Draw(canvas).rectangle((left, top, right, bottom), outline=colour, width=width)
+        if box.keypoints is not None:
+            _draw_pose(canvas, box.keypoints, colour, width)
         text = f"{labels.get(box.class_id) or f'class {box.class_id}'}: {box.score:.0%}"
         _draw_caption(canvas, left, top - _line_height(canvas), text, colour)
+
+
+def _corners(box: Box, size: np.ndarray) -> np.ndarray:
+    return np.sort(np.clip(box.corners, 0, 1).reshape(2, 2) * size, axis=0).ravel()
+
+
+def _draw_mask(canvas: Image.Image, box: Box, mask: np.ndarray, framing: Framing, opacity: float) -> None:
+    left, top, right, bottom = part = np.ceil(_corners(box, np.array(canvas.size))).astype(int).tolist()
+    if left < right and top < bottom:
+        values = np.asarray(_over_picture(Image.fromarray(mask.astype(np.float32)), framing, canvas.size, part))
+        cover = Image.fromarray(np.where(values > 0, round(255 * opacity), 0).astype(np.uint8))
+        canvas.paste(class_colour(box.class_id), (left, top, right, bottom), cover)
+
+
+def _draw_pose(canvas: Image.Image, keypoints: np.ndarray, colour: Colour, width: int) -> None:
+    pen, places = ImageDraw.Draw(canvas), (keypoints[:, :2].clip(-1, 2) * canvas.size).tolist()
+    seen = {index: (x, y) for index, (x, y) in enumerate(places) if keypoints[index, 2] >= _SEEN_KEYPOINT}
+    for line in _BODY_LINES if len(keypoints) == _BODY_KEYPOINTS else ():
+        for start, end in pairwise(line):
+            if start in seen and end in seen:
+                pen.line([seen[start], seen[end]], colour, width)
+    radius = 1.5 * width
+    for x, y in seen.values():
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), "white", colour)
 
 
 def _draw_ranking(canvas: Image.Image, reading: Ranking, labels: Labels) -> None:

@@ -12,10 +12,11 @@ from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 from irkit import limits
 from irkit.errors import FileError, InputError, IrkitError
 from irkit.ir.atomic import write_file
-from irkit.ir.model import Shape
+from irkit.ir.bounds import Dimension
+from irkit.ir.model import Shape, Tensor
 from irkit.ir.recognise import recognise_placeholder
+from irkit.media.framing import Framing, Size
 from irkit.media.layout import ImageLayout
-from irkit.text import shape_text
 
 # Pillow knows more, but some of those start other programs.
 _FORMATS = {
@@ -23,6 +24,8 @@ _FORMATS = {
     ".webp": "WEBP", ".gif": "GIF", ".ppm": "PPM", ".pgm": "PPM",
 }  # fmt: skip
 _SAMPLE_FORMAT = 339  # a TIFF tag
+_DETECTOR_STRIDE = 32
+"""Models that pad their pictures need sizes that their coarsest grid divides."""
 
 
 def has_image_suffix(path: Path) -> bool:
@@ -94,26 +97,44 @@ def write_image(path: Path, image: Image.Image) -> None:
     write_file(path, lambda file: image.save(file, _FORMATS[path.suffix.lower()]))
 
 
-def image_tensor(loaded: LoadedImage, shape: Shape, layout: ImageLayout) -> np.ndarray:
-    """BGR or grey, resized to `shape`. A dynamic size keeps the image's, and a batch repeats it."""
-    image = loaded.rgb
-    channels, height, width = (shape[axis] for axis in (layout.channels, layout.height, layout.width))
-    height, width = (image.height if height < 0 else height), (image.width if width < 0 else width)
-    batch = [abs(size) for size in shape[:-3]]
-    if 0 in (*batch, height, width):
-        raise InputError(f"An image cannot fill the empty shape {shape_text(shape)}.")
-    limits.TENSOR_BYTES.enforce(4 * math.prod((*batch, max(channels, 3), height, width)), "The resized image")
-    if loaded.plane is None:
-        resized = image.resize((width, height), Image.Resampling.BILINEAR)
-        pixels = np.asarray(resized.convert("L"))[..., None] if channels == 1 else np.asarray(resized)[..., ::-1]
-    else:
-        plane = loaded.plane
-        if plane.shape != (height, width):
-            plane = np.asarray(
-                Image.fromarray(plane.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR)
-            )
-        pixels = np.dstack([plane] * (1 if channels == 1 else 3))
+def image_shape(tensor: Tensor, layout: ImageLayout, picture: Size, resize_type: str) -> Shape:
+    """An open size is the picture's, or the nearest that the bounds allow."""
+    step = _DETECTOR_STRIDE if resize_type.startswith("fit_to_window") else 1
+    wanted = [1] * len(tensor.shape)
+    wanted[layout.channels] = 3
+    wanted[layout.height], wanted[layout.width] = (math.ceil(side / step) * step for side in picture)
+    sizes = zip(tensor.shape, map(Dimension.nearest, tensor.bounds, wanted), strict=True)
+    if 0 in (shape := tuple(nearest if own < 0 else own for own, nearest in sizes)):
+        raise InputError(f"An image cannot fill the empty shape {tensor.shape_text}.")
+    return shape
+
+
+def image_tensor(
+    loaded: LoadedImage, shape: Shape, layout: ImageLayout, framing: Framing, pad_value: float = 0
+) -> np.ndarray:
+    """BGR or grey, in the size of `framing` and the rest of `shape`. A batch repeats the image."""
+    channels, batch = shape[layout.channels], shape[:-3]
+    limits.TENSOR_BYTES.enforce(4 * math.prod((*batch, 3, *framing.size)), "The resized image")
+    left, top, right, bottom = framing.filled
+    pixels = _resized(loaded, (bottom - top, right - left), framing.seen, channels)
+    pixels = pixels.astype(np.float32) if loaded.plane is None else pixels
+    padding = (top, framing.size[0] - bottom), (left, framing.size[1] - right), (0, 0)
+    pixels = np.pad(pixels, padding, constant_values=pad_value)
     if not layout.channels_last:
         pixels = pixels.transpose(2, 0, 1)
-    dtype = np.float32 if loaded.plane is None else pixels.dtype
-    return np.broadcast_to(pixels, (*batch, *pixels.shape)).astype(dtype, order="C")
+    return np.broadcast_to(pixels, (*batch, *pixels.shape)).copy()
+
+
+def _resized(loaded: LoadedImage, size: Size, part: np.ndarray, channels: int) -> np.ndarray:
+    """Height by width by channels. `part` has corners in fractions of the image."""
+    left, top, right, bottom = (part * np.tile(loaded.rgb.size, 2)).tolist()
+
+    def resized(image: Image.Image) -> Image.Image:
+        return image.resize(size[::-1], Image.Resampling.BILINEAR, (left, top, right, bottom))
+
+    if loaded.plane is None:
+        image = resized(loaded.rgb)
+        return np.asarray(image.convert("L"))[..., None] if channels == 1 else np.asarray(image)[..., ::-1]
+    is_unchanged = loaded.plane.shape == size == (bottom - top, right - left)
+    plane = loaded.plane if is_unchanged else np.asarray(resized(Image.fromarray(loaded.plane.astype(np.float32))))
+    return np.dstack([plane] * channels)

@@ -13,6 +13,9 @@ from irkit.text import shape_text
 
 Numbers = float | Sequence[float]
 PerInput = Numbers | Mapping[str, Numbers] | None
+Recorded = Mapping[str, Mapping[str, Sequence[float]]]
+"""By input name: the steps that a file asks for, with their values."""
+STEP_WORDS = {"reverse_input_channels": "channel order", "mean_values": "mean", "scale_values": "scale"}
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,16 @@ class Preprocessing:
     reverse: bool
     mean: np.ndarray
     scale: np.ndarray
+    recorded: tuple[str, ...] = ()
+    """The steps that come from the file, not from the user."""
 
     def __post_init__(self) -> None:
         name, shape, dtype = self.input.name, self.input.shape, self.input.dtype
         for label, values in (("mean_values", self.mean), ("scale_values", self.scale)):
             if len(values) != 1 and (not shape or len(values) != shape[self.axis]):
+                owner = "The file's " if label in self.recorded else ""
                 raise InputError(
-                    f"{label} has {len(values)} values, but input {name!r} is {shape_text(shape)}. "
+                    f"{owner}{label} has {len(values)} values, but input {name!r} is {shape_text(shape)}. "
                     "Give one value, or one for each channel."
                 )
         if not self.scale.all():
@@ -54,19 +60,28 @@ class Preprocessing:
 
 
 def plan_preprocessing(
-    model: Model, means: PerInput, scales: PerInput, reverse: bool, inputs: Sequence[Tensor] | None = None
+    model: Model, means: PerInput, scales: PerInput, reverse: bool, inputs: Sequence[Tensor], recorded: Recorded
 ) -> list[Preprocessing]:
-    """For each input that changes. `inputs` are the model's, with their dynamic sizes filled in."""
-    inputs = inputs or model.inputs
-    mean_of, scale_of = _by_input(model, inputs, means, "mean_values"), _by_input(model, inputs, scales, "scale_values")
+    """For each input that changes. `inputs` are the model's, with their dynamic sizes filled in.
+
+    A recorded step counts unless the same step is given for that input.
+    """
+    by_step = {
+        key: _by_input(model, inputs, each, key) for key, each in (("mean_values", means), ("scale_values", scales))
+    }
     steps = []
     for tensor in inputs:
         layout, rank = image_layout(tensor.shape), len(tensor.shape)
         axis = rank + layout.channels if layout else min(1, rank - 1)
-        reverses = reverse and layout is not None and tensor.shape[axis] == 3
-        if reverses or tensor.name in mean_of or tensor.name in scale_of:
-            mean, scale = mean_of.get(tensor.name, np.zeros(1)), scale_of.get(tensor.name, np.ones(1))
-            steps.append(Preprocessing(tensor, axis, reverses, mean, scale))
+        given = {key: of[tensor.name] for key, of in by_step.items() if tensor.name in of}
+        given |= {"reverse_input_channels": np.zeros(0)} if reverse else {}
+        values = {key: np.array(each) for key, each in recorded.get(tensor.name, {}).items()} | given
+        if layout is None or tensor.shape[axis] != 3:
+            values.pop("reverse_input_channels", None)
+        if values:
+            mean, scale = values.get("mean_values", np.zeros(1)), values.get("scale_values", np.ones(1))
+            from_file = tuple(key for key in values if key not in given)
+            steps.append(Preprocessing(tensor, axis, "reverse_input_channels" in values, mean, scale, from_file))
     if reverse and not any(step.reverse for step in steps):
         raise InputError("reverse_input_channels needs an input with three channels, and this model has none.")
     return steps

@@ -9,13 +9,15 @@ import numpy as np
 from PIL.Image import Image
 
 from irkit.errors import InputError
+from irkit.media.boxes import Detections
 from irkit.media.drawing import draw
+from irkit.media.framing import Framing
 from irkit.media.images import has_image_suffix, write_image
 from irkit.media.labels import Labels
-from irkit.media.readings import Detections, Picture, Ranking, Segmentation, Size, interpret
-from irkit.media.summaries import label_count_note, summarise
+from irkit.media.readings import Picture, Ranking, Segmentation, class_count, interpret
+from irkit.media.summaries import summarise
 from irkit.media.tensor_files import holds_tensors, write_npy, write_npz
-from irkit.text import shape_text
+from irkit.text import counted, shape_text
 
 _BEST_TO_DRAW = (Detections, Segmentation, Picture, Ranking)
 
@@ -23,11 +25,12 @@ _BEST_TO_DRAW = (Detections, Segmentation, Picture, Ranking)
 @dataclass(frozen=True)
 class Style:
     labels: Labels
+    labels_are_recorded: bool
+    """The model's own labels name only the outputs that they fit. Those that the user gives name all."""
     top: int
     threshold: float
+    iou_threshold: float
     opacity: float
-    rgb: bool
-    """Whether the model works in RGB, so that a picture that it makes is RGB too."""
 
 
 def check_result_path(path: Path, output_names: list[str]) -> None:
@@ -43,13 +46,19 @@ def check_result_path(path: Path, output_names: list[str]) -> None:
 
 class Presenter:
     def __init__(
-        self, outputs: Mapping[str, np.ndarray], image: Image | None, input_size: Size | None, style: Style
+        self,
+        outputs: Mapping[str, np.ndarray],
+        image: Image | None,
+        framing: Framing | None,
+        style: Style,
+        *,
+        rgb: bool,
     ) -> None:
-        self._outputs, self._image, self._style = outputs, image, style
-        self._readings = {
-            name: interpret(array, input_size, style.threshold, labelled=bool(style.labels))
-            for name, array in outputs.items()
-        }
+        """`rgb` says that the model works in RGB, so that a picture that it makes is RGB too."""
+        self._outputs, self._image, self._style, self._rgb = outputs, image, style, rgb
+        self._readings = interpret(outputs, framing, len(style.labels), style.threshold, style.iou_threshold)
+        counts = {name: class_count(reading) for name, reading in self._readings.items()}
+        self._misfits = {name: count for name, count in counts.items() if count not in (None, len(style.labels))}
 
     @property
     def is_pictorial(self) -> bool:
@@ -57,12 +66,24 @@ class Presenter:
         return any(isinstance(each, (Detections, Segmentation, Picture)) for each in self._readings.values())
 
     def notes(self) -> list[str]:
-        notes = [label_count_note(name, reading, self._style.labels) for name, reading in self._readings.items()]
-        return [note for note in notes if note]
+        """A list with or without a background class shifts every name by one, and nothing else would show it."""
+        count = len(self._style.labels)
+        if not count or (self._style.labels_are_recorded and len(self._misfits) < len(self._readings)):
+            return []
+        if self._style.labels_are_recorded:
+            ending = f"model_info has {counted(count, 'label')}, so they are not used. --labels gives names."
+        else:
+            ending = f"the labels file has {count}, so the names may be wrong."
+        return [f"{name} has {classes} classes and {ending}" for name, classes in self._misfits.items()]
 
     def summaries(self) -> list[dict[str, Any]]:
-        labels, top = self._style.labels, self._style.top
-        return [summarise(name, array, self._readings[name], labels, top) for name, array in self._outputs.items()]
+        return [
+            summarise(name, array, self._readings.get(name), self._labels(name), self._style.top)
+            for name, array in self._outputs.items()
+        ]
+
+    def _labels(self, name: str) -> Labels:
+        return {} if self._style.labels_are_recorded and name in self._misfits else self._style.labels
 
     def write(self, path: Path) -> None:
         if has_image_suffix(path):
@@ -73,9 +94,10 @@ class Presenter:
             write_npz(path, self._outputs)
 
     def _picture(self) -> Image:
-        style = self._style
-        for reading in (each for kind in _BEST_TO_DRAW for each in self._readings.values() if isinstance(each, kind)):
-            if picture := draw(reading, self._image, style.labels, style.opacity, rgb=style.rgb):
+        for name in (name for kind in _BEST_TO_DRAW for name, each in self._readings.items() if isinstance(each, kind)):
+            if picture := draw(
+                self._readings[name], self._image, self._labels(name), self._style.opacity, rgb=self._rgb
+            ):
                 return picture
             raise InputError("Boxes and classes are drawn on an image. Give one with -i, or write a .npz.")
         listed = ", ".join(f"{name!r} {shape_text(array.shape)}" for name, array in self._outputs.items())

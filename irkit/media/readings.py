@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from irkit.media.boxes import Box, find_boxes
+from irkit.media.boxes import Detections, select_boxes
+from irkit.media.detectors import Context, detection_output, find_candidates
+from irkit.media.framing import Framing, Size
 
-Size = tuple[int, int]
-"""Height and width."""
 _MOST_CLASSES = 1 << 16
 _SMALLEST_MAP = 4
 _ASPECT_SLACK = 1.15
@@ -24,17 +25,19 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Detections:
-    boxes: list[Box]
-
-
-@dataclass(frozen=True)
 class Segmentation:
     """The class of each pixel, in the first item of the batch."""
 
     classes: np.ndarray
     channels: int | None
     """How many scores each pixel had, if the model left the ArgMax to us."""
+    framing: Framing
+
+    @property
+    def shares(self) -> np.ndarray:
+        """That of each class in the pixels of the picture. Padding does not count."""
+        classes = self.framing.without_padding(self.classes)
+        return np.bincount(classes.ravel()) / classes.size
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,31 @@ class Picture:
 Reading = Ranking | Detections | Segmentation | Picture
 
 
-def interpret(array: np.ndarray, input_size: Size | None, threshold: float, *, labelled: bool) -> Reading | None:
-    """`input_size` is that of the model's image input, if it has one. `labelled` says that classes have names."""
-    if not array.size or not np.isfinite(array).all():
-        return None
-    if (boxes := find_boxes(array, input_size, threshold)) is not None:
-        return Detections(boxes)
-    if input_size and (pixels := _as_map(array, input_size)) is not None:
-        return _read_map(pixels, labelled)
-    if array.dtype.kind == "f" and (scores := _score_rows(array)) is not None:
-        return Ranking(scores, _sum_to_one(scores))
-    return None
+def interpret(
+    outputs: Mapping[str, np.ndarray], framing: Framing | None, label_count: int, threshold: float, iou_threshold: float
+) -> dict[str, Reading]:
+    """For each output that means something by itself. `framing` is that of the model's image input, if it has one."""
+    finite = {name: array for name, array in outputs.items() if np.isfinite(array).all()}
+    frame, readings = framing or Framing.of((1, 1), (1, 1)), dict[str, Reading]()
+    for name, array in finite.items():
+        context = Context({key: other for key, other in finite.items() if key != name}, frame.size, label_count)
+        found = (find_candidates if framing else detection_output)(array, context)
+        pixels = _as_map(array, frame.size) if framing and array.size else None
+        if found and (pixels is None or array.any()):  # zeros are as well an empty map as an empty list
+            readings[name] = select_boxes(found, frame, threshold, iou_threshold)
+        elif pixels is not None:
+            readings[name] = _read_map(pixels, frame, label_count)
+        elif array.size and array.dtype.kind == "f" and (scores := _score_rows(array)) is not None:
+            readings[name] = Ranking(scores, _sum_to_one(scores))
+    partners = {each.partner for each in readings.values() if isinstance(each, Detections)}
+    return {name: reading for name, reading in readings.items() if name not in partners}
+
+
+def class_count(reading: Reading) -> int | None:
+    """None where the output does not show it."""
+    if isinstance(reading, Ranking):
+        return int(reading.scores.shape[1])
+    return reading.channels if isinstance(reading, Segmentation) else None
 
 
 def _score_rows(array: np.ndarray) -> np.ndarray | None:
@@ -89,12 +106,12 @@ def _as_map(array: np.ndarray, input_size: Size) -> np.ndarray | None:
     return best if distortion(best) <= _ASPECT_SLACK and min(best.shape[:2]) >= _SMALLEST_MAP else None
 
 
-def _read_map(pixels: np.ndarray, labelled: bool) -> Reading:
-    channels = pixels.shape[-1]
+def _read_map(pixels: np.ndarray, framing: Framing, label_count: int) -> Reading:
+    channels, picture = pixels.shape[-1], Picture(framing.without_padding(pixels))
     if channels == 1:
         is_classes = pixels.min() >= 0 and pixels.max() < _MOST_CLASSES and not (pixels % 1).any()
-        return Segmentation(pixels[..., 0].astype(np.intp), None) if is_classes else Picture(pixels)
+        return Segmentation(pixels[..., 0].astype(np.intp), None, framing) if is_classes else picture
     # Three channels may be colours or classes. Raw scores go well below zero, and colours do not.
-    if channels == 3 and not labelled and not _sum_to_one(pixels) and pixels.min() >= -0.25 * pixels.max():
-        return Picture(pixels)
-    return Segmentation(pixels.argmax(-1), channels)
+    if channels == 3 and not label_count and not _sum_to_one(pixels) and pixels.min() >= -0.25 * pixels.max():
+        return picture
+    return Segmentation(pixels.argmax(-1), channels, framing)

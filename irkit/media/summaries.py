@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from irkit.media.boxes import Box, Detections
 from irkit.media.labels import Labels
-from irkit.media.readings import Detections, Ranking, Reading, Segmentation
+from irkit.media.readings import Ranking, Reading, Segmentation
 from irkit.text import shape_text
 
 _FEW_VALUES = 12
@@ -32,27 +33,20 @@ def summarise(name: str, array: np.ndarray, reading: Reading | None, labels: Lab
             for index in np.argsort(-row, kind="stable")[:top]
         ]
     elif isinstance(reading, Detections):
+        summary["read_as"] = reading.read_as
         summary["boxes"] = [
-            {"item": box.item, **named(box.class_id), "score": box.score, "corners": list(box.corners)}
-            for box in reading.boxes
+            {"item": box.item, **named(box.class_id), "score": box.score, **_place(box)} for box in reading.boxes
         ]
     elif isinstance(reading, Segmentation):
-        shares = np.bincount(reading.classes.ravel()) / reading.classes.size
+        shares = reading.shares
         found = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         summary["segments"] = [{**named(index), "share": float(shares[index])} for index in found]
     return summary
 
 
-def label_count_note(name: str, reading: Reading | None, labels: Labels) -> str | None:
-    """A list with or without a background class shifts every name by one, and nothing else would show it."""
-    count = None
-    if isinstance(reading, Ranking):
-        count = reading.scores.shape[1]
-    elif isinstance(reading, Segmentation):
-        count = reading.channels
-    if not labels or count in (None, len(labels)):
-        return None
-    return f"{name} has {count} classes and the labels file has {len(labels)}, so the names may be wrong."
+def _place(box: Box) -> dict[str, Any]:
+    keypoints = {} if box.keypoints is None else {"keypoints": box.keypoints.tolist()}
+    return {"corners": list(box.corners), **keypoints}
 
 
 def summary_lines(summary: dict[str, Any], top: int) -> list[str]:
@@ -67,7 +61,7 @@ def summary_lines(summary: dict[str, Any], top: int) -> list[str]:
     if "top" in summary:
         details = _ranking_lines(summary)
     elif "boxes" in summary:
-        details = _box_lines(summary["boxes"])
+        details = [f"Read as {summary['read_as']}:", *_box_lines(summary["boxes"])]
     elif "segments" in summary:
         shares = [f"{each['share']:6.1%} of the pixels  {class_text(each)}" for each in summary["segments"]]
         details = _shortened(shares, top, "classes")
@@ -102,7 +96,7 @@ def _box_lines(boxes: list[dict[str, Any]]) -> list[str]:
         left, top, right, bottom = box["corners"]
         line = f"{box['score']:6.1%}  {class_text(box)} at x {left:.3f} to {right:.3f}, y {top:.3f} to {bottom:.3f}"
         lines.append(f"item {box['item']}: {line}" if boxes[-1]["item"] else line)
-    return _shortened(lines, _MOST_BOXES_SHOWN, "boxes") or ["no box reaches the threshold"]
+    return _shortened(lines, _MOST_BOXES_SHOWN, "boxes") or ["no box reaches the threshold; --threshold lowers it"]
 
 
 def _shortened(lines: list[str], most: int, noun: str) -> list[str]:

@@ -13,9 +13,11 @@ from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names
 from irkit.ir.state import needed_layers, variables
 from irkit.loading import ModelSource, as_model
+from irkit.media.layout import image_layout
 from irkit.ops.base import guarded
 from irkit.ops.builder import Builder
 from irkit.surgery.boundaries import by_name, by_output_name, move_to_end, open_inputs, set_outputs
+from irkit.surgery.folding_record import forget_decoding, forget_image
 from irkit.text import counted
 
 NameList = str | Iterable[str]
@@ -41,6 +43,7 @@ def cut(model: ModelSource, outputs: NameList | None = None, inputs: NameList | 
     made = _cut_in_place(model.copy(), by_name(model, given), wanted)
     for name, ref in ends.items():
         _keep_findable(made, ref, name)
+    forget_decoding(model, made)
     return made
 
 
@@ -76,11 +79,14 @@ def _outputs(model: Model, ends: Mapping[str, Ref]) -> dict[str, Ref]:
 
 
 def _cut_in_place(made: Model, inputs: Mapping[str, Ref], outputs: Mapping[str, Ref]) -> Model:
+    images = [tensor.ref.layer for tensor in made.inputs if image_layout(tensor.shape)]
     opened = open_inputs(made, inputs)
     wanted = {name: opened.get(ref, ref) for name, ref in outputs.items()}
     if opened:
         _freeze_shapes(made, list(wanted.values()))
     set_outputs(made, wanted)
+    if images and not any(layer in made for layer in images):
+        forget_image(made)
     if opened:  # inputs lead the file, in the order asked for
         rank = {opened.get(ref, ref).layer: place for place, ref in enumerate(inputs.values())}
         move_to_end(made, sorted(made.layers, key=lambda layer: (not layer.is_input, rank.get(layer.id, len(rank)))))

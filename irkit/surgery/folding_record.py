@@ -1,17 +1,22 @@
-"""Writes into a file's metadata what has been folded into it, and notices a second folding."""
+"""Keeps a file's record true through edits: what has been folded into it, and what it asks of the application."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from irkit.analysis.facts import FOLDED_SECTION, recorded_preprocessing
+from irkit.analysis.facts import recorded_preprocessing
+from irkit.analysis.model_info import FOLDED_SECTION, PIXEL_STEPS, SAME_STEP, read_model_info
+from irkit.errors import InputError
 from irkit.ir.attributes import Attributes
+from irkit.ir.metadata import METADATA_TAGS
 from irkit.ir.model import Element, Model, find_element
 from irkit.media.preprocessing import Preprocessing
 from irkit.surgery.intake import Intake
 
-_SAME_STEP = {"scale": "scale_values", "mean_file": "mean_values"}
+_RESIZING_KEYS = ("resize_type", "pad_value", "interpolation_mode", "embedded_processing", "orig_height", "orig_width")
+_INTENSITY_KEYS = ("intensity_mode", "intensity_max_value")
 
 
 class Folded(NamedTuple):
@@ -40,17 +45,49 @@ def repeats(model: Model, entries: Sequence[Folded]) -> Iterator[str]:
     for old in recorded_preprocessing(model):
         named = [each.name for each in model.inputs if re.search(rf"(^|[,;] ?){re.escape(each.name)}[\[(]", old.value)]
         for entry in entries:
-            is_same_step = old.applied_by == "graph" and _SAME_STEP.get(old.name, old.name) == entry.step
+            is_same_step = old.applied_by == "graph" and SAME_STEP.get(old.name, old.name) == entry.step
             if is_same_step and entry.input in (named or [entry.input]):
                 yield f"The model already holds {old.name} = {old.value}. Both will now apply to {entry.input!r}."
 
 
-def record(model: Model, entries: Sequence[Folded]) -> None:
-    """In place. An exporter's hint that the caller must take one of these steps goes, or it would be taken twice."""
+def record(source: Model, model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]) -> None:
+    """In place, in `model`. A request that the application take one of these steps goes, or it would be taken twice."""
+    entries, info = list(folded(steps, intakes)), read_model_info(source)
+    taken = {entry.step for entry in entries}.intersection(PIXEL_STEPS)
+    if any(each.takes_bytes for each in intakes):
+        taken |= {"mean_values", "scale_values"}
+    changes: dict[str, str | None] = dict.fromkeys(taken if info.is_embedded else taken | info.in_graph)
+    with suppress(InputError):  # what cannot be read stays as it is
+        order = -1 if "reverse_input_channels" in taken else 1  # what is left now comes before the reversal
+        left = {key: values[::order] for key, values in info.steps().items() if values and key not in taken}
+        changes |= {key: " ".join(f"{value:.9g}" for value in values) for key, values in left.items()}
+        changes |= dict.fromkeys(() if info.is_embedded else _INTENSITY_KEYS)
+    _change_model_info(model, changes)
     # OpenVINO refuses a <meta_data> with sections of other names than the converter's.
     place = ("rt_info",) if model.ir_version > 10 else ("meta_data", "cli_parameters")
     for entry in entries:
-        model.extras = _without_hint(_written(model.extras, [*place, FOLDED_SECTION], entry), entry.step)
+        model.extras = _written(model.extras, [*place, FOLDED_SECTION], entry)
+
+
+def forget_steps_in_graph(model: Model) -> None:
+    """In place, before an edit that removes the signs by which irkit knows that the graph takes them."""
+    info = read_model_info(model)
+    if not info.is_embedded:
+        _change_model_info(model, dict.fromkeys(info.in_graph))
+
+
+def forget_image(model: Model) -> None:
+    """In place, for a model that has lost its image input."""
+    _change_model_info(model, dict.fromkeys((*PIXEL_STEPS, *_RESIZING_KEYS, *_INTENSITY_KEYS, "model_type")))
+    model.extras = tuple(_without(each, FOLDED_SECTION) if each.tag in METADATA_TAGS else each for each in model.extras)
+
+
+def forget_decoding(source: Model, model: Model) -> None:
+    """In place. `model_type` says how to decode the outputs, so it goes if `model` has others in their place."""
+    old, new = ({tensor.ref for tensor in each.outputs} for each in (source, model))
+    if old - new and new - old:
+        implied = {"resize_type": "crop"} if read_model_info(model).implies_crop else {}
+        _change_model_info(model, {"model_type": None, **implied})
 
 
 def _written(siblings: tuple[Element, ...], path: Sequence[str], entry: Folded) -> tuple[Element, ...]:
@@ -65,6 +102,17 @@ def _written(siblings: tuple[Element, ...], path: Sequence[str], entry: Folded) 
     return (*(each for each in siblings if each is not old), new)
 
 
-def _without_hint(elements: tuple[Element, ...], step: str, parent: str = "") -> tuple[Element, ...]:
-    kept = (each for each in elements if (parent, each.tag) != ("model_info", step))
-    return tuple(replace(each, children=_without_hint(each.children, step, each.tag)) for each in kept)
+def _change_model_info(model: Model, changes: Mapping[str, str | None]) -> None:
+    """None removes a key."""
+    added = [Element(key, Attributes(value=text)) for key, text in changes.items() if text is not None]
+
+    def changed(element: Element) -> Element:
+        if element.tag != "model_info":
+            return replace(element, children=tuple(map(changed, element.children)))
+        return replace(element, children=(*(each for each in element.children if each.tag not in changes), *added))
+
+    model.extras = tuple(changed(each) if each.tag in METADATA_TAGS else each for each in model.extras)
+
+
+def _without(element: Element, tag: str) -> Element:
+    return replace(element, children=tuple(_without(each, tag) for each in element.children if each.tag != tag))

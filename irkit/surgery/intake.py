@@ -26,6 +26,10 @@ class Intake:
     kind: ElementType | None
 
     @property
+    def takes_bytes(self) -> bool:
+        return self.kind is not None and self.kind.name == "u8"
+
+    @property
     def axes(self) -> list[int]:
         """The old axis for each new one."""
         if self.layout is None:

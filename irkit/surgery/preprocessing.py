@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
+from irkit.analysis.facts import recorded_preprocessing
+from irkit.analysis.model_info import ModelInfo, read_model_info
 from irkit.errors import InputError, UnsupportedError
 from irkit.ir.element_types import compute_dtype, element_type_of, named_element_type
 from irkit.ir.graph import consumers, running_order
@@ -13,7 +15,8 @@ from irkit.ir.model import Model, Ref, Tensor
 from irkit.legacy.builder import LegacyBuilder
 from irkit.legacy.preprocess import channel_means, preprocessed_input
 from irkit.loading import ModelSource, as_model
-from irkit.media.preprocessing import PerInput, Preprocessing, plan_preprocessing
+from irkit.media.layout import image_layout
+from irkit.media.preprocessing import PerInput, Preprocessing, Recorded, plan_preprocessing
 from irkit.ops.builder import Builder
 from irkit.surgery.annotations import attach_preprocessing
 from irkit.surgery.boundaries import move_to_end
@@ -37,13 +40,24 @@ def fold_preprocessing(
     Each value is one number, one for each channel, or a mapping of those by input name.
     Without a name it applies to the inputs that can hold an image, or to all if none can.
     With `layout="NHWC"` and `dtype="u8"`, the model takes its images as a camera gives them.
+    With no argument, it folds what the file's `model_info` asks for.
     """
     model = as_model(model)
-    steps = plan_preprocessing(model, mean_values, scale_values, reverse_input_channels, as_floats(model))
     intakes = plan_intake(model, layout, dtype)
+    is_bare = not reverse_input_channels and all(each is None for each in (mean_values, scale_values, layout, dtype))
+    recorded = recorded_to_fold(model, read_model_info(model), intakes, is_bare=is_bare)
+    steps = plan_preprocessing(model, mean_values, scale_values, reverse_input_channels, as_floats(model), recorded)
     for text in folding_notes(model, steps, intakes, layout, dtype):
         warnings.warn(text, stacklevel=2)
     return fold(model, steps, intakes)
+
+
+def recorded_to_fold(model: Model, info: ModelInfo, intakes: Sequence[Intake], *, is_bare: bool) -> Recorded:
+    """All that the file asks for, if nothing else is asked. Else its mean and scale, for inputs that become bytes."""
+    if is_bare:
+        return {tensor.name: info.steps() for tensor in model.inputs if image_layout(tensor.shape)}
+    names = [each.input.name for each in intakes if each.takes_bytes]
+    return {name: {key: values for key, values in info.steps().items() if values} for name in names}
 
 
 def as_floats(model: Model) -> list[Tensor]:
@@ -64,11 +78,18 @@ def folding_notes(
     if not steps and layout is None and dtype is None:
         raise InputError("Nothing to fold: give mean_values, scale_values, reverse_input_channels, a layout or a type.")
     notes = list(repeats(model, list(folded(steps, []))))
+    taken = {entry.step for entry in folded(steps, [])}
+    if "mean_values" in taken and "scale_values" not in taken and "scale_values" in _asked(model):
+        notes.append("The scale in the file's model_info now comes before this mean. Fold both to have it after.")
     if layout is not None and not any(each.layout for each in intakes):
         notes.append(f"The model already takes {layout.upper()}.")
     if dtype is not None and not any(each.kind for each in intakes):
         notes.append(f"The model already takes {named_element_type(dtype).name}.")
     return notes
+
+
+def _asked(model: Model) -> list[str]:
+    return [each.name for each in recorded_preprocessing(model) if each.applied_by == "caller"]
 
 
 def fold(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]) -> Model:
@@ -83,7 +104,7 @@ def fold(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]
         add_intake(builder, intake)
     new = [layer for layer in running_order(made) if layer.id not in model]
     move_to_end(made, [*new, *(layer for layer in made.layers if layer.id in model and not layer.is_input)])
-    record(made, list(folded(steps, intakes)))
+    record(model, made, steps, intakes)
     return made
 
 

@@ -1,5 +1,7 @@
 """Tiny models whose right answers are plain."""
 
+from xml.sax.saxutils import quoteattr
+
 
 def passing(path, dtype="f32", **shapes):
     """Writes a model that returns each input as it is, under the name `<input>_out`."""
@@ -22,4 +24,13 @@ def passing(path, dtype="f32", **shapes):
         ]
     text = f'<net name="passing" version="11"><layers>{"".join(layers)}</layers><edges>{"".join(edges)}</edges></net>'
     path.write_text(text, encoding="utf-8")
+    return path
+
+
+def with_record(path, section="model_info", **entries):
+    """Adds a section to the <rt_info> of a saved model, as an exporter would."""
+    lines = "".join(f"<{key} value={quoteattr(str(value))}/>" for key, value in entries.items())
+    head, _, _ = path.read_text(encoding="utf-8").rpartition("</net>")
+    head = head.rstrip().removesuffix("</rt_info>") if head.rstrip().endswith("</rt_info>") else head + "<rt_info>"
+    path.write_text(f"{head}<{section}>{lines}</{section}></rt_info></net>", encoding="utf-8")
     return path

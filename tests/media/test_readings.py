@@ -3,14 +3,15 @@ import pytest
 from PIL import Image
 
 from irkit.media.drawing import class_colour, draw
+from irkit.media.framing import Framing
 from irkit.media.readings import Picture, Ranking, Segmentation, interpret
 
 RNG = np.random.default_rng(0)
 SIZE = (64, 96)
 
 
-def read(array, size=SIZE, labelled=False):
-    return interpret(np.asarray(array, np.float32), size, 0.5, labelled=labelled)
+def read(array, size=SIZE):
+    return interpret({"y": np.asarray(array, np.float32)}, Framing.of(size, size), 0, 0.5, 0.45).get("y")
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,8 @@ def read(array, size=SIZE, labelled=False):
         (RNG.normal(size=(1, 3, 64, 96)), Segmentation),
         (RNG.dirichlet([1, 1, 1], (1, 64, 96)), Segmentation),
         (RNG.random((1, 3, 128, 192)), Picture),
+        (np.zeros((1, 64, 96)), Segmentation),
+        (np.eye(6)[:1], Ranking),
         (RNG.random((16, 24, 1)), Picture),
         (RNG.random((1, 896, 18)), type(None)),
         (np.full((1, 10), np.nan), type(None)),
@@ -61,3 +64,19 @@ def test_a_picture_follows_the_channel_order_of_the_input():
     reading = read(np.broadcast_to(np.reshape([1, 0.2, 0], (3, 1, 1)), (1, 3, *SIZE)))
     assert draw(reading, None, {}, 1, rgb=True).getpixel((0, 0)) == (255, 51, 0)
     assert draw(reading, None, {}, 1, rgb=False).getpixel((0, 0)) == (0, 51, 255)
+
+
+def test_padding_is_no_part_of_a_segmentation():
+    classes = np.zeros((1, 1, 8, 8), np.float32)
+    classes[..., 2:6, :2], classes[..., 2:6, 2:] = 1, 2
+    framing = Framing.of((20, 40), (32, 32), "fit_to_window_letterbox")
+    reading = interpret({"y": classes}, framing, 0, 0.5, 0.45)["y"]
+    assert reading.shares.tolist() == [0, 0.25, 0.75]
+    drawn = np.asarray(draw(reading, Image.new("RGB", (40, 20)), {}, 1, rgb=False))
+    assert (drawn[:, :10] == class_colour(1)).all() and (drawn[:, 10:] == class_colour(2)).all()
+
+
+def test_a_segmentation_covers_only_what_the_crop_kept():
+    reading = interpret({"y": np.ones((1, 1, 8, 8))}, Framing.of((20, 40), (32, 32), "crop"), 0, 0.5, 0.45)["y"]
+    drawn = np.asarray(draw(reading, Image.new("RGB", (40, 20)), {}, 1, rgb=False))
+    assert np.flatnonzero(drawn.any((0, 2))).tolist() == list(range(10, 30))

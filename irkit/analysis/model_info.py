@@ -1,0 +1,191 @@
+"""What an exporter asks of the application in <model_info>. The keys and their meanings are OpenVINO Model API's."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from irkit.analysis.traits import traits_of
+from irkit.analysis.weights import weights_of
+from irkit.errors import InputError, IrkitError
+from irkit.ir.graph import consumers
+from irkit.ir.model import Layer, Model
+from irkit.ir.provenance import recorded_elements, recorded_value
+from irkit.media.framing import RESIZE_TYPES, Size
+from irkit.media.layout import image_layout
+
+FOLDED_SECTION = "folded_preprocessing"
+"""Where irkit records what it has folded in."""
+PIXEL_STEPS = ("reverse_input_channels", "mean_values", "scale_values")
+SAME_STEP = {"scale": "scale_values", "mean_file": "mean_values"}
+"""Model Optimizer's other names for them."""
+_FULL_RANGE = {"u16": 65535, "i16": 32767, "f32": 1}
+_FP16_ROUNDING = 2e-3
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """Values are parsed when they are asked for, so a bad one hinders only what needs it."""
+
+    entries: Mapping[str, str] = field(default_factory=dict)
+    class_names: str = ""
+    """Ultralytics' `names`: a Python dictionary, which keeps the spaces that `labels` cannot."""
+    in_graph: frozenset[str] = frozenset()
+    """Those of PIXEL_STEPS that the graph takes itself, whatever the entries say."""
+
+    def steps(self) -> dict[str, tuple[float, ...]]:
+        """What the application must do to BGR pixels from 0 to 255, by its key. Reversing has no values."""
+        if self.in_graph.issuperset(PIXEL_STEPS):
+            return {}
+        unit, found = self._unit(), dict[str, tuple[float, ...]]()
+        if self._reverses():
+            found["reverse_input_channels"] = ()
+        for key, neutral in (("mean_values", 0.0), ("scale_values", 1.0)):
+            values = tuple(value * unit for value in self._numbers(key) or [neutral])
+            if set(values) != {neutral}:
+                found[key] = values
+        if 0 in found.get("scale_values", ()):
+            raise self._fault("scale_values", "cannot divide")
+        return {key: values for key, values in found.items() if key not in self.in_graph}
+
+    def withheld(self) -> list[str]:
+        """The steps that the entries ask for, and the graph has taken over."""
+        with suppress(InputError):
+            return [key for key in replace(self, in_graph=frozenset()).steps() if key in self.in_graph]
+        return []
+
+    def _reverses(self) -> bool:
+        text = self.entries.get("reverse_input_channels", "").lower()
+        if text and "label_info" in self.entries:  # OTX and Geti write this key, and start from RGB
+            return text in ("no", "false")
+        return _is_true(text)
+
+    def _unit(self) -> float:
+        """The pixel value that the recorded mean and scale count as 1."""
+        mode = self._text("intensity_mode")
+        if not mode:
+            return 1
+        if mode != "scale_to_unit":
+            raise self._fault("intensity_mode", "irkit does not implement")
+        full = _FULL_RANGE.get(self._text("input_dtype"), 255)
+        return 255 * (self.number("intensity_max_value") or full) / full
+
+    @property
+    def implies_crop(self) -> bool:
+        """Ultralytics omits the resize type only for classifiers, which it trains on the middle of the picture."""
+        is_ultralytics = self._text("model_type") in ("YOLO", "YOLOv8") and "pad_value" in self.entries
+        return is_ultralytics and "resize_type" not in self.entries
+
+    @property
+    def resize_type(self) -> str:
+        found = "crop" if self.implies_crop else self._text("resize_type") or "standard"
+        if found not in RESIZE_TYPES:
+            raise self._fault("resize_type", f"is not one of {', '.join(RESIZE_TYPES)}")
+        return found
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether Model API has saved the model with all its preprocessing in the graph, resizing too."""
+        return _is_true(self._text("embedded_processing"))
+
+    @property
+    def inner_size(self) -> Size | None:
+        """The size to which such a graph resizes."""
+        if not self.is_embedded:
+            return None
+        height, width = (int(self.number(key) or 0) for key in ("orig_height", "orig_width"))
+        return (height, width) if min(height, width) > 0 else None
+
+    @property
+    def labels(self) -> dict[int, str]:
+        with suppress(ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError):
+            return {int(index): str(name) for index, name in ast.literal_eval(self.class_names).items()}
+        names = self.entries.get("labels", "").split()
+        return dict(enumerate(names[1:] if self._text("model_type") == "MaskRCNN" else names))  # the first is "empty"
+
+    def number(self, key: str) -> float | None:
+        return next(iter(self._numbers(key)), None)
+
+    def _numbers(self, key: str) -> list[float]:
+        with suppress(ValueError):
+            values = [float(word) for word in re.findall(r"[^\s,\[\]()]+", self._text(key))]
+            if np.isfinite(values).all():
+                return values
+        raise self._fault(key, "is not a number or a list of numbers")
+
+    def _text(self, key: str) -> str:
+        text = self.entries.get(key, "")
+        return "" if text.lower() == "none" else text
+
+    def _fault(self, key: str, reason: str) -> InputError:
+        return InputError(
+            f"The file's model_info has {key} = {self.entries[key]!r}, which {reason}. "
+            "Correct it in the .xml, or run with --no_model_info."
+        )
+
+
+def read_model_info(model: Model) -> ModelInfo:
+    entries = {
+        each.tag: each.attributes.get("value", "").strip()
+        for section in recorded_elements(model, "model_info")
+        for each in section.children
+    }
+    names = (each for section in recorded_elements(model, "framework") for each in section.find_all("names"))
+    info = ModelInfo(entries, next(map(recorded_value, names), ""))
+    return replace(info, in_graph=frozenset(_steps_in_graph(model, info))) if entries else info
+
+
+def _is_true(text: str) -> bool:
+    return text.lower() in ("yes", "true", "1")
+
+
+def _steps_in_graph(model: Model, info: ModelInfo) -> set[str]:
+    """Tools that fold a step into the graph leave <model_info> as it was."""
+    if info.is_embedded:
+        return set(PIXEL_STEPS)
+    sections = recorded_elements(model, "cli_parameters", "conversion_parameters", FOLDED_SECTION)
+    options = (each.tag for section in sections for each in section.children if recorded_value(each))
+    recorded = {SAME_STEP.get(name, name) for name in options}.intersection(PIXEL_STEPS)
+    # PrePostProcessor marks its mean and scale. It may hide any of the three steps in the first layer's weights.
+    if recorded <= {"reverse_input_channels"} and any("preprocessing" in layer.rt_info for layer in model.layers):
+        return set(PIXEL_STEPS)
+    if recorded:
+        return recorded
+    with suppress(IrkitError):  # whoever needs the values or the weights will hear what is wrong with them
+        steps = info.steps()
+        takes_integers = any(image_layout(each.shape) and each.dtype.kind != "f" for each in model.inputs)
+        if takes_integers and steps.keys() - {"reverse_input_channels"}:
+            return set(PIXEL_STEPS)
+        return {key for layer in _first_layers(model) for key in steps if _takes_step(model, layer, steps[key])}
+    return set()
+
+
+def _first_layers(model: Model) -> Iterator[Layer]:
+    """From each input to the first fork or the first layer that sums products."""
+    readers = consumers(model)
+    for tensor in model.inputs:
+        ref, seen = tensor.ref, set[int]()
+        while len(readers[ref]) == 1 and (layer := readers[ref][0][0]).outputs and layer.id not in seen:
+            if traits_of(model, layer).is_heavy:
+                break
+            yield layer
+            seen.add(layer.id)
+            ref = layer.refs[0]
+
+
+def _takes_step(model: Model, layer: Layer, values: tuple[float, ...]) -> bool:
+    """Whether it computes with these very values, their negatives or their reciprocals. No values is the reversal."""
+    if not values:
+        indices = model.producers(layer)[1:2] if layer.kind == "gather" else []
+        return any(each.is_constant and model.constant(each).tolist() == [2, 1, 0] for each in indices)
+    constants = weights_of(model, layer).values() if len(layer.inputs) == 2 else ()
+    own = np.array(values)
+    return any(
+        np.allclose(found, wanted, rtol=_FP16_ROUNDING)
+        for constant in (each.ravel().astype(np.float64) for each in constants)
+        if constant.size in (1, own.size) or own.size == 1
+        for found, wanted in ((constant, own), (-constant, own), (constant * own, 1.0))
+    )
