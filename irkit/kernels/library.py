@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import binding
 
 from irkit.kernels.cache import recall, remember
+from irkit.kernels.llvm_pages import release_llvm
 from irkit.kernels.processor import new_target_machine
 from irkit.kernels.records import Convolve, Record
 from irkit.kernels.second_core import compiling_backwards
@@ -46,6 +47,7 @@ class Entry:
 
 def load(kernels: Iterable[Kernel]) -> None:
     with _lock:
+        known = len(_addresses)
         missing = [each for each in dict.fromkeys(kernels) if each not in _addresses and not _link_cached(each)]
         missing.sort(key=lambda kernel: issubclass(kernel[0], Convolve))  # these take as long as all the others
         with compiling_backwards({_symbol(kernel): kernel for kernel in missing}):
@@ -56,6 +58,8 @@ def load(kernels: Iterable[Kernel]) -> None:
                     code = build(*kernel, _symbol(kernel))
                     remember(_symbol(kernel), code)
                     _link(kernel, code)
+        if len(_addresses) > known:
+            release_llvm()
 
 
 def _link_cached(kernel: Kernel) -> bool:

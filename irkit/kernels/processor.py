@@ -6,6 +6,8 @@ from functools import cache
 
 from llvmlite import binding
 
+from irkit.kernels.llvm_pages import release_llvm
+
 
 @dataclass(frozen=True)
 class Processor:
@@ -84,6 +86,7 @@ def processor() -> Processor:
     if shape := os.environ.get("IRKIT_TEST_VECTORS"):  # "16x32" runs AVX-512's tiles on any processor, slowly
         lanes, registers = map(int, shape.split("x"))
     checked = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
+    release_llvm()
     return Processor(triple, name, features, lanes, registers, checked, bool(shape))
 
 

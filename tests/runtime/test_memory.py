@@ -1,12 +1,17 @@
 """A network holds a bounded amount of memory however many shapes it meets, and none once it is dropped."""
 
 import gc
+import re
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite import binding
 
 import irkit
+from irkit.kernels.llvm_pages import release_llvm
 from irkit.runtime.native import executor
 from irkit.runtime.native.elastic import executor as elastic
 from tests.runtime.native.test_elastic import OPEN, WIDTH, Transformer, decoder, encoder, sentence
@@ -78,3 +83,16 @@ def test_a_dropped_text_model_frees_its_weights_without_the_cycle_collector(is_s
         assert not [each().shape for each in references if each() is not None]
     finally:
         gc.enable()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the pages of a library")
+def test_llvms_pages_are_given_back_once_the_kernels_are_linked():
+    def resident():
+        sizes = re.findall(r"libllvmlite\.so\n(?:[A-Z].*\n)*?Rss: +(\d+)", Path("/proc/self/smaps").read_text())
+        return sum(map(int, sizes)) << 10
+
+    binding.parse_assembly("define i32 @one() { ret i32 1 }").verify()
+    before = resident()
+    release_llvm()
+    assert resident() < min(before, 8 << 20)
+    binding.parse_assembly("define i32 @two() { ret i32 2 }").verify()
