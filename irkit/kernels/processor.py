@@ -42,10 +42,19 @@ class Processor:
         """Whether one instruction adds four exact products of bytes to each lane."""
         return self.has_vnni or self.has("dotprod") or self.is_simulated
 
-    @property
-    def bytes_have_sign(self) -> bool:
-        """Those of the data in that instruction. The weights always have one."""
-        return self.lanes == 4 and not self.has_vnni
+    def items_have_sign(self, per_word: int) -> bool:
+        """Those of the data. Bytes have one only where that instruction wants it. The weights always have one."""
+        return per_word == 2 or (self.lanes == 4 and not self.has_vnni)
+
+    def item_range(self, per_word: int) -> range:
+        count = 1 << 32 // per_word
+        return range(-count // 2, count // 2) if self.items_have_sign(per_word) else range(count)
+
+    def word_cost(self, per_word: int) -> float:
+        """The time to multiply and add a vector of words, over that for a vector of floats."""
+        if self.has_vnni or (per_word == 4 and self.multiplies_bytes):
+            return 1.0
+        return 1.3 if self.is_x86 else 3.0  # vpmaddwd needs an addition, and plain arithmetic takes each word apart
 
     @property
     def panel(self) -> int:

@@ -97,7 +97,11 @@ class Finishing(Loops):
     low: Real
     high: Real
     narrowing: Count = 0
-    """If 1 or 2, the results are whole numbers, which y holds in words of two or four, by whole vectors."""
+    """If 1 or 2, y holds words of two or four, by whole vectors, and `late` has the operands of `as_items`."""
+    residual_narrowing: Count = 0
+    residual_step: Real = 1.0
+    residual_base: Real = 0.0
+    """Likewise the residual may be words. Each item then stands for `item * residual_step + residual_base`."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -160,7 +164,7 @@ class Narrow(Loops):
 class Depthwise(Finishing):
     """y[pixel, c] = sum of x[pixel + taps[t] + c] * w[c // lanes, t, c % lanes]. The loops are over pixels.
 
-    The last fields say how far ahead to fetch early.
+    The variant is 1. The last fields say how far ahead to fetch early.
     """
 
     source = "convolution.depthwise"
@@ -170,6 +174,14 @@ class Depthwise(Finishing):
     tap_count: Count
     x_ahead: Count = 0
     y_ahead: Count = 0
+
+
+@dataclass(kw_only=True, eq=False)
+class DepthwiseWords(Depthwise):
+    """x is words, and the variant is the integers in each. A weight is the first of a pair. Else as `ConvolveWords`."""
+
+    starts: Floats
+    is_raw: Count = 0
 
 
 @dataclass(kw_only=True, eq=False)
@@ -340,6 +352,13 @@ class Blend(Rows):
     tap_count: Count
     origin: Count
     x_step: Count
+
+
+@dataclass(kw_only=True, eq=False)
+class BlendWords(Blend):
+    """The maximum of each item of words. The variant is the integers in a word."""
+
+    source = "blending.blend_words"
 
 
 BLEND_TAPS = {"sum": 2, "max": 3}

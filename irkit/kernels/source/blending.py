@@ -6,12 +6,19 @@ from typing import Any
 from irkit.kernels.records import BLEND_TAPS, Blend
 from irkit.kernels.source.building import inline
 from irkit.kernels.source.functions import affine, maximum
+from irkit.kernels.source.integers import item_maximum
 from irkit.kernels.source.llvm import LANES, first_lane, load, place, repeat, step, store
 
 
 def blend(operation: str) -> Callable[[Blend], None]:
-    together, is_sum = BLEND_TAPS[operation], operation == "sum"
+    return _blend(BLEND_TAPS[operation], operation == "sum", maximum)
 
+
+def blend_words(per_word: int) -> Callable[[Blend], None]:
+    return _blend(BLEND_TAPS["max"], False, item_maximum(per_word))
+
+
+def _blend(together: int, is_sum: bool, maximum: Any) -> Callable[[Blend], None]:
     @inline
     def blend_runs(call: Blend, x: Any, y: Any, first_tap: int) -> None:
         """A few taps at a time over the whole run, so that memory is read in a few straight lines."""

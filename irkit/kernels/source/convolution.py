@@ -17,9 +17,9 @@ from irkit.kernels.records import (
     WideningProduct,
 )
 from irkit.kernels.source.building import inline
-from irkit.kernels.source.finishing import finish, store_floats, store_floats_or_words
+from irkit.kernels.source.finishing import finish, finish_floats_or_words, store_floats, store_floats_or_words
 from irkit.kernels.source.functions import affine
-from irkit.kernels.source.integers import as_real, dot_products
+from irkit.kernels.source.integers import as_real, dot_products, item_products
 from irkit.kernels.source.llvm import (
     LANES,
     accumulate,
@@ -77,7 +77,11 @@ class Arithmetic(NamedTuple):
     starts: Any
     accumulate: Any
     as_floats: Any
+    finish: Any
     store: Any
+
+
+_FLOATS_OR_WORDS = finish_floats_or_words, store_floats_or_words
 
 
 @inline
@@ -101,7 +105,7 @@ def _scaled(call: ConvolveWords, sums: Any, channel: int, vectors: int) -> Any:
 
 
 def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
-    starts, accumulate, as_floats, store_results = arithmetic
+    starts, accumulate, as_floats, finish, store_results = arithmetic
     width = vectors * LANES
     lines = _lines(width)
     fetches = _FETCHES_PER_LINE * lines
@@ -116,7 +120,7 @@ def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
         constants, taps, tap_count, depth = group * call.bias_group + channel, call.taps, call.tap_count, call.depth
         bias, x = starts(call) + constants, call.x + group * step(call.x, 3)
         y = call.y + (group * step(call.y, 3) + (channel >> call.narrowing))
-        residual = call.residual + (group * step(call.residual, 3) + channel)
+        residual = call.residual + (group * step(call.residual, 3) + (channel >> call.residual_narrowing))
 
         # Both fetches go on from where the tiles before `start`, and for x the panels before this one, left off.
         panel_size, w_per_turn, x_per_turn = tap_count * depth * width, fetches * gap, call.x_per_turn
@@ -152,12 +156,12 @@ def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
 
 
 def convolve(vectors: int) -> Callable[[Convolve], None]:
-    return _convolution(vectors, Arithmetic(_bias, accumulate, _unchanged, store_floats))
+    return _convolution(vectors, Arithmetic(_bias, accumulate, _unchanged, finish, store_floats))
 
 
 def convolve_words(variant: tuple[int, int]) -> Callable[[Convolve], None]:
     vectors, per_word = variant
-    return _convolution(vectors, Arithmetic(_starts, dot_products(per_word), _scaled, store_floats_or_words))
+    return _convolution(vectors, Arithmetic(_starts, dot_products(per_word), _scaled, *_FLOATS_OR_WORDS))
 
 
 def _convolution(vectors: int, arithmetic: Arithmetic) -> Callable[[Convolve], None]:
@@ -205,31 +209,47 @@ def _convolution(vectors: int, arithmetic: Arithmetic) -> Callable[[Convolve], N
     return kernel
 
 
-def depthwise(call: Depthwise) -> None:
-    table = local_integers(call, TABLE)
-    pixels, first = call.outer * call.middle * call.inner, 0
-    x, y, residual, bias, taps, tap_count = call.x, call.y, call.residual, call.bias, call.taps, call.tap_count
-    while first < pixels:
-        count, done = min(MOST_BLOCK, pixels - first), 0
-        locate(call, table, first, count)
-        while done < count:
-            places, w, channel = take(table + done, _TALLEST), call.w, 0
-            while channel < call.channels:
-                sums, tap, target = repeat(load(bias, channel), _TALLEST), 0, y + (channel >> call.narrowing)
-                if call.x_ahead and channel % _LINE == 0:
-                    prefetch(x + (channel + call.x_ahead), places, 1)
-                if call.y_ahead and channel % _LINE == 0:
-                    prefetch(target + call.y_ahead, take(table + (Y_PLACES + done), _TALLEST), 1)
-                while tap < tap_count:
-                    sums = affine(load(opaque(x + (channel + taps[tap])), places), load(w, 0), sums)
-                    w, tap = w + LANES, opaque(tap + 1)
-                sums = finish(call, sums, channel, residual + channel, table + (RESIDUAL_PLACES + done), _TALLEST, 1)
-                store_floats_or_words(
-                    call, target, take(table + (Y_PLACES + done), _TALLEST), sums, call.channels - channel
-                )
-                channel = opaque(channel + LANES)
-            done += _TALLEST
-        first += count
+@inline
+def _lane_products(sums: Any, x: Any, places: Any, w: Any) -> Any:
+    return affine(load(x, places), load(w, 0), sums)
+
+
+def depthwise(per_word: int) -> Callable[[Depthwise], None]:
+    is_whole, narrowing = per_word > 1, per_word.bit_length() - 1
+    accumulate = item_products(per_word) if is_whole else _lane_products
+    starts, as_floats = (_starts, _scaled) if is_whole else (_bias, _unchanged)
+
+    def kernel(call: Depthwise) -> None:
+        table = local_integers(call, TABLE)
+        pixels, first = call.outer * call.middle * call.inner, 0
+        y, bias, taps, tap_count = call.y, starts(call), call.taps, call.tap_count
+        while first < pixels:
+            count, done = min(MOST_BLOCK, pixels - first), 0
+            locate(call, table, first, count)
+            while done < count:
+                places, w, channel = take(table + done, _TALLEST), call.w, 0
+                while channel < call.channels:
+                    sums, tap, target = repeat(load(bias, channel), _TALLEST), 0, y + (channel >> call.narrowing)
+                    x, residual = call.x + (channel >> narrowing), call.residual + (channel >> call.residual_narrowing)
+                    if call.x_ahead and channel % _LINE == 0:
+                        prefetch(x + call.x_ahead, places, 1)
+                    if call.y_ahead and channel % _LINE == 0:
+                        prefetch(target + call.y_ahead, take(table + (Y_PLACES + done), _TALLEST), 1)
+                    while tap < tap_count:
+                        sums = accumulate(sums, opaque(x + taps[tap]), places, w)
+                        w, tap = w + LANES, opaque(tap + 1)
+                    sums = as_floats(call, sums, channel, 1)
+                    sums = finish_floats_or_words(
+                        call, sums, channel, residual, table + (RESIDUAL_PLACES + done), _TALLEST, 1
+                    )
+                    store_floats_or_words(
+                        call, target, take(table + (Y_PLACES + done), _TALLEST), sums, call.channels - channel
+                    )
+                    channel = opaque(channel + LANES)
+                done += _TALLEST
+            first += count
+
+    return kernel
 
 
 def saturate(call: Saturate) -> None:

@@ -10,6 +10,8 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {}
 """What `Map` can apply, by name."""
 _WHOLE = 2.0**23
 """From here on every float is a whole number, so adding it rounds."""
+CARRIER = 1.5 * _WHOLE
+"""Added to a small number of either sign, it rounds that, and holds the integer in its low bits."""
 
 
 def function(definition: Callable[..., Vector]) -> Callable[..., Vector]:
@@ -118,8 +120,8 @@ def round_to_half(x: Vector) -> Vector:
 
 def _split_exp(x: Vector) -> tuple[Vector, Vector]:
     """n and q with exp(x) = 2**n * (1 + q). n is returned inside the low bits of a float, with the exponent's bias."""
-    carrier = x.fma(1 / math.log(2), 1.5 * _WHOLE + 126)
-    n = carrier - (1.5 * _WHOLE + 126)
+    carrier = x.fma(1 / math.log(2), CARRIER + 126)
+    n = carrier - (CARRIER + 126)
     rest = n.fma(-(math.log(2) - 0.693359375), n.fma(-0.693359375, x))  # ln 2 in two parts: the first product is exact
     return carrier, (rest * rest).fma(_polynomial(rest, [1 / math.factorial(k) for k in range(2, 8)]), rest)
 
@@ -229,7 +231,7 @@ def gelu_tanh(x: Vector) -> Vector:
 @lanewise
 def quantize(x: Vector, scale: Vector, shift: Vector, top: Vector) -> Vector:
     """The number of the level that x falls on. Halves go to the even one."""
-    return (clamp(x.fma(scale, shift), 0, top) + 1.5 * _WHOLE) - 1.5 * _WHOLE
+    return (clamp(x.fma(scale, shift), 0, top) + CARRIER) - CARRIER
 
 
 @function

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -10,15 +10,17 @@ from numba import types
 
 from irkit.kernels.processor import processor
 from irkit.kernels.records import Narrow
-from irkit.kernels.source.functions import quantize
+from irkit.kernels.source.functions import CARRIER, clamp
 from irkit.kernels.source.llvm import (
     BITS,
+    I32,
     I64,
     LANES,
     VECTOR,
     Operand,
     Vector,
     accumulated,
+    as_tile,
     intrinsic,
     lanewise,
     load,
@@ -26,10 +28,12 @@ from irkit.kernels.source.llvm import (
     panel_rows,
     place,
     primitive,
+    read_lanes,
+    spread,
     step,
     store,
     unpack,
-    write_lanes,
+    write_items,
     zeros,
 )
 
@@ -75,6 +79,14 @@ def as_real(sums: Vector, factor: Vector, term: Vector) -> Vector:
     return sums.from_integer().fma(factor, term)
 
 
+def _pinned(builder: Any, value: Any) -> Any:
+    """The same vector. LLVM would regroup a tile's additions, or merge two branches' ends, and run out of registers."""
+    if not processor().is_x86 or processor().is_simulated:
+        return value
+    constraints = "=v,0" if _BITS == 512 else "=x,0"
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", constraints, [value], False)
+
+
 def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> Any:
     """None where the processor has none. vpmaddubsw would be quicker on AVX2, but it saturates."""
     cpu, (feature, pair_products) = processor(), _PAIR_PRODUCTS[_BITS]
@@ -83,9 +95,7 @@ def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> 
         return intrinsic(builder, name, BITS, total, x, w)
     x, w = (builder.bitcast(each, _items(32 // per_word)) for each in (x, w))
     if per_word == 2 and cpu.is_x86 and (cpu.has(feature) or feature == "sse2"):
-        total = builder.add(total, intrinsic(builder, pair_products, BITS, x, w))
-        # LLVM would regroup a tile's additions, and run out of registers.
-        return builder.asm(ir.FunctionType(BITS, [BITS]), "", "=v,0" if _BITS == 512 else "=x,0", [total], False)
+        return _pinned(builder, builder.add(total, intrinsic(builder, pair_products, BITS, x, w)))
     if per_word == 4 and cpu.has("dotprod") and _BITS == 128:
         return intrinsic(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", BITS, total, x, w)
     return None
@@ -93,7 +103,7 @@ def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> 
 
 def _item_by_item(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> Any:
     bits = 32 // per_word
-    widen_x = builder.lshr if per_word == 4 and not processor().bytes_have_sign else builder.ashr
+    widen_x = builder.ashr if processor().items_have_sign(per_word) else builder.lshr
     for item in range(per_word):
         up, down = BITS([item * bits] * LANES), BITS([32 - bits] * LANES)
         total = builder.add(
@@ -117,20 +127,93 @@ def dot_products(per_word: int) -> Any:
     return accumulate
 
 
-def _as_integer(whole: Vector) -> Vector:
-    return Vector(whole.builder, whole.builder.bitcast(whole.builder.fptosi(whole.value, BITS), VECTOR))
+def _signed(builder: Any, lanes: Any, bits: int) -> Any:
+    """The low bits of each lane, as an integer with a sign."""
+    return builder.ashr(builder.shl(lanes, BITS([32 - bits] * LANES)), BITS([32 - bits] * LANES))
+
+
+def item_maximum(per_word: int) -> Any:
+    """As `maximum`, for each item of two tiles of words."""
+    kind = _items(32 // per_word)
+
+    @lanewise
+    def maximum(x: Vector, y: Vector) -> Vector:
+        builder = x.builder
+        a, b = (builder.bitcast(each.value, kind) for each in (x, y))
+        compare = builder.icmp_signed if processor().items_have_sign(per_word) else builder.icmp_unsigned
+        return Vector(builder, builder.bitcast(builder.select(compare(">", a, b), a, b), VECTOR))
+
+    return maximum
+
+
+@lanewise
+def as_items(x: Vector, scale: Vector, shift: Vector, top: Vector, first: Vector) -> Vector:
+    """`first` plus the number of the level that x falls on, as an integer of 32 bits."""
+    return Wrapping(clamp(x.fma(scale, shift), 0, top) + CARRIER, 32) - (first.constant(CARRIER) - first)
+
+
+def _read_items(builder: Any, buffer: Operand, index: Any, per_word: int) -> Vector:
+    """One item for each lane, as an integer of 32 bits."""
+    bits = 32 // per_word
+    items = read_lanes(builder, buffer, index, bits)
+    if not processor().items_have_sign(per_word):
+        return items
+    return Vector(builder, builder.bitcast(_signed(builder, builder.bitcast(items.value, BITS), bits), VECTOR))
+
+
+def item_products(per_word: int) -> Any:
+    """sums[row] += x[places[row]] * w, for a vector of items of x. Each weight is a pair whose second is 0."""
+
+    @primitive(lambda sums, *_: sums)
+    def accumulate(builder: Any, sums: Operand, x: Operand, places: Operand, w: Operand) -> Any:
+        weights, totals = builder.bitcast(read_lanes(builder, w, I64(0)).value, BITS), []
+        for row, at in zip(unpack(builder, sums), unpack(builder, places), strict=True):
+            items, total = (builder.bitcast(each, BITS) for each in (_read_items(builder, x, at, per_word).value, row))
+            made = _by_instruction(builder, 2, items, weights, total)
+            made = made or builder.add(total, builder.mul(items, _signed(builder, weights, 16)))
+            totals.append(Vector(builder, builder.bitcast(made, VECTOR)))
+        return as_tile(builder, totals)
+
+    return accumulate
+
+
+def word_sum(per_word: int) -> Any:
+    """Adds `item * step + base` to a tile, with a row of items from each place. Each is used as soon as it is read."""
+
+    @primitive(lambda sums, *_: sums)
+    def plus_words(builder: Any, sums: Operand, buffer: Operand, places: Operand, *line: Operand) -> Any:
+        starts = [I64(i * LANES // per_word) for i in range(sums.kind.vectors)]
+        indices = [builder.add(at, start) for at in unpack(builder, places) for start in starts]
+        factors, totals = [Vector(builder, spread(builder, each.value)) for each in line], []
+        for total, index in zip(unpack(builder, sums), indices, strict=True):
+            made = as_real(_read_items(builder, buffer, index, per_word), *factors) + Vector(builder, total)
+            totals.append(Vector(builder, _pinned(builder, made.value)))
+        return as_tile(builder, totals)
+
+    return plus_words
+
+
+def _narrowed(builder: Any, vectors: Sequence[Any], per_word: int) -> Any:
+    """The items of one vector or two, side by side. They fit, but it is the packs that saturate which are quick."""
+    lanes, room = len(vectors) * LANES, processor().item_range(per_word)
+    kind = ir.VectorType(I32, lanes)
+    items = builder.bitcast(builder.shuffle_vector(vectors[0], vectors[-1], kind(list(range(lanes)))), kind)
+    items = intrinsic(builder, f"llvm.smax.v{lanes}i32", kind, items, kind([room[0]] * lanes))
+    items = intrinsic(builder, f"llvm.smin.v{lanes}i32", kind, items, kind([room[-1]] * lanes))
+    return builder.trunc(items, ir.VectorType(ir.IntType(32 // per_word), lanes))
 
 
 def word_store(per_word: int) -> Any:
-    """As `store`, for a tile of whole numbers that go into words."""
+    """As `store`, for a tile of `as_items`. Whole vectors are written."""
 
     @primitive(types.none)
     def store_words(builder: Any, buffer: Operand, places: Operand, tile: Operand) -> None:
         values, width = unpack(builder, tile), tile.kind.vectors
         for row, at in list(enumerate(unpack(builder, places)))[::-1]:
-            for i, value in enumerate(values[row * width : (row + 1) * width]):
+            own = values[row * width : (row + 1) * width]
+            for i in range(0, width, 2):
                 index = builder.add(at, I64(i * LANES // per_word))
-                write_lanes(builder, buffer, index, _as_integer(Vector(builder, value)), 32 // per_word)
+                write_items(builder, buffer, index, _narrowed(builder, own[i : i + 2], per_word))
 
     return store_words
 
@@ -141,7 +224,7 @@ def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
 
     @lanewise
     def shifted_in(words: Vector, items: Vector) -> Vector:
-        return Wrapping(words.bits_right(bits), 32) + _as_integer(items).bits_left(32 - bits)
+        return Wrapping(words.bits_right(bits), 32) + items.bits_left(32 - bits)
 
     def interleaved(call: Narrow) -> None:
         scale, shift, top, first, channels = call.scale, call.shift, call.top, call.first, call.channels
@@ -150,7 +233,7 @@ def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
                 for c in range(call.inner):
                     x, y, at = call.x + place(call.x, a, b, c), call.y + place(call.y, a, b, c), 0
                     while at < channels:
-                        store_words(y, at // per_word, quantize(load(x, at), scale, shift, top) + first)
+                        store_words(y, at // per_word, as_items(load(x, at), scale, shift, top, first))
                         at = opaque(at + LANES)
 
     def planar(call: Narrow) -> None:
@@ -162,7 +245,7 @@ def narrow(variant: tuple[int, bool]) -> Callable[[Narrow], None]:
                         words = zeros(1, 1)
                         for channel in range(word * per_word, (word + 1) * per_word):
                             values = load(x, min(channel, call.channels - 1) * step(call.x, 3) + at)
-                            words = shifted_in(words, quantize(values, call.scale, call.shift, call.top) + call.first)
+                            words = shifted_in(words, as_items(values, call.scale, call.shift, call.top, call.first))
                         store(y, at, words, call.inner - at)
 
     return planar if is_planar else interleaved

@@ -321,10 +321,10 @@ def store(builder: Any, buffer: Operand, places: Operand, tile: Operand, count: 
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", BITS(list(range(LANES))), _spread(builder, builder.trunc(count, I32)))
+    return builder.icmp_signed("<", BITS(list(range(LANES))), spread(builder, builder.trunc(count, I32)))
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
+def spread(builder: Any, scalar: Any) -> Any:
     one = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
     return builder.shuffle_vector(one, one, BITS(None))
 
@@ -370,7 +370,7 @@ def accumulated(
     for k in range(depth.kind.literal_value):
         factors = weights(k)
         for row, at in enumerate(unpack(builder, places)):
-            scalar = Vector(builder, _spread(builder, builder.load(_pointer(builder, x, builder.add(at, I64(k))))))
+            scalar = Vector(builder, spread(builder, builder.load(_pointer(builder, x, builder.add(at, I64(k))))))
             for i, factor in enumerate(factors, row * sums.kind.vectors):
                 totals[i] = multiply_add(scalar, factor, totals[i])
     return as_tile(builder, totals)
@@ -389,10 +389,9 @@ def read_lanes(builder: Any, buffer: Operand, index: Any, bits: int = 32) -> Vec
     return Vector(builder, builder.bitcast(builder.zext(items, BITS), VECTOR))
 
 
-def write_lanes(builder: Any, buffer: Operand, index: Any, vector: Vector, bits: int) -> None:
-    """The way back from `read_lanes`."""
-    items = builder.trunc(builder.bitcast(vector.value, BITS), ir.VectorType(ir.IntType(bits), LANES))
-    pointer = _pointer(builder, buffer, index, I64(LANES * bits // 32))
+def write_items(builder: Any, buffer: Operand, index: Any, items: Any) -> None:
+    """Stores an LLVM vector of narrow integers. `index` counts floats."""
+    pointer = _pointer(builder, buffer, index, I64(items.type.count * items.type.element.width // 32))
     builder.store(items, builder.bitcast(pointer, items.type.as_pointer()), align=1)
 
 
@@ -404,7 +403,7 @@ def zeros(builder: Any, rows: Operand, vectors: Operand) -> Any:
 def _vectors(builder: Any, operand: Operand) -> list[Any]:
     if isinstance(operand.kind, Tile):
         return unpack(builder, operand)
-    return [_spread(builder, _as_float(builder, operand.value))]
+    return [spread(builder, _as_float(builder, operand.value))]
 
 
 class Vector:

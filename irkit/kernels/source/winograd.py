@@ -5,7 +5,7 @@ from typing import Any
 
 from irkit.kernels.records import WinogradIn, WinogradOut
 from irkit.kernels.source.building import inline
-from irkit.kernels.source.finishing import finish, store_floats, store_floats_or_words
+from irkit.kernels.source.finishing import finish, finish_floats_or_words, store_floats, store_floats_or_words
 from irkit.kernels.source.integers import Wrapping, as_real
 from irkit.kernels.source.llvm import (
     LANES,
@@ -107,6 +107,7 @@ def transform_output(variant: tuple[int, int, bool]) -> Callable[[WinogradOut], 
         lambda line: _from_whole_points(line, outputs) if is_whole else _from_points(line, outputs, PAIRS[points])
     )
     with_bias = _whole_sums(points) if is_whole else lanewise(lambda sums, _, bias: sums + bias)
+    finish_sums = finish_floats_or_words if is_whole else finish
     store_results = store_floats_or_words if is_whole else store_floats
     patch_size = outputs * points * LANES
 
@@ -131,11 +132,12 @@ def transform_output(variant: tuple[int, int, bool]) -> Callable[[WinogradOut], 
                         for j in range(points):
                             store(halfway + j * LANES, spaced(outputs, points * LANES), from_points(load(source, down)))
                             source = opaque(source + call.plane_step)
-                        y, residual, i = y_corner + (channel >> call.narrowing), residual_corner + channel, 0
+                        y, i = y_corner + (channel >> call.narrowing), 0
+                        residual = residual_corner + (channel >> call.residual_narrowing)
                         while i < rows:
                             sums = from_points(load(halfway + i * points * LANES, spaced(points, LANES)))
                             sums = with_bias(sums, load(call.scale, channel), load(bias, channel))
-                            sums = finish(call, sums, channel, residual, residual_places, outputs, 1)
+                            sums = finish_sums(call, sums, channel, residual, residual_places, outputs, 1)
                             store_results(call, y, y_places, sums, call.channels - channel)
                             y, residual = (
                                 opaque(y + step(call.y, 1) * dilation),

@@ -23,7 +23,7 @@ from irkit.runtime.native.lower.driver import lower
 from irkit.runtime.native.lower.table import LOWERINGS
 from irkit.runtime.native.schedule.assembly import assemble
 from irkit.runtime.native.schedule.grouping import grouped, untiled
-from irkit.runtime.native.schedule.narrowing import with_words_stored
+from irkit.runtime.native.schedule.narrowing import with_words_kept
 from irkit.runtime.native.schedule.ordering import running_order, without_copies
 from irkit.runtime.native.schedule.verifier import verify
 from irkit.runtime.native.views import View, new_view
@@ -41,7 +41,7 @@ def plan(bound: BoundGraph, settings: Settings, threads: int) -> Program:
         lowering = Lowering(fused, settings)
         for view, result in zip(lower(lowering, inputs), results, strict=True):
             lowering.copy_into(view, result)
-    operations = without_copies(with_words_stored(running_order(lowering.operations, results + inputs)))
+    operations = without_copies(with_words_kept(running_order(lowering.operations, results + inputs)))
     scheduled = list(grouped(operations, threads))
     assembly = assemble(scheduled)
 

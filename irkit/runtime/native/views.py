@@ -30,6 +30,8 @@ class Buffer:
     is_input: bool = False
     has_slack: bool = True
     """The caller's own array has none."""
+    zero_bits: int = 0
+    """Those of an item that stands for zeros, as padding does."""
 
     @property
     def size(self) -> int:

@@ -9,7 +9,7 @@ import pytest
 import irkit
 from irkit.runtime.native import methods
 from tests.runtime.native.test_kernels import AROUND_A_PANEL, AROUND_A_VECTOR, PANEL
-from tests.runtime.networks import QuantisedNet, kernels
+from tests.runtime.networks import QuantisedNet, kernels, steps
 
 UNSIGNED, SIGNED, LOPSIDED, BETWEEN = 0, -128, -37, -127.75
 """The number of the lowest level."""
@@ -90,7 +90,7 @@ def test_quantising_joins_the_tail(label, by_channel, chosen, any_tiling):
     x = net.quantise(net.channels_last(2, PANEL + 3, 7, 6), UNSIGNED)
     y = net.quantise(net.add("Add", net.conv(x, PANEL + 3, 3), 0.25), SIGNED, by_channel)
     network = net.equals(net.quantise(net.add("ReLU", net.add("Add", y, x)), UNSIGNED, by_channel))
-    assert kernels(network, net.feed).count("fake_quantize") == 1
+    assert kernels(network, net.feed).count("fake_quantize") == (label == "no integers")
 
 
 @pytest.mark.parametrize("label", ["convolution", "F(4x4", "F(2x2"])
@@ -104,6 +104,107 @@ def test_values_stay_integers_from_one_convolution_to_the_next(label, chosen, an
         )
         network = net.equals(net.conv(y, 5, 3))
         assert kernels(network, net.feed).count("to integers") == 1
+
+
+@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED])
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        ((1, 9), {"kernel": (1, 3)}),
+        ((7, 6), {"kernel": 3}),
+        ((9, 11), {"kernel": 5, "stride": 2}),
+        ((8, 7), {"kernel": 3, "dilation": 2, "pad": 0}),
+        ((1, 2), {"kernel": 5}),  # most taps only meet padding
+        ((17,), {"kernel": 4, "pad": [[2], [1]]}),
+    ],
+)
+def test_depthwise_convolution(size, options, lowest, chosen, any_tiling):
+    chosen.label, counts = "depthwise", [each for each in (*AROUND_A_VECTOR, *AROUND_A_PANEL[-2:]) if each > 1]
+    for seed, channels in enumerate(counts):
+        net = QuantisedNet(seed)
+        x = net.quantise(net.input(1 + seed % 2, channels, *size), lowest)
+        net.equals(net.conv(x, channels, groups=channels, **options))
+    assert chosen.in_integers == [True] * len(counts)
+
+
+def _floats_between_layers(network, net):
+    """The tile ops that make floats or read them, without the copies into and out of the network."""
+    shares = {id(share): share for step in steps(network, net.feed) for share in step.shares}.values()
+    found = [share.label for share in shares if share.precision != "INT8" or share.label == "to integers"]
+    return [label for label in found if label not in ("copy", "transpose")]
+
+
+def _layer(net, x, channels, lowest=UNSIGNED, kernel=3, **options):
+    return net.quantise(net.conv(x, channels, kernel, **options), lowest)
+
+
+def _readers(net, x, lowest):
+    return net.add("Concat", _layer(net, x, PANEL, lowest), _layer(net, x, 5, lowest, kernel=1), axis=1)
+
+
+def _pooled(net, x, lowest):
+    return net.add("Concat", _layer(net, x, PANEL, lowest), net.pool("MaxPool", x, 3, 1, 1), axis=1)
+
+
+def _resized(net, x, lowest):
+    return net.resize(net.pool("MaxPool", x, 2, 2), [7, 9], "nearest")
+
+
+def _residual(net, x, lowest):
+    return net.quantise(net.add("Add", _layer(net, x, net.shape(x)[1], SIGNED), x), lowest)
+
+
+def _shortcut(net, x, lowest):
+    shortcut = _layer(net, x, net.shape(x)[1] + 1, lowest, kernel=1)
+    return net.quantise(net.add("Add", net.conv(x, net.shape(x)[1] + 1, 3), shortcut), lowest)
+
+
+def _depthwise(net, x, lowest):
+    channels = net.shape(x)[1]
+    return net.quantise(net.add("Add", net.conv(x, channels, 3, groups=channels), x), lowest)
+
+
+@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED])
+@pytest.mark.parametrize("block", [_readers, _pooled, _resized, _residual, _shortcut, _depthwise])
+def test_values_stay_integers_through(block, lowest, chosen, any_tiling):
+    chosen.label = ""
+    for seed, channels in enumerate(each + 4 for each in AROUND_A_PANEL[::2]):
+        net = QuantisedNet(seed)
+        x = _layer(net, net.quantise(net.channels_last(1 + seed % 2, 9, 5, 7), UNSIGNED), channels, lowest)
+        network = net.equals(net.conv(block(net, x, lowest), 5), threads=1 + seed % 3)
+        assert _floats_between_layers(network, net) == ["to integers"]
+
+
+@pytest.mark.parametrize("label", ["F(4x4", "F(2x2"])
+@pytest.mark.parametrize("block", [_residual, _shortcut])
+def test_winograd_reads_a_residual_of_integers(block, label, chosen, any_tiling):
+    chosen.label, net = label, QuantisedNet()
+    x = net.quantise(net.channels_last(2, PANEL + 3, 5, 7), LOPSIDED)
+    net.equals(net.conv(block(net, _layer(net, x, PANEL + 3, LOPSIDED), LOPSIDED), 5, 3))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda net, x: x,
+        lambda net, x: net.pool("AvgPool", x, 2, 2),
+        lambda net, x: net.conv(net.add("Concat", x, x, axis=1), 5),
+        lambda net, x: net.conv(net.add("Concat", x, x, axis=2), 5),
+        lambda net, x: net.conv(net.add("Gather", x, net.const([2, 0, 1, 5, 4]), net.const(1)), 5),
+    ],
+)
+def test_floats_are_kept_for_a_reader_that_needs_them(other, chosen):
+    net = QuantisedNet()
+    x = _layer(net, net.quantise(net.channels_last(1, 9, 4, 6), UNSIGNED), PANEL + 3, LOPSIDED)
+    net.equals(net.conv(x, 7), other(net, x))
+
+
+@pytest.mark.parametrize("bounds", [(0, 6), (0.5, 6), (-1, 2), (0.01, 3.97)])
+def test_a_clamp_is_dropped_only_where_the_levels_imply_it(bounds, chosen):
+    net = QuantisedNet()
+    y = net.conv(net.quantise(net.channels_last(1, 9, 8, 8), SIGNED), PANEL, 3)
+    y = net.add("Clamp", net.add("Multiply", y, 4.0), min=bounds[0], max=bounds[1])
+    net.equals(net.conv(net.quantise(y, UNSIGNED), 5))
 
 
 @pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, BETWEEN])

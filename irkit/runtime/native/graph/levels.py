@@ -92,10 +92,14 @@ def _levels(graph: BoundGraph, node: Node, found: dict[Ref, Levels]) -> Levels |
     return joined if joined and (joined.has_zero or op.keeps_values or isinstance(op, (Concat, Splitting))) else None
 
 
+def one_number(values: np.ndarray | float) -> float:
+    """The value that they all have, or else NaN, which gives no levels."""
+    values = np.asarray(values)
+    return float(values.max()) if values.size and values.min() == values.max() else math.nan
+
+
 def _number(graph: BoundGraph, ref: Ref) -> float:
-    """The one value of a constant, or else NaN, which gives no levels."""
-    values = graph.constants.get(ref)
-    return math.nan if values is None or not values.size or values.min() != values.max() else float(values.max())
+    return one_number(graph.constants.get(ref, math.nan))
 
 
 def _fits(levels: Levels, dtype: np.dtype) -> bool:

@@ -14,6 +14,9 @@ from irkit.runtime.graph import Node
 from irkit.runtime.half import round_to_half
 from irkit.runtime.native.graph.levels import Levels
 
+_NEAR_A_LEVEL = 0.25
+"""In steps. It leaves a margin for rounding."""
+
 
 class Variable(NamedTuple):
     """An operand that comes at run time, and the shape in which it meets the others."""
@@ -114,7 +117,11 @@ class Tail:
             return None
         if self.stage < Stage.QUANTISED_EARLY:
             return replace(self, stage=Stage.QUANTISED_EARLY, early_levels=levels)
-        return replace(self, stage=Stage.QUANTISED_LATE, late_levels=levels)
+        # The levels clamp too, so a bound that falls on the first or the last of them has nothing to add.
+        scale, shift, top = levels[:3]
+        low = -math.inf if ((scale > 0) & (self.low * scale + shift < _NEAR_A_LEVEL)).all() else self.low
+        high = math.inf if ((scale > 0) & (self.high * scale + shift > top - _NEAR_A_LEVEL)).all() else self.high
+        return replace(self, stage=Stage.QUANTISED_LATE, late_levels=levels, low=low, high=high)
 
 
 @dataclass(frozen=True, eq=False)

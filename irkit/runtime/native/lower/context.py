@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from irkit.ir.model import Ref, Shape
 from irkit.kernels.records import FLOAT
 from irkit.ops.shape_checks import broadcast
 from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.graph.levels import one_number
 from irkit.runtime.native.tile_ops.base import HostCopy, HostOp, Operation, TileOp
 from irkit.runtime.native.tile_ops.copies import CopyOp
 from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
@@ -125,7 +127,8 @@ class Lowering:
         shape = broadcast(*(each.shape for each in operands if isinstance(each, (View, np.ndarray))))
         output = new_view(shape, lead.order)
         inputs = [self._map_operand(each, output) for each in operands]
-        return self.add(MapOp(inputs=inputs, outputs=[output], function=function, half=half))
+        numbers = [math.nan if isinstance(each, View) else one_number(each) for each in operands]
+        return self.add(MapOp(inputs=inputs, outputs=[output], function=function, half=half, numbers=numbers))
 
     def _map_operand(self, operand: Operand, output: View) -> View:
         order = output.order

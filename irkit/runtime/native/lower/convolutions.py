@@ -15,7 +15,7 @@ from irkit.ops.windows import Geometry
 from irkit.runtime.graph import Graph, Node
 from irkit.runtime.native.graph.nodes import LinearNode, Tail
 from irkit.runtime.native.lower.context import Lowering
-from irkit.runtime.native.lower.integers import Operands, integer_kernels, quantised
+from irkit.runtime.native.lower.integers import Operands, Padding, integer_kernels, quantised
 from irkit.runtime.native.lower.kernel_sets import PRODUCTS, maps
 from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.lower.widening import widening_kernels, widening_product
@@ -37,7 +37,7 @@ _MOST_GROWN_WEIGHTS = 4 << 20
 def _convolution_kernels(graph: Graph, node: Node) -> list[Kernel]:
     kernels: list[Kernel] = [*PRODUCTS, *(integers := integer_kernels(graph, node))]
     if isinstance(node.op, Filter) and node.op.grouped:
-        kernels += [(records.Depthwise, None), (records.NineTaps, None)]
+        kernels += [(records.Depthwise, 1), (records.NineTaps, None)]
     if node.inputs[1] in graph.constants and graph.constants[node.inputs[1]].ndim:
         size = graph.constants[node.inputs[1]].shape[-1]
         kinds = (False, True) if integers and size == 3 else (False,)
@@ -104,9 +104,14 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: 
     winograd = partial(WinogradOp, dilation=geometry.dilations[0], pads=geometry.pads_begin)
     if not node.counts:  # Winograd's transforms round, so a count would no longer be a whole number
         methods += [winograd(points=points, **floats) for points in all_points]
-    if not (depthwise or transposed) and (exact := quantised(lowering, node, groups * outputs, True)):
-        is_padded = max(geometry.pads_begin + geometry.pads_end) > 0
-        by_size = exact.operands(lowering, x, 1, weights, 2, is_padded)
+    exact = None if transposed else quantised(lowering, node, groups * outputs, True)
+    taps = tuple(len(axis.phases[0].taps) for axis in axes)
+    padding = Padding(max(geometry.pads_begin + geometry.pads_end) > 0, drops_taps=taps != geometry.kernel)
+    if exact and depthwise:
+        if found := exact.depthwise_operands(lowering, x, weights, padding):
+            methods.append(DepthwiseOp(axes=axes, per_word=found.per_word, **shared(found)))
+    elif exact:
+        by_size = exact.operands(lowering, x, 1, weights, 2, padding)
         if by_size:
             methods.append(ConvolutionOp(axes=axes, **shared(by_size[max(by_size)])))
         if 2 in by_size and geometry.kernel[0] == 3:
@@ -154,8 +159,8 @@ def _integer_product(
         return None
     left = lowering.contiguous(left, left.rank - 1)
     right = replace(right, reshaped=(1,) * (left.rank - 2) + right.reshaped)
-    quickest, *_ = exact.operands(lowering, left, left.rank - 1, right, left.rank - 2, is_padded=False).values()
-    return product(lowering, *quickest, residuals)
+    quickest, *_ = exact.operands(lowering, left, left.rank - 1, right, left.rank - 2).values()
+    return product(lowering, quickest.data, quickest.weights, quickest.tail, residuals)
 
 
 def _right_side(lowering: Lowering, node: Node, op: MatMul) -> View | Arranged:

@@ -158,9 +158,9 @@ class FusedGroup:
                 homes[view], [(start - origin, 0) for (start, _), (origin, _) in zip(box, held[view], strict=True)]
             )
 
-        zero = constant(np.zeros(1, np.float32))
         for (tile_op, inputs, _), (box, needs) in zip(self.members, regions, strict=True):
             for border in _borders(held.get(tile_op.output), box, tile_op.output):
+                zero = constant(np.array([tile_op.output.buffer.zero_bits], np.uint32).view(np.float32))
                 zeros = Cursor(zero.buffer, 0, [0] * len(box))
                 for record in copy_calls(extents(border), place(tile_op.output, border), zeros, tile_op.output.order):
                     yield tile_op, record

@@ -20,6 +20,8 @@ class BlendOp(TileOp):
     indices: np.ndarray
     weights: np.ndarray | None
     name: str
+    per_word: int = 1
+    """If more, the tensors are words, and the maximum is taken of each item."""
 
     def __post_init__(self) -> None:
         self.operation = "max" if self.weights is None else "sum"
@@ -33,6 +35,17 @@ class BlendOp(TileOp):
     @property
     def label(self) -> str:
         return self.name
+
+    @property
+    def precision(self) -> str:
+        return "INT8" if self.per_word > 1 else super().precision
+
+    @property
+    def selects(self) -> bool:
+        """Whether each result is one of the inputs."""
+        if self.weights is None:
+            return True
+        return bool((self.indices == self.indices[:, :1]).all() and (self.weights.sum(1) == 1).all())
 
     @cached_property
     def _reach(self) -> tuple[np.ndarray, np.ndarray]:
@@ -56,9 +69,10 @@ class BlendOp(TileOp):
         indices = address(constant(self.indices), box[axis][0] * taps)
         weights = np.zeros(self.indices.shape) if self.weights is None else self.weights
         weights_at = address(constant(weights.astype(np.float32)), box[axis][0] * taps)
+        record, variant = (records.BlendWords, self.per_word) if self.per_word > 1 else (records.Blend, self.operation)
         for nest in nests(merged_loops(extents(box), cursors, order, axis), cursors, 4, keep=[axis, order[-1]]):
-            yield records.Blend(
-                variant=self.operation,
+            yield record(
+                variant=variant,
                 **nest.counts,
                 y=nest.addresses[0],
                 x=nest.addresses[1],

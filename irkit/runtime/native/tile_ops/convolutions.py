@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
@@ -13,16 +13,19 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.ops.windows import Geometry
+from irkit.runtime.native.tile_ops.integers import word_box
 from irkit.runtime.native.tile_ops.linear import (
     LinearOp,
     Panels,
     Weights,
+    Words,
     convolve,
     is_far,
     panel_width,
     precision_of,
     product_cycles,
     spans,
+    step_cost,
     tap_runs,
     tap_table,
 )
@@ -88,6 +91,10 @@ class FilterOp(LinearOp):
     axes: list[Axis]
     channel_axis: int = 1
 
+    @property
+    def precision(self) -> str:
+        return precision_of(self.weights)
+
     @cached_property
     def _taps_per_place(self) -> float:
         return math.prod(sum(len(phase.taps) for phase in axis.phases) / len(axis.phases) for axis in self.axes)
@@ -141,10 +148,6 @@ class ConvolutionOp(FilterOp):
     exposure = 0.5
 
     @property
-    def precision(self) -> str:
-        return precision_of(self.weights)
-
-    @property
     def label(self) -> str:
         return "convolution " + "x".join(map(str, self.weights.shape[3:]))
 
@@ -156,7 +159,7 @@ class ConvolutionOp(FilterOp):
         return self._needs(box, (0, self.inputs[0].shape[1]))
 
     def cycles(self, sizes: Sequence[int]) -> float:
-        groups, depth = self.weights.shape[0], round(self.weights.shape[2] * self._taps_per_place)
+        groups, depth = self.weights.shape[0], self.weights.shape[2] * self._taps_per_place * step_cost(self.weights)
         return groups * product_cycles(sizes[0] * math.prod(sizes[2:]), depth, sizes[1] // groups)
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
@@ -202,6 +205,9 @@ class ConvolutionOp(FilterOp):
 
 @dataclass(eq=False, kw_only=True)
 class DepthwiseOp(FilterOp):
+    per_word: int = 1
+    """Of the data. If more than 1, the weights are `Words` too."""
+
     @property
     def label(self) -> str:
         return "depthwise " + "x".join(map(str, self.weights.shape[3:]))
@@ -211,10 +217,16 @@ class DepthwiseOp(FilterOp):
         return self._grains(panel_width())
 
     def needs(self, box: Box) -> list[Box]:
-        return self._needs(box, box[1])
+        return self._needs(box, word_box(box, self.per_word)[1])
 
     def cycles(self, sizes: Sequence[int]) -> float:
-        return self.vectors(sizes) * (_DEPTHWISE_TAP_CYCLES * self._taps_per_place + _DEPTHWISE_STORE_CYCLES)
+        per_tap = _DEPTHWISE_TAP_CYCLES * step_cost(self.weights)
+        return self.vectors(sizes) * (per_tap * self._taps_per_place + _DEPTHWISE_STORE_CYCLES)
+
+    def _record(self, first: PerTask) -> Callable[..., records.Depthwise]:
+        if isinstance(self.weights, Words):
+            return partial(records.DepthwiseWords, variant=self.per_word, starts=address(self.weights.starts, first))
+        return partial(records.Depthwise, variant=1)
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         channels, (first, end) = self.weights.shape[0], box[1]
@@ -227,10 +239,10 @@ class DepthwiseOp(FilterOp):
             packed = self.pack(
                 self.weights, self._key(phases), partial(self._selected, phases), shape, Panels(0, channels, 1)
             )
-            if [len(each) for each in offsets] == [3, 3] and self.tail.only_clamps:
+            if [len(each) for each in offsets] == [3, 3] and self.tail.only_clamps and self.per_word == 1:
                 yield self._nine_taps(nest, offsets, box[1], address(packed, first * taps.size))
                 continue
-            yield records.Depthwise(
+            yield self._record(first)(
                 **nest.counts,
                 **self.finishing(first, end - first, *nest.addresses[:2]),
                 x=x_at,

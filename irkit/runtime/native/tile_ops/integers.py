@@ -14,8 +14,11 @@ import numpy as np
 
 from irkit.kernels import records
 from irkit.kernels.processor import processor
+from irkit.ops.shape_checks import replaced
+from irkit.runtime.native.graph.levels import Levels
 from irkit.runtime.native.tile_ops.base import TileOp
-from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, extents, least, merged_loops, nests
+from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, ceiling, extents, least, merged_loops, nests
+from irkit.runtime.native.views import View, new_view
 
 _NARROWING_CYCLES = 2.5
 
@@ -33,6 +36,26 @@ def word_grain(per_word: int) -> int:
     return max(processor().lanes // per_word, records.DEPTH_GRAIN)
 
 
+def word_count(channels: int, per_word: int) -> int:
+    return ceiling(channels, per_word * word_grain(per_word)) * word_grain(per_word)
+
+
+def word_box(box: Box, per_word: int) -> Box:
+    """The words that hold a box of a map."""
+    return [box[0], (box[1][0] // per_word, ceiling(box[1][1], per_word)), *box[2:]]
+
+
+def in_channels(words: Cursor, per_word: int) -> Cursor:
+    """A place in a map of words, as a tile op for floats would count it."""
+    steps = [1 if axis == 1 else per_word for axis in range(len(words.strides))]
+    return words._replace(offset=words.offset * per_word).stepping(steps)
+
+
+def in_words(channels: Address, per_word: int) -> Address:
+    """The way back, since kernels count words."""
+    return Address(channels.buffer, channels.offset // per_word, [step // per_word for step in channels.steps])
+
+
 class Rounding(NamedTuple):
     """The integer `rint(clip(x * scale + shift, 0, top)) + first`."""
 
@@ -42,15 +65,63 @@ class Rounding(NamedTuple):
     first: int
 
 
+class Coding(NamedTuple):
+    """How words hold a quantised tensor: level n is the item `n + offset`."""
+
+    levels: Levels
+    per_word: int
+    offset: int
+
+    @classmethod
+    def of(cls, levels: Levels, per_word: int) -> Coding | None:
+        """None if the levels are too many for an item. The offset is 0 where they fit without one."""
+        room = processor().item_range(per_word)
+        offset = 0 if levels.first in room and levels.last in room else room.start - levels.first
+        return cls(levels, per_word, offset) if levels.size <= len(room) else None
+
+    @property
+    def rounding(self) -> Rounding:
+        step, fraction, first, last = self.levels
+        return Rounding(1 / step, -first - fraction, last - first, first + self.offset)
+
+    @property
+    def base(self) -> float:
+        """The value of the item 0."""
+        return self.levels.step * (self.levels.fraction - self.offset)
+
+    def is_like(self, other: Coding) -> bool:
+        return (self.per_word, self.offset) == (other.per_word, other.offset) and self.levels.is_like(other.levels)
+
+    def new_view(self, x: View, axis: int, words: int) -> View:
+        """Room for x, with so many words along `axis`. They are innermost if its channels are."""
+        is_planar = not x.is_contiguous_along(axis)
+        order = range(x.rank) if is_planar else [*(each for each in x.order if each != axis), axis]
+        zeros = as_words(np.full(self.per_word, self.offset), 0, self.per_word, 1)
+        return new_view(replaced(x.shape, axis, words), order, zero_bits=zeros.view(np.uint32).item())
+
+
 @dataclass(eq=False, kw_only=True)
 class NarrowOp(TileOp):
     """From floats to words. What follows the last channel meets weights of zero, so it may be anything."""
 
     axis: int
-    per_word: int
+    coding: Coding
     rounding: Rounding
-    is_planar: bool
-    """Whether both tensors are contiguous along their last axis, and not along the channels."""
+
+    @classmethod
+    def of(cls, x: View, coding: Coding, axis: int = 1, words: int = 0) -> NarrowOp:
+        """For an x that lies on the levels."""
+        output = coding.new_view(x, axis, words or word_count(x.shape[axis], coding.per_word))
+        return cls(inputs=[x], outputs=[output], axis=axis, coding=coding, rounding=coding.rounding)
+
+    @property
+    def per_word(self) -> int:
+        return self.coding.per_word
+
+    @property
+    def is_planar(self) -> bool:
+        """Whether both tensors are contiguous along their last axis, and not along the channels."""
+        return not self.inputs[0].is_contiguous_along(self.axis)
 
     @property
     def label(self) -> str:

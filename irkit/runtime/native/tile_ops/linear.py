@@ -238,7 +238,7 @@ def _blocked(call: records.Convolve, vectors: int) -> records.Convolve:
     return call
 
 
-def product_cycles(pixels: float, depth: int, channels: int) -> float:
+def product_cycles(pixels: float, depth: float, channels: int) -> float:
     """Two vector multiply-adds a cycle, and the way in and out of each tile."""
     vectors, cut = ceiling(channels, processor().lanes), _CUT_STORE_CYCLES if channels % processor().lanes else 0
     return max(pixels, _SHORTEST_TILE) * (vectors * (depth / 2 + _STORE_CYCLES) + _ROW_CYCLES + cut)
@@ -307,6 +307,11 @@ def convolve(weights: Weights | None, panels: Panels, channel: PerTask, **fields
         fields = {"starts": address(weights.starts, channel), "is_raw": 0, **fields}
         return _blocked(records.ConvolveWords(variant=(panels.vectors, weights.per_word), **fields), panels.vectors)
     return _blocked(records.Convolve(variant=panels.vectors, **fields), panels.vectors)
+
+
+def step_cost(weights: Weights | None) -> float:
+    """Of one step in depth, over that in floats."""
+    return processor().word_cost(weights.per_word) if isinstance(weights, Words) else 1.0
 
 
 def precision_of(weights: Weights | None) -> str:

@@ -19,6 +19,8 @@ class MapOp(TileOp):
 
     function: str
     half: bool = False
+    numbers: Sequence[float] = ()
+    """For each input, its one value if that is known, or else NaN."""
 
     @property
     def label(self) -> str:

@@ -21,6 +21,7 @@ from irkit.runtime.native.tile_ops.linear import (
     precision_of,
     product_cycles,
     spans,
+    step_cost,
     tap_runs,
     write_panels,
 )
@@ -104,7 +105,9 @@ class WinogradOp(LinearOp):
         patches, inputs, planes = math.prod(self._patches(sizes)), self.weights.shape[2], self.points**2
         vectors = ceiling(inputs, processor().lanes) + ceiling(sizes[1], processor().lanes)
         return planes * (
-            product_cycles(patches, inputs, sizes[1]) + _TRANSFORM_CYCLES * patches * vectors + _PLANE_CYCLES
+            product_cycles(patches, inputs * step_cost(self.weights), sizes[1])
+            + _TRANSFORM_CYCLES * patches * vectors
+            + _PLANE_CYCLES
         )
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:

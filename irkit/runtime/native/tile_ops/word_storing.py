@@ -1,22 +1,25 @@
-"""A convolution that stores its quantised result as the words that the next one reads."""
+"""A convolution that stores its quantised result as words, reads its residual from words, or does both."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from irkit.kernels import records
 from irkit.runtime.native.tile_ops.base import TileOp
-from irkit.runtime.native.tile_ops.integers import word_grain
+from irkit.runtime.native.tile_ops.integers import Coding, in_channels, in_words, word_box, word_grain
 from irkit.runtime.native.tile_ops.linear import LinearOp
-from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, least
+from irkit.runtime.native.tile_ops.loops import Box, Cursor, least
+from irkit.runtime.native.views import View
 
 
 @dataclass(eq=False, kw_only=True)
 class WordStoringOp(TileOp):
-    """`inner` computes whole numbers, in a tensor that never exists. They are stored as words."""
+    """`inner` is written for floats, in tensors that never exist. This gives its calls the words in their place."""
 
     exposure = 0.5
     inner: LinearOp
-    per_word: int
+    per_word: int = 1
+    """Of the result. If more than 1, the late levels of the inner tail are the operands of `as_items`."""
+    residual: Coding | None = None
 
     @property
     def label(self) -> str:
@@ -25,6 +28,14 @@ class WordStoringOp(TileOp):
     @property
     def precision(self) -> str:
         return self.inner.precision
+
+    @property
+    def _residual_per_word(self) -> int:
+        return self.residual.per_word if self.residual else 1
+
+    @property
+    def overwritable(self) -> list[View]:
+        return self.inputs[-1:] if self.inner.overwritable and self._residual_per_word == self.per_word else []
 
     @property
     def grains(self) -> Sequence[int]:
@@ -41,7 +52,8 @@ class WordStoringOp(TileOp):
         return [sizes[0], self._channels(sizes[1]), *sizes[2:]]
 
     def needs(self, box: Box) -> list[Box]:
-        return self.inner.needs(self._box(box))
+        *others, last = self.inner.needs(self._box(box))
+        return [*others, word_box(last, self._residual_per_word)]
 
     def cycles(self, sizes: Sequence[int]) -> float:
         return self.inner.cycles(self._sizes(sizes))
@@ -53,13 +65,19 @@ class WordStoringOp(TileOp):
         return self.inner.scratch_bytes(self._sizes(sizes))
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
-        """The inner tile op counts y in channels, and kernels count it in words."""
-        per_word = self.per_word
-        steps = [1 if axis == 1 else per_word for axis in range(len(box))]
-        for call in self.inner.emit(self._box(box), y._replace(offset=y.offset * per_word).stepping(steps), xs):
+        xs = [*xs[:-1], in_channels(xs[-1], self._residual_per_word)]
+        for call in self.inner.emit(self._box(box), in_channels(y, self.per_word), xs):
             if isinstance(call, records.Finishing) and call.y.buffer is y.buffer:
-                call.y = Address(y.buffer, call.y.offset // per_word, [step // per_word for step in call.y.steps])
-                call.narrowing = per_word.bit_length() - 1
-                if isinstance(call, (records.Convolve, records.Depthwise)):
-                    call.y_ahead //= per_word
+                self._count_in_words(call)
             yield call
+
+    def _count_in_words(self, call: records.Finishing) -> None:
+        call.y, call.narrowing = in_words(call.y, self.per_word), self.per_word.bit_length() - 1
+        if self.residual:
+            call.residual = in_words(call.residual, self.residual.per_word)
+            call.residual_narrowing = self.residual.per_word.bit_length() - 1
+            call.residual_step, call.residual_base = self.residual.levels.step, self.residual.base
+        if isinstance(call, (records.Convolve, records.Depthwise)):
+            call.y_ahead //= self.per_word
+        if isinstance(call, records.Convolve):
+            call.residual_ahead //= self._residual_per_word
