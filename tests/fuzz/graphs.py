@@ -226,7 +226,8 @@ class QuantisedGrower(Grower):
         return self.net.quantise(x, self.pick(0, 0, -128, -37, -127.75), by_channel=self.random.random() < 0.1)
 
     def moves(self):
-        sums = [self.convolve] * 4 + [self.branch, self.depthwise, self.multiply, self.combine]
+        sums = [self.convolve] * 4 + [self.branch, self.depthwise, self.multiply, self.combine, self.inception]
+        sums += [self.bottleneck]
         return [*sums, self.pool, self.activate, self.join, self.slice, self.split, self.rearrange, self.pad]
 
     def convolve(self, x):
@@ -238,6 +239,22 @@ class QuantisedGrower(Grower):
     def branch(self, x):
         parts = [self.quantise(self.net.conv(x, self.pick(40, 72))) for _ in range(self.pick(2, 3))]
         return self.convolve(self.net.add("Concat", *parts, axis=1))
+
+    def layer(self, x, channels, lowest, *options, **named):
+        return self.net.quantise(self.net.conv(x, channels, *options, **named), lowest)
+
+    def inception(self, x):
+        """Several readers, whose results share their levels with a pooling's."""
+        lowest = self.pick(0, -128, -37)
+        x = self.layer(x, self.pick(16, 24, 40), lowest)
+        parts = [self.layer(x, self.pick(8, 16, 21), lowest, self.pick(1, 3)) for _ in range(self.pick(1, 2))]
+        parts.insert(self.pick(0, 1), self.net.pool("MaxPool", x, 3, 1, 1))
+        return self.convolve(self.net.add("Concat", *parts, axis=1))
+
+    def bottleneck(self, x):
+        channels, wide = self.net.shape(x)[1], self.pick(12, 32, 70)
+        y = self.layer(self.quantise(self.net.conv(x, wide)), wide, self.pick(0, -37), self.pick(3, 5), groups=wide)
+        return self.quantise(self.net.add("Add", self.layer(y, channels, -128), x))
 
     def depthwise(self, x):
         return self.quantise(super().depthwise(x))

@@ -66,7 +66,8 @@ def test_quantised_graphs(seed, request):
     model, feed = QuantisedGrower(400_000 + seed).grown()
     with pytest.MonkeyPatch.context() as patch:
         # Winograd's method rounds in floats, and would put a few values on the next level.
-        patch.setattr(methods, "by_cost", lambda offered: by_cost([each for each in offered if is_exact(each)]))
+        choose = by_cost if seed % 4 < 2 else lambda exact: max(exact, key=lambda each: each.precision == "INT8")
+        patch.setattr(methods, "by_cost", lambda offered: choose([each for each in offered if is_exact(each)]))
         found = irkit.run(model, feed, threads=1 + seed % 3)
     assert_close(found, irkit.run(model, feed, backend="reference"), 0)
 

@@ -14,19 +14,23 @@ from irkit.runtime.native.schedule.memory import allocate
 from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore
 from irkit.runtime.native.views import new_view
 
-_COLD_BYTE_CYCLES = 0.2
+_COLD_BYTE_CYCLES, _DATA_BYTE_CYCLES = 0.2, 0.05
 _UNHIDDEN = 0.25
 _TRIALS = 5
 _EVICTING_BYTES = 64 << 20
 
 
 def by_cost(methods: Sequence[LinearOp]) -> LinearOp:
-    """Weights come from memory once in each run. That overlaps with the arithmetic, but not fully."""
+    """Weights come from memory once in each run. That overlaps with the arithmetic, but not fully.
+
+    Narrow data counts in a method's favour, since the layer before has less to store.
+    """
 
     def cycles(tile_op: LinearOp) -> float:
         shape = tile_op.output.shape
         arithmetic, fetching = tile_op.cycles(shape), tile_op.weight_bytes(shape) * _COLD_BYTE_CYCLES
-        return max(arithmetic, fetching) + _UNHIDDEN * min(arithmetic, fetching)
+        storing = tile_op.inputs[0].nbytes * _DATA_BYTE_CYCLES
+        return max(arithmetic, fetching) + _UNHIDDEN * min(arithmetic, fetching) + storing
 
     return min(methods, key=cycles)
 

@@ -127,6 +127,17 @@ def test_depthwise_convolution(size, options, lowest, chosen, any_tiling):
     assert chosen.in_integers == [True] * len(counts)
 
 
+@pytest.mark.parametrize(
+    ("lowest", "is_shared", "in_integers"),
+    [(UNSIGNED, False, True), (LOPSIDED, False, True), (BETWEEN, False, False), (UNSIGNED, True, False)],
+)
+def test_a_depthwise_convolution_takes_a_step_for_each_channel(lowest, is_shared, in_integers, chosen):
+    chosen.label, net = "depthwise", QuantisedNet()
+    x = net.quantise(net.channels_last(2, PANEL + 3, 5, 6), lowest, by_channel=True)
+    net.equals(*(net.conv(x, PANEL + 3, size, groups=PANEL + 3) for size in (3, 5)), *[net.add("Abs", x)] * is_shared)
+    assert chosen.in_integers == [True, True] * in_integers
+
+
 def _floats_between_layers(network, net):
     """The tile ops that make floats or read them, without the copies into and out of the network."""
     shares = {id(share): share for step in steps(network, net.feed) for share in step.shares}.values()

@@ -13,6 +13,7 @@ from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.branches import by_branches
+from irkit.runtime.native.graph.channel_steps import with_steps_in_weights
 from irkit.runtime.native.graph.idioms import with_slopes, with_thresholds
 from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
@@ -25,6 +26,7 @@ _EITHER_ORDER = ("add", "multiply")
 
 
 def fuse(graph: BoundGraph) -> BoundGraph:
+    graph = with_steps_in_weights(graph)
     levels = find_levels(graph)
     graph = by_branches(with_slopes(as_maps(with_thresholds(graph))), levels)
     graph = replace(graph, nodes=tuple(_as_linear(graph, node, levels) or node for node in graph.nodes))
