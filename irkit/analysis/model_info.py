@@ -159,7 +159,7 @@ def _steps_in_graph(model: Model, info: ModelInfo) -> set[str]:
         takes_integers = any(image_layout(each.shape) and each.dtype.kind != "f" for each in model.inputs)
         if takes_integers and steps.keys() - {"reverse_input_channels"}:
             return set(PIXEL_STEPS)
-        return {key for layer in _first_layers(model) for key in steps if _takes_step(model, layer, steps[key])}
+        return {key for layer in _first_layers(model) for key in steps if _takes_step(model, layer, key, steps[key])}
     return set()
 
 
@@ -176,16 +176,18 @@ def _first_layers(model: Model) -> Iterator[Layer]:
             ref = layer.refs[0]
 
 
-def _takes_step(model: Model, layer: Layer, values: tuple[float, ...]) -> bool:
-    """Whether it computes with these very values, their negatives or their reciprocals. No values is the reversal."""
-    if not values:
+def _takes_step(model: Model, layer: Layer, key: str, values: tuple[float, ...]) -> bool:
+    """With these very values: a network may well begin with arithmetic of its own."""
+    if key == "reverse_input_channels":
         indices = model.producers(layer)[1:2] if layer.kind == "gather" else []
         return any(each.is_constant and model.constant(each).tolist() == [2, 1, 0] for each in indices)
-    constants = weights_of(model, layer).values() if len(layer.inputs) == 2 else ()
     own = np.array(values)
-    return any(
-        np.allclose(found, wanted, rtol=_FP16_ROUNDING)
-        for constant in (each.ravel().astype(np.float64) for each in constants)
-        if constant.size in (1, own.size) or own.size == 1
-        for found, wanted in ((constant, own), (-constant, own), (constant * own, 1.0))
+    if key == "mean_values":
+        wanted = own if layer.kind == "subtract" else -own if layer.kind == "add" else None
+    else:
+        wanted = own if layer.kind == "divide" else 1 / own if layer.kind == "multiply" else None
+    return wanted is not None and any(
+        np.allclose(constant.ravel(), wanted, rtol=_FP16_ROUNDING)
+        for constant in weights_of(model, layer).values()
+        if 1 in (constant.size, own.size) or constant.size == own.size
     )

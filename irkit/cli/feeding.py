@@ -40,7 +40,7 @@ class Fed:
     """For the inputs that came from an image: that image, at its own size."""
     framings: dict[str, Framing] = field(default_factory=dict)
     """For the same inputs: where the image lies in what the model sees."""
-    is_rgb: bool = False
+    steps: list[Preprocessing] = field(default_factory=list)
     followed: list[str] = field(default_factory=list)
     """In words: the steps that the file asked for, and that were taken."""
     withheld: list[str] = field(default_factory=list)
@@ -107,9 +107,10 @@ class Feeding:
         fed = _read_files(self.files, model, inputs, info) if self.files else self._random(model, inputs)
         as_fed = [replace(tensor, shape=fed.arrays[name].shape) for name, tensor in inputs.items()]
         recorded = {name: info.steps() for name in fed.images}
-        for step in self.preprocessing(model, as_fed, recorded):
+        fed.steps = self.preprocessing(model, as_fed, recorded)
+        for step in fed.steps:
             name = step.input.name
-            fed.arrays[name], fed.is_rgb = step(fed.arrays[name]), fed.is_rgb or step.reverse
+            fed.arrays[name] = step(fed.arrays[name])
             fed.notes += [f"{name}: {action}" for action in _actions(step, is_image=name in fed.images)]
             fed.followed += [STEP_WORDS[key] for key in step.recorded]
         fed.withheld = [STEP_WORDS[key] for key in info.withheld()] if fed.images else []

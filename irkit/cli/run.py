@@ -93,7 +93,7 @@ def command(
         refuse_overwrite([target], force)
     fed = None if folder else feeding.feed(model, info)
     network = runnable.compile(**options)
-    runner = Runner(network, info, style, force, quiet=as_json)
+    runner = Runner(network, info, style, force, quiet=as_json, scales_itself=runnable.scales_itself)
     notes = [*network.notes, *from_file]
     runner.say(f"Note: {note}" for note in notes)
     document: dict[str, Any] = {"model": str(source.path), "notes": notes}

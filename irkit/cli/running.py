@@ -12,6 +12,7 @@ from typing import Any
 import click
 import numpy as np
 
+from irkit.analysis.facts import takes_raw_pixels
 from irkit.analysis.model_info import ModelInfo
 from irkit.cli.common import print_error, refuse_overwrite
 from irkit.cli.feeding import Fed, Feeding, split_named_file
@@ -42,6 +43,10 @@ class Runnable:
     """The model whose metadata counts. For a plan, the part that reads its image."""
     output_names: list[str]
     compile: Callable[..., Any]
+
+    @property
+    def scales_itself(self) -> bool:
+        return takes_raw_pixels(self.described) or any(each.dtype.kind != "f" for each in self.model.inputs)
 
 
 def open_runnable(path: Path, weights: Path | None, outputs: Sequence[str], tune: bool) -> Runnable:
@@ -125,6 +130,8 @@ class Runner:
     style: Style
     force: bool
     quiet: bool
+    scales_itself: bool
+    """Whether the model is known to take pixels from 0 to 255."""
 
     def run_one(self, fed: Fed, target: Path | None) -> dict[str, Any]:
         return self._report(fed, self._present(fed), target)
@@ -158,7 +165,9 @@ class Runner:
         sizes = [(shape[axes.height], shape[axes.width]) for shape in shapes if (axes := image_layout(shape))]
         framings = [*fed.framings.values(), *(Framing.of(size, size) for size in sizes)]
         image, framing = next(iter(fed.images.values()), None), next(iter(framings), None)
-        return Presenter(self.network(fed.arrays), image, framing, self.style, rgb=fed.is_rgb)
+        return Presenter(
+            self.network(fed.arrays), image, framing, self.style, rgb=any(step.reverse for step in fed.steps)
+        )
 
     def _report(self, fed: Fed, presenter: Presenter, target: Path | None) -> dict[str, Any]:
         summaries = presenter.summaries()
@@ -167,7 +176,13 @@ class Runner:
         for summary in summaries:
             head, *details = summary_lines(summary, self.style.top)
             self.say([f"Output {head}", *details])
-        self.say(f"Note: {note}" for note in presenter.notes())
+        warnings = presenter.notes()
+        if presenter.is_yolo and fed.images and not (fed.steps or self.scales_itself):
+            warnings.append(
+                "A YOLO usually expects RGB from 0 to 1, and got BGR from 0 to 255. "
+                "If the boxes are wrong, add --reverse_input_channels --scale_values 255."
+            )
+        self.say(f"Note: {note}" for note in warnings)
         if target:
             refuse_overwrite([target], self.force)
             presenter.write(target)
@@ -175,7 +190,7 @@ class Runner:
         return {
             "inputs": [*fed.notes, *fed.model_info_lines],
             "outputs": summaries,
-            "warnings": presenter.notes(),
+            "warnings": warnings,
             "written": target and str(target),
         }
 

@@ -16,6 +16,7 @@ from irkit.loading import ModelSource, as_model
 from irkit.ops.builder import Builder
 from irkit.ops.shape_checks import agree
 from irkit.surgery.annotations import rename_layer
+from irkit.surgery.folding_record import forget_decoding
 from irkit.text import shape_text
 
 
@@ -40,7 +41,8 @@ def join(first: ModelSource, second: ModelSource, connect: Mapping[str, str] | N
     draft.outputs = outputs | remaining
     draft.kept_inputs = {tensor.ref.layer for tensor in made.inputs}
     draft.infer(layer for layer in draft.model.layers if not set(sources.values()).isdisjoint(layer.connected))
-    return draft.finished()
+    forget_decoding(first, joined := draft.finished())
+    return joined
 
 
 def _in_one_version(first: Model, second: Model) -> tuple[Model, Model]:

@@ -32,8 +32,9 @@ class Detections:
     framing: Framing
     read_as: str
     """What the numbers were taken for, to tell the user."""
-    partner: str | None = None
+    partner: str | None
     """The other output that was read for them."""
+    is_yolo: bool
 
 
 def select_boxes(found: Candidates, framing: Framing, threshold: float, iou_threshold: float) -> Detections:
@@ -45,7 +46,7 @@ def select_boxes(found: Candidates, framing: Framing, threshold: float, iou_thre
         chosen: Iterable[np.ndarray] = _suppressed(rows, iou_threshold) if found.may_overlap else rows
         boxes += [_box(item, row, found, framing) for row in chosen]
     limits = f"threshold {threshold:g}" + (f", IoU {iou_threshold:g}" if found.may_overlap else "")
-    return Detections(boxes, framing, f"{found.read_as} ({limits})", found.partner)
+    return Detections(boxes, framing, f"{found.read_as} ({limits})", found.partner, found.is_yolo)
 
 
 def _box(item: int, row: np.ndarray, found: Candidates, framing: Framing) -> Box:

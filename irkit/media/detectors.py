@@ -11,6 +11,7 @@ _YOLO_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
 _FEWEST_PROTOTYPES = 8
 _FEWEST_QUERIES, _MOST_QUERIES = 10, 1000
 _TELLING_SCORE, _ORDERED_SHARE = 0.25, 0.9
+_SURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Candidates:
     """Whether the model leaves non-maximum suppression to the application."""
     prototypes: np.ndarray | None = None
     values_per_keypoint: int = 0
+    is_yolo: bool = False
 
 
 def detection_output(array: np.ndarray, context: Context) -> Candidates | None:
@@ -87,7 +89,7 @@ def _yolo_head(array: np.ndarray, context: Context) -> Candidates | None:
         return None
     rows = _with_best_class(_from_centres(places), rest[..., :classes] * objectness)
     read_as = f"a YOLO head of {classes} {'class' if classes == 1 else 'classes'}"
-    return _extended(Candidates(rows, read_as, may_overlap=True), rest[..., classes:], context)
+    return _extended(Candidates(rows, read_as, may_overlap=True, is_yolo=True), rest[..., classes:], context)
 
 
 def _finished_rows(array: np.ndarray, context: Context) -> Candidates | None:
@@ -97,7 +99,7 @@ def _finished_rows(array: np.ndarray, context: Context) -> Candidates | None:
     if not (placed := _placed(array[..., :4], array[..., 4], context)):
         return None
     corners, form = placed
-    found = Candidates(np.concatenate([corners, array[..., 4:6]], -1), f"rows of {form}, score and class")
+    found = Candidates(np.concatenate([corners, array[..., 4:6]], -1), f"rows of {form}, score and class", is_yolo=True)
     return _extended(found, array[..., 6:], context)
 
 
@@ -137,10 +139,11 @@ def _queries(array: np.ndarray, context: Context) -> Candidates | None:
 def _query_scores(values: np.ndarray) -> tuple[np.ndarray, str]:
     if _are_fractions(values):
         return values, ""
-    if values.shape[-1] > 1 and np.mean((values.argmax(-1) == values.shape[-1] - 1) & (values[..., -1] > 0)) > 0.5:
-        # Most queries find nothing, and the first DETR has a last class for that.
-        powers = np.exp(values - values.max(-1, keepdims=True))
-        return (powers / powers.sum(-1, keepdims=True))[..., :-1], "the softmax of "
+    powers = np.exp(values - values.max(-1, keepdims=True))
+    shares = powers / powers.sum(-1, keepdims=True)
+    # Most queries find nothing. The first DETR is then sure of a last class, while its heirs keep all logits negative.
+    if values.shape[-1] > 1 and np.mean((shares[..., -1] > _SURE) & (values[..., -1] > 0)) > 0.5:
+        return shares[..., :-1], "the softmax of "
     return 0.5 + 0.5 * np.tanh(values / 2), "the sigmoid of "
 
 

@@ -31,7 +31,9 @@ def read_labels(path: Path) -> dict[int, str]:
         names = document if isinstance(document, list) else document.get("id2label") or document.get("names", document)
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return {int(index): str(name) for index, name in pairs}
-    except (ValueError, AttributeError, RecursionError, yaml.YAMLError):
+    except (json.JSONDecodeError, yaml.YAMLError) as error:
+        raise FileError(f"{path} is not well formed: {' '.join(str(error).split())}") from None
+    except (ValueError, AttributeError, RecursionError):
         raise FileError(
             f'{path} holds no labels. It should be a list, a map such as {{"0": "sky"}}, '
             "or have one of those under `names` or `id2label`."

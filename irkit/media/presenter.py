@@ -65,6 +65,10 @@ class Presenter:
         """Whether a picture says more than the numbers would."""
         return any(isinstance(each, (Detections, Segmentation, Picture)) for each in self._readings.values())
 
+    @property
+    def is_yolo(self) -> bool:
+        return any(isinstance(each, Detections) and each.is_yolo for each in self._readings.values())
+
     def notes(self) -> list[str]:
         """A list with or without a background class shifts every name by one, and nothing else would show it."""
         count = len(self._style.labels)

@@ -60,7 +60,7 @@ def interpret(
         context = Context({key: other for key, other in finite.items() if key != name}, frame.size, label_count)
         found = (find_candidates if framing else detection_output)(array, context)
         pixels = _as_map(array, frame.size) if framing and array.size else None
-        if found and (pixels is None or array.any()):  # zeros are as well an empty map as an empty list
+        if found and (pixels is None or (array % 1).any()):  # a map of classes may pass for rows of boxes
             readings[name] = select_boxes(found, frame, threshold, iou_threshold)
         elif pixels is not None:
             readings[name] = _read_map(pixels, frame, label_count)

@@ -140,6 +140,12 @@ def test_steps_that_were_folded_without_a_record_are_seen_in_the_graph(seen):
     np.testing.assert_allclose(seen(with_record(Path("n.xml"), **RECORD)), PREPARED, atol=1e-5)
 
 
+def test_a_networks_own_arithmetic_is_not_taken_for_a_recorded_step(seen):
+    net = Net()
+    net.finished(net.add("Multiply", net.parameter("x", (1, 3, 4, 8)), net.const(255, np.float32))).save("m.xml")
+    np.testing.assert_allclose(seen(with_record(Path("m.xml"), scale_values=255)), BGR, rtol=1e-6)
+
+
 @pytest.mark.parametrize("takes_bytes", [False, True])
 def test_what_prepostprocessor_folded_in_is_left_out(takes_bytes, cli, seen):
     ov = pytest.importorskip("openvino")
@@ -193,6 +199,7 @@ def test_a_cut_forgets_what_is_no_longer_true(cli):
     assert irkit.cut(model, inputs="second").rt_info == {"model_info": {"labels": "r g b"}}
     left = {"pad_value": "114", "reverse_input_channels": "YES", "labels": "r g b", "resize_type": "crop"}
     assert irkit.cut(model, "first").rt_info["model_info"] == left
+    assert irkit.join(model, passing(Path("n.xml"), y=(1, 3, 4, 8))).rt_info["model_info"] == left
 
 
 @pytest.mark.parametrize(
@@ -241,6 +248,14 @@ def test_boxes_are_given_in_the_picture_whoever_pads_it(shape, entries, cli):
     with_record(model, resize_type="fit_to_window_letterbox", labels="cat", **entries)
     done = cli("run", model, "-i", "a.png", "-i", "rows.npy", "--backend", "reference")
     assert "cat (0) at x 0.250 to 0.750, y 0.250 to 0.750" in done.out
+
+
+@pytest.mark.parametrize(("entries", "is_advised"), [({}, True), (ULTRALYTICS, False)])
+def test_a_yolo_without_a_record_gets_advice(entries, is_advised, cli):
+    np.save("rows.npy", np.float32([[[8, 12, 24, 20, 0.9, 0]]]))
+    model = with_record(passing(Path("m.xml"), x=(1, 3, 32, 32), rows=(1, 1, 6)), **entries)
+    done = cli("run", model, "-i", "a.png", "-i", "rows.npy", "--backend", "reference")
+    assert ("--scale_values 255" in done.out) == is_advised
 
 
 @needs_corpus

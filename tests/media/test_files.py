@@ -147,6 +147,9 @@ def test_labels_come_as_lines_or_json(name, text, tmp_path):
 def test_labels_come_from_the_yaml_of_an_export_or_a_data_set(text, tmp_path):
     (path := tmp_path / "metadata.yaml").write_text(text)
     assert read_labels(path) == {0: "traffic light", 1: "no"}
+    path.write_text("names:\n\t0: sky")
+    with pytest.raises(IrkitError, match=r"not well formed.*line 2"):
+        read_labels(path)
     path.write_text("task: detect")
     with pytest.raises(IrkitError, match="under `names`"):
         read_labels(path)

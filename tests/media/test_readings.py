@@ -25,6 +25,7 @@ def read(array, size=SIZE):
         (RNG.dirichlet([1, 1, 1], (1, 64, 96)), Segmentation),
         (RNG.random((1, 3, 128, 192)), Picture),
         (np.zeros((1, 64, 96)), Segmentation),
+        (np.tile([3] * 4 + [1] * 2 + [3] * 90, (1, 64, 1)), Segmentation),
         (np.eye(6)[:1], Ranking),
         (RNG.random((16, 24, 1)), Picture),
         (RNG.random((1, 896, 18)), type(None)),
