@@ -49,7 +49,8 @@ class ModelInfo:
                 found[key] = values
         if 0 in found.get("scale_values", ()):
             raise self._fault("scale_values", "cannot divide")
-        return {key: values for key, values in found.items() if key not in self.in_graph}
+        order = -1 if "reverse_input_channels" in self.in_graph.intersection(found) else 1  # the graph reverses later
+        return {key: values[::order] for key, values in found.items() if key not in self.in_graph}
 
     def withheld(self) -> list[str]:
         """The steps that the entries ask for, and the graph has taken over."""

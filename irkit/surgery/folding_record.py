@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from irkit.analysis.facts import recorded_preprocessing
-from irkit.analysis.model_info import FOLDED_SECTION, PIXEL_STEPS, SAME_STEP, read_model_info
+from irkit.analysis.model_info import FOLDED_SECTION, PIXEL_STEPS, SAME_STEP, ModelInfo, read_model_info
 from irkit.errors import InputError
 from irkit.ir.attributes import Attributes
 from irkit.ir.metadata import METADATA_TAGS
@@ -56,13 +56,7 @@ def record(source: Model, model: Model, steps: Sequence[Preprocessing], intakes:
     taken = {entry.step for entry in entries}.intersection(PIXEL_STEPS)
     if any(each.takes_bytes for each in intakes):
         taken |= {"mean_values", "scale_values"}
-    changes: dict[str, str | None] = dict.fromkeys(taken if info.is_embedded else taken | info.in_graph)
-    with suppress(InputError):  # what cannot be read stays as it is
-        order = -1 if "reverse_input_channels" in taken else 1  # what is left now comes before the reversal
-        left = {key: values[::order] for key, values in info.steps().items() if values and key not in taken}
-        changes |= {key: " ".join(f"{value:.9g}" for value in values) for key, values in left.items()}
-        changes |= dict.fromkeys(() if info.is_embedded else _INTENSITY_KEYS)
-    _change_model_info(model, changes)
+    _ask_only_the_rest(model, info, taken)
     # OpenVINO refuses a <meta_data> with sections of other names than the converter's.
     place = ("rt_info",) if model.ir_version > 10 else ("meta_data", "cli_parameters")
     for entry in entries:
@@ -72,8 +66,21 @@ def record(source: Model, model: Model, steps: Sequence[Preprocessing], intakes:
 def forget_steps_in_graph(model: Model) -> None:
     """In place, before an edit that removes the signs by which irkit knows that the graph takes them."""
     info = read_model_info(model)
-    if not info.is_embedded:
-        _change_model_info(model, dict.fromkeys(info.in_graph))
+    if info.in_graph:
+        _ask_only_the_rest(model, info, set())
+
+
+def _ask_only_the_rest(model: Model, info: ModelInfo, taken: set[str]) -> None:
+    """Removes the steps that the graph took before, or has `taken` just now."""
+    if info.is_embedded:  # the entries describe the graph, and ask nothing
+        return
+    changes: dict[str, str | None] = dict.fromkeys(taken | info.in_graph)
+    with suppress(InputError):  # what cannot be read stays as it is
+        order = -1 if "reverse_input_channels" in taken else 1  # what is left now comes before the reversal
+        left = {key: values[::order] for key, values in info.steps().items() if values and key not in taken}
+        changes |= {key: " ".join(f"{value:.9g}" for value in values) for key, values in left.items()}
+        changes |= dict.fromkeys(_INTENSITY_KEYS)
+    _change_model_info(model, changes)
 
 
 def forget_image(model: Model) -> None:

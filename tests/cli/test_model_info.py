@@ -133,11 +133,14 @@ def test_what_the_converter_folded_in_is_left_out(cli, seen):
     assert "scale_values = 2 4 8 (already in the model" in cli("info", model).out
 
 
-def test_steps_that_were_folded_without_a_record_are_seen_in_the_graph(seen):
-    folded = irkit.fold_preprocessing(convolutions(), reverse_input_channels=True, mean_values=MEAN, scale_values=SCALE)
+@pytest.mark.parametrize("values", [{}, {"mean_values": MEAN, "scale_values": SCALE}])
+def test_steps_that_were_folded_without_a_record_are_seen_in_the_graph(values, cli, seen):
+    folded = irkit.fold_preprocessing(convolutions(), reverse_input_channels=True, **values)
     folded.extras = ()
     folded.save("n.xml")
-    np.testing.assert_allclose(seen(with_record(Path("n.xml"), **RECORD)), PREPARED, atol=1e-5)
+    assert cli("convert", with_record(Path("n.xml"), **RECORD), "--ir_version", "10", "-o", "old.xml").status == 0
+    for model in ("n.xml", "old.xml"):
+        np.testing.assert_allclose(seen(model), PREPARED, atol=1e-5)
 
 
 def test_a_networks_own_arithmetic_is_not_taken_for_a_recorded_step(seen):
