@@ -60,5 +60,5 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameEr
     if near:
         hint = "Nearest: " + ", ".join(map(repr, near))
     else:
-        hint = "Known: " + (", ".join(map(repr, names[:8])) or "none") + (", ..." if len(names) > 8 else "")
+        hint = "Known: " + (", ".join(map(repr, names[:8])) or "none") + (" and more" if len(names) > 8 else "")
     return UnknownNameError(f"There is no {kind} named {name!r}. {hint}.")

@@ -1,8 +1,12 @@
-"""Arithmetic, parameters and bytes, from the ports alone, for any IR version. A dynamic dimension counts as 1."""
+"""Arithmetic, parameters and bytes, from the ports alone, for any IR version.
+
+An open size counts as 1, which makes the result a lower bound. It serves to rank layers, not as a figure to show.
+"""
 
 import math
 
 from irkit.analysis.facts import stored_precision
+from irkit.analysis.open_sizes import open_inputs
 from irkit.errors import IrkitError
 from irkit.ir.element_types import find_element_type
 from irkit.ir.graph import all_layers
@@ -10,6 +14,7 @@ from irkit.ir.model import Layer, Model, Port, Ref, Shape
 from irkit.legacy.table import make_legacy
 from irkit.ops.base import guarded
 from irkit.ops.table import make_op
+from irkit.text import percent, quantity
 
 
 def layer_flops(model: Model, layer: Layer) -> int:
@@ -23,6 +28,23 @@ def layer_flops(model: Model, layer: Layer) -> int:
             return make_op(layer).flops(_shapes(layer.inputs), _shapes(layer.outputs))
     except IrkitError:  # lint names the fault
         return sum(map(math.prod, _shapes(layer.outputs)))
+
+
+def has_open_size(layer: Layer) -> bool:
+    return any(-1 in port.shape for port in (*layer.inputs, *layer.outputs))
+
+
+def flops_text(model: Model) -> str:
+    """The FLOPs of one run, as far as the file tells them."""
+    if open_inputs(model):
+        return "depend on the input's size"
+    total = quantity(sum(layer_flops(model, layer) for layer in model.layers))
+    return f"at least {total}" if any(map(has_open_size, model.layers)) else total
+
+
+def share_of_flops(share: float, model: Model) -> str:
+    """`99.7% of the FLOPs`, unless the figure would need the sizes of an open input."""
+    return "some of the FLOPs" if 0 < share < 1 and open_inputs(model) else f"{percent(share)} of the FLOPs"
 
 
 def parameter_count(model: Model) -> int:

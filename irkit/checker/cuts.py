@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,13 @@ from irkit.analysis.cost import layer_flops, tensor_bytes
 from irkit.checker.profiles import Target
 from irkit.checker.subjects import TensorFacts
 from irkit.checker.survey import Survey
-from irkit.checker.verdicts import blockers, device_findings
+from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.checker.yolo import head_tensors
 from irkit.ir.graph import descendants
 from irkit.ir.model import Model, Ref, Shape
 from irkit.ir.names import Names, aliases
 from irkit.ir.state import dependants, needed_layers, variables
+from irkit.linter.findings import Finding
 from irkit.text import shell_command
 
 USEFUL_SHARE = 0.1
@@ -27,11 +28,11 @@ USEFUL_SHARE = 0.1
 _NARROWING_SHARE, _NARROWING_LAYERS = 0.05, 150
 # A new output can itself be refused, which moves the cut up. Each round takes a pass over the model.
 _ROUNDS = 8
-_TITLES = {
-    "latest": "The latest cut that removes every blocker",
-    "narrow": "An earlier cut with less to transfer",
-    "branch": "Only the outputs that no blocker feeds",
-    "yolo-heads": "The YOLO's head convolutions, for decoding on the host",
+_PURPOSES = {
+    "latest": "keeps everything that no blocker feeds",
+    "narrow": "ends earlier, with less to transfer",
+    "branch": "keeps only the outputs that no blocker feeds",
+    "yolo-heads": "ends at the YOLO's head convolutions, for decoding on the host",
 }
 
 
@@ -52,10 +53,12 @@ class Cut:
     command: str
     refs: list[Ref] = field(repr=False)
     host_layers: frozenset[int] = field(repr=False)
+    is_cure: bool = field(repr=False)
+    """Whether the cut model has no error left: of a layer, or of the file as a whole."""
 
     @property
-    def title(self) -> str:
-        return _TITLES[self.kind]
+    def purpose(self) -> str:
+        return _PURPOSES[self.kind]
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("kind", "outputs", "flops_share", "transfer_bytes", "host_types", "remaining", "command")
@@ -75,22 +78,26 @@ def model_words(model: Model) -> list[str]:
 class CutFinder:
     """For a model with no cycle and no loose edge."""
 
-    def __init__(self, survey: Survey, target: Target, refused: Collection[int]) -> None:
+    def __init__(self, survey: Survey, target: Target, errors: Sequence[Finding], refused: Collection[int]) -> None:
+        """`errors` are all that the model has. Only the layers in `refused` are a reason to cut."""
         self.survey, self.model, self.target, self.refused = survey, survey.model, target, refused
+        self.errors = errors
+        self.curable = blockers(each for each in errors if isinstance(each, DeviceFinding)).difference(refused)
         self.working = [
             layer for layer in survey.layers if layer.id in survey.running and not (layer.is_input or layer.is_result)
         ]
 
     def suggestions(self) -> list[Cut]:
-        """Best first."""
+        """Best first. Each is a cure, but for that at a YOLO's heads, which has another purpose."""
         useful = self.latest if self.latest and self.latest.flops_share >= USEFUL_SHARE else None
         found = [useful, self._narrow(useful), self._branch()] if useful else []
         cuts: dict[frozenset[Ref], Cut] = {}
-        for cut in filter(None, found):
+        for cut in (each for each in found if each and each.is_cure):
             cuts.setdefault(frozenset(cut.refs), cut)
         if heads := self._yolo_heads():
             cuts[frozenset(heads.refs)] = heads
-        return list(cuts.values())
+        numbered = enumerate(cuts.values(), 1)
+        return [replace(cut, command=self._command(cut.outputs, number)) for number, cut in numbered]
 
     @cached_property
     def latest(self) -> Cut | None:
@@ -104,9 +111,9 @@ class CutFinder:
             if not refs:
                 break
             again = self._refused_when_cut(refs)
-            if not again:
+            if again <= self.curable:
                 return self._describe("latest", refs, again)
-            lost |= again
+            lost |= again - self.curable
             if attempt == _ROUNDS // 2:  # a long run of logic, none of which may be an output: give it all to the host
                 tensors = (ref for layer in self.working for ref in layer.refs)
                 lost.update(ref.layer for ref in tensors if TensorFacts(self.survey, ref).type == "boolean")
@@ -203,12 +210,18 @@ class CutFinder:
         candidates = [layer.name if len(layer.outputs) == 1 else f"{layer.name}:{ref.port}", *aliases(self.model, ref)]
         return next((name for name in candidates if self._names.find(name) == ref), candidates[0])
 
-    def _describe(self, kind: str, refs: list[Ref], refused: Iterable[int]) -> Cut:
+    def _command(self, names: list[str], number: int = 1) -> str:
+        listed = ",".join(names)
+        option = [f"--output={listed}"] if listed.startswith("-") else ["--output", listed]
+        target = "cut.xml" if number == 1 else f"cut{number}.xml"
+        return shell_command(["irkit", "cut", *model_words(self.model), *option, "-o", target])
+
+    def _describe(self, kind: str, refs: list[Ref], refused: Collection[int]) -> Cut:
         kept = needed_layers(self.model, refs)
         host = [layer for layer in self.working if layer.id not in kept]
         total, names = sum(self._flops.values()), [self._name(ref) for ref in refs]
-        listed = ",".join(names)
-        option = [f"--output={listed}"] if listed.startswith("-") else ["--output", listed]
+        gone = {layer.name for layer in self.model.layers} - {self.model.layer(each).name for each in kept}
+        unmoved = (each for each in self.errors if each.layer is None or not isinstance(each, DeviceFinding))
         return Cut(
             kind,
             names,
@@ -217,7 +230,8 @@ class CutFinder:
             sum(tensor_bytes(self.model, ref) for ref in refs),
             dict(Counter(layer.type for layer in host).most_common()),
             [self.model.layer(each).name for each in sorted(refused)],
-            shell_command(["irkit", "cut", *model_words(self.model), *option, "-o", "cut.xml"]),
+            self._command(names),
             refs,
             frozenset(layer.id for layer in host),
+            not refused and all(each.layer in gone for each in unmoved),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from irkit.analysis.cost import parameter_count
+from irkit.analysis.open_sizes import open_inputs
 from irkit.checker.profiles import Target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding
@@ -82,7 +83,8 @@ def memory_findings(survey: Survey, target: Target) -> Iterator[DeviceFinding]:
     if (ratio := need.total / (megabytes * _MEGABYTE)) < _LEAST_RATIO:
         return
     is_certain = ratio > _MOST_RATIO
-    message = f"The model needs about {need.total / _MEGABYTE:.0f} MB, and {target.title} has {megabytes} MB. "
+    amount = "at least" if open_inputs(survey.model) else "about"
+    message = f"The model needs {amount} {need.total / _MEGABYTE:.0f} MB, and {target.title} has {megabytes} MB. "
     message += "The compiler may take it, but it will not load." if is_certain else "It may not load."
     if need.weights > need.tensors or need.busiest is None:
         message, step = f"{message} Most of that is weights.", "Use a smaller model."

@@ -197,12 +197,12 @@ def _default_release(
     stated = maker_release(model)
     made = stated or _LIKELY_MAKER.get(model.ir_version, (0, 0))
     if profile.came_later and made < (_number(releases[0].name) or made):
-        return releases[-1].name, f"the file is older than {title}, and this is its last release"
+        return releases[-1].name, f"it is the last release for {title}, and the file is older than that device"
     chosen = next((each for each in readers if (_number(each.name) or (0, 0)) >= made), (readers or releases)[-1])
     if stated and _number(chosen.name) == stated:
         return chosen.name, "that release made the file"
     if chosen is releases[-1] and (stated or not readers) and made > (_number(chosen.name) or made):
-        return chosen.name, f"the file is newer than this, the last release for {title}"
+        return chosen.name, f"it is the last release for {title}, and the file is newer"
     if not readers:
         return chosen.name, f"it is the last release for {title}"
     if stated:

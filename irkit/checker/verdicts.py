@@ -65,7 +65,9 @@ class _Judge:
         target, release = self.target, release_title(self.release)
         if self.release not in target.hardware_releases:
             message = f"{target.title} works with {self.profile.span_text(target.hardware_releases)}, not {release}."
-            yield DeviceFinding("release", "error", None, message, "Choose one of those releases.")
+            yield DeviceFinding(
+                "release", "error", None, message, "Name a release that drives the device, with --release."
+            )
         if self.model.ir_version not in target.ir_versions:
             yield self.ir_version_finding()
         if self.reads_family and not self.knows_family:

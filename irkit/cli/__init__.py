@@ -33,6 +33,12 @@ class _LazyGroup(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         return super().main(*args, **options | _OWN_WILDCARDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """With each command's whole first line, which click would cut off at the terminal's width."""
+        helps = ((name, import_module(f"irkit.cli.{name}").command.help) for name in COMMANDS)
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, text.partition("\n")[0]) for name, text in helps])
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

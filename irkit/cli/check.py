@@ -7,7 +7,7 @@ import click
 from irkit.checker.profiles import Target, built_in_devices, resolve_target
 from irkit.cli.common import EXIT_BAD_INPUT, EXIT_FINDINGS, PATH, Command, print_error, print_json, weights_option
 from irkit.cli.reports import Reports, report_options
-from irkit.diagnosis.check import DeviceReport, check, report_on
+from irkit.diagnosis.check import DeviceReport, advised, check, report_on
 from irkit.errors import InputError, IrkitError
 from irkit.linter.linting import lint
 from irkit.loading import load
@@ -31,6 +31,7 @@ Row = list[DeviceReport] | IrkitError
     "your own profile. Repeatable.",
 )
 @click.option("--release", help="The OpenVINO release, such as 2018R4 or 2021.4. Default: the one that made the file.")
+@click.option("-v", "--verbose", is_flag=True, help="Also show every layer, the evidence, the warnings and all cuts.")
 @report_options()
 @click.version_option(package_name="irkit-openvino", prog_name="irkit")
 def command(
@@ -39,9 +40,10 @@ def command(
     weights: Path | None,
     devices: tuple[str, ...],
     release: str | None,
+    verbose: bool,
     reports: Reports,
 ) -> None:
-    """Say what a device will refuse, why, and where to cut.
+    """Say what a device will refuse, why, and which command cures it.
 
     It needs no device, no OpenVINO and no .bin. Several models or devices give a matrix.
     Exit status: 0 if no blocker is known, 1 if there is one, 2 if a file cannot be read.
@@ -60,7 +62,7 @@ def command(
     if len(paths) > 1 or len(names) > 1:
         if reports.paths:
             raise click.UsageError("--html shows one model on one device.")
-        raise SystemExit(_show_matrix(paths, weights, names, release, reports.as_json))
+        raise SystemExit(_show_matrix(paths, weights, names, release, reports.as_json, verbose))
     reports.claim()
     report = check(load(paths[0], weights), names[0], release=release)
 
@@ -69,7 +71,7 @@ def command(
 
         return report_page(report)
 
-    reports.give(report.to_dict, lambda: report_text(report), html=page)
+    reports.give(report.to_dict, lambda: report_text(report, in_full=verbose), html=page)
     raise SystemExit(0 if report.ok else EXIT_FINDINGS)
 
 
@@ -105,7 +107,7 @@ def _row(path: Path, weights: Path | None, devices: list[str], release: str | No
 
 
 def _show_matrix(
-    paths: tuple[Path, ...], weights: Path | None, devices: list[str], release: str | None, as_json: bool
+    paths: tuple[Path, ...], weights: Path | None, devices: list[str], release: str | None, as_json: bool, verbose: bool
 ) -> int:
     targets = [resolve_target(device, release) for device in devices]
     rows = {path: _row(path, weights, devices, release) for path in paths}
@@ -113,9 +115,9 @@ def _show_matrix(
     unread = {path: row for path, row in rows.items() if isinstance(row, IrkitError)}
     if as_json:
         failures = [{"model": str(path), "error": str(error)} for path, error in unread.items()]
-        print_json({"reports": [report.to_dict() for report in reports], "unreadable": failures})
+        print_json({"reports": [advised(report).to_dict() for report in reports], "unreadable": failures})
     else:
-        click.echo(_matrix_text(rows, targets, reports))
+        click.echo(_matrix_text(rows, targets, reports, verbose))
     for error in unread.values():
         print_error(str(error))
     if unread:
@@ -123,13 +125,15 @@ def _show_matrix(
     return 0 if all(report.ok for report in reports) else EXIT_FINDINGS
 
 
-def _matrix_text(rows: dict[Path, Row], targets: list[Target], reports: list[DeviceReport]) -> str:
+def _matrix_text(rows: dict[Path, Row], targets: list[Target], reports: list[DeviceReport], verbose: bool) -> str:
     table = [["Model", *(target.argument for target in targets)]]
     for path, row in rows.items():
         table.append([str(path), *(map(matrix_cell, row) if isinstance(row, list) else ["unreadable"] * len(targets))])
     sections = [table_text(table)]
+    if verbose:
+        return "\n\n".join([*sections, *(report_text(advised(report), in_full=True) for report in reports)])
     for report in reports:
         if not report.ok:
             sections.append("\n".join([printable(f"{report.model.path} for {report.target}:"), *blocker_lines(report)]))
-    closing = "For reasons, evidence and cuts, check one model for one device."
+    closing = "For the cures, add -v, or check one model for one device."
     return "\n\n".join([*sections, f"{closing}\n{PASS_CAVEAT}"])

@@ -9,7 +9,7 @@ import click
 from irkit.cli.common import EXIT_FINDINGS, PATH, Command, ModelFiles, backend_option, model_arguments, threads_option
 from irkit.cli.feeding import Feeding, feeding_options
 from irkit.cli.reports import Reports, report_options
-from irkit.text import printable
+from irkit.reporting.sheet import Advice
 
 
 @click.command("compare", cls=Command)
@@ -46,7 +46,7 @@ def command(
     """
     # Imported here, so that --help and completion do not need the runtime.
     from irkit.diagnosis.compare.comparing import compare
-    from irkit.reporting.comparison_view import comparison_page, comparison_text, layer_table
+    from irkit.reporting.comparison_view import comparison_page, comparison_sheet, comparison_text, layer_table
 
     if source.option and source.argument and not other:
         source, other = replace(source, argument=None), source.argument
@@ -57,12 +57,13 @@ def command(
     fed = feeding.feed(model)
     with fed.blamed():
         found = compare(model, fed.arrays, against=other or against, **options)
-    notes = [printable(f"Input {note}") for note in fed.notes]
+    sheet = comparison_sheet(found, model, feeding.words)
+    sheet = replace(sheet, notes=[*sheet.notes, *(Advice(f"Input {note}") for note in fed.notes)])
     reports.give(
         found.to_dict,
-        lambda: "\n".join([*notes, comparison_text(found, model, every_layer, feeding.words)]),
+        lambda: comparison_text(found, sheet, every_layer=every_layer),
         csv=lambda: "".join(layer_table(found).csv_lines()),
-        html=lambda: comparison_page(model, found, feeding.words),
+        html=lambda: comparison_page(model, found, sheet),
     )
     if not found.ok:
         click.get_current_context().exit(EXIT_FINDINGS)

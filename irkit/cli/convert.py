@@ -14,6 +14,7 @@ from irkit.conversion.stateless import verify_stateless
 from irkit.ir.model import Model
 from irkit.ir.writer import saved_paths
 from irkit.linter.changes import findings_on_changes
+from irkit.reporting.sheet import said
 from irkit.verify.proof import verify
 from irkit.verify.tolerances import tolerance
 
@@ -63,16 +64,17 @@ def command(
         ir_version = 11
     editing.claim([editing.target] if to_onnx else saved_paths(editing.target))
     done = conversion(shaped.folded, ir_version, release, precision, strips, stateless=stateless or to_onnx)
-    notes += done.notes
+    notes += [f"Precision: {precision.upper()}", *done.notes] if precision else done.notes
     allowed = tolerance(before, rounds_weights=done.rounds_weights, strips=done.strips_quantization)
     if to_onnx:
         return _export(loaded, before, done, editing, notes, allowed)
+    change = "as before" if done.model.ir_version == before.ir_version else f"-> {done.model.ir_version}"
     editing.finish(
         before,
         done.model,
         verify_stateless if stateless else verify,
         tolerance=allowed,
-        notes=[f"IR version: {before.ir_version} -> {done.model.ir_version}", *notes],
+        notes=[f"IR version: {before.ir_version} {change}", *notes],
         details={"ir_version": done.model.ir_version, "exact": done.exact},
         loaded=loaded,
     )
@@ -93,4 +95,4 @@ def _export(loaded: Model, before: Model, done: Conversion, editing: Editing, no
 
     verification = editing.verification(before, partial(verify_onnx, before, proto), tolerance=allowed)
     findings = findings_on_changes(loaded, None)
-    editing.conclude(verification, write, notes, {"notes": notes, "exact": done.exact}, findings)
+    editing.conclude(verification, write, said(notes), {"notes": notes, "exact": done.exact}, findings)

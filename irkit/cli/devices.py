@@ -73,6 +73,6 @@ def _entry_lines(profile: DeviceProfile, entry: dict[str, Any]) -> list[str]:
     answers = [f"{label} {profile.span_text(entry[key])}" for key, label in _LABELS.items() if entry[key]]
     family = "IR v2 to v7" if entry["ir"] == "legacy" else "IR v10 and v11"
     return [
-        f"  {entry['type']} ({family}): {'; '.join(answers) or 'no such release reads it'}",
+        f"  {entry['type']} ({family}): {'; '.join(answers) or 'no release for this device reads it'}",
         *(f"    limit on {profile.span_text(limit['releases'])}: {limit['reason']}" for limit in entry["limits"]),
     ]

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -27,6 +27,8 @@ from irkit.ir.writer import saved_paths
 from irkit.linter.changes import findings_on_changes
 from irkit.linter.findings import Finding
 from irkit.loading import load
+from irkit.reporting.sheet import Advice, Sheet, said
+from irkit.reporting.terminal import conclusion_text
 from irkit.text import printable
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import EXACT
@@ -36,6 +38,7 @@ Check = Callable[[Arrays | None, float], Verification]
 ModelCheck = Callable[..., Verification]
 """Is called as `verify` is, with the edited model as it reads back from disk."""
 _FINDINGS_SHOWN = 10
+_METHODS = {"run": "by a run", "structure": "by structure", "none": "no"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,9 @@ class Editing:
 
     def verification(self, before: Model, check: Check, *, tolerance: float = EXACT) -> Verification:
         if before.weights_file is not None and not has_weights(before):
-            return Verification.skipped(f"{before.weights_file.path} is missing, so only the XML was edited.")
+            return Verification.skipped(f"The result is not verified, since {before.weights_file.path} is missing.")
         if self.no_verify:
-            return Verification.skipped("--no-verify was given.")
+            return Verification.skipped("The result is not verified, as --no-verify asks.")
         given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None
         try:
             return check(given, tolerance if self.rtol is None else self.rtol)
@@ -74,22 +77,30 @@ class Editing:
         self,
         verification: Verification,
         write: Callable[[], Sequence[Path]],
-        lines: Iterable[str] = (),
-        details: Mapping[str, object] | None = None,
-        findings: Sequence[Finding] = (),
+        sheet: Sheet,
+        details: Mapping[str, object],
+        findings: Sequence[Finding],
+        show: Callable[[Sheet], Path] | None = None,
     ) -> None:
-        """Writes and reports: `lines` as text, or `details` as JSON. A mismatch writes nothing, and exits with 1.
+        """Writes and reports: `sheet` as text, or `details` as JSON. A mismatch writes nothing, and exits with 1.
 
-        `findings` are lint's, on the layers that the command changes.
+        `findings` are lint's, on the layers that the command changes. `show` writes the finished sheet as a page.
         """
-        written = [str(path) for path in write()] if verification.ok else []
+        written = list(write()) if verification.ok else []
+        sheet = replace(
+            sheet,
+            figures=[*sheet.figures, ("Verified", _METHODS[verification.method])],
+            notes=[*sheet.notes, *map(Advice, _finding_lines(findings)), Advice(str(verification))],
+        )
+        if show and written:
+            written.append(show(sheet))
         if self.as_json:
-            outcome = {"ok": verification.ok, "written": written, "verification": verification.to_dict()}
-            print_json({**outcome, "findings": [each.to_dict() for each in findings], **(details or {})})
+            paths = list(map(str, written))
+            outcome = {"ok": verification.ok, "written": paths, "verification": verification.to_dict()}
+            print_json({**outcome, "findings": [each.to_dict() for each in findings], **details})
         else:
-            last = f"Wrote {', '.join(written)}." if written else "Nothing was written."
-            for line in (*lines, *_finding_lines(findings), str(verification), last):
-                click.echo(printable(line))
+            click.echo(conclusion_text(sheet))
+            click.echo(printable(f"Wrote {', '.join(map(str, written))}." if written else "Nothing was written."))
         if not verification.ok:
             raise click.exceptions.Exit(EXIT_FINDINGS)
 
@@ -132,7 +143,7 @@ class Editing:
         summary = {"layers": len(after.layers), "inputs": _records(after.inputs), "outputs": _records(after.outputs)}
         verification = self.verification(fed or before, check_as_saved, tolerance=tolerance)
         findings = findings_on_changes(loaded or before, [after])
-        self.conclude(verification, write, lines, {**summary, "notes": notes, **(details or {})}, findings)
+        self.conclude(verification, write, said(lines), {**summary, "notes": notes, **(details or {})}, findings)
 
 
 def _finding_lines(findings: Sequence[Finding]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -22,8 +23,13 @@ from irkit.fitting.plan import Plan, load_plan
 from irkit.fitting.storage import plan_document, plan_files
 from irkit.ir.graph import has_weights
 from irkit.linter.changes import findings_on_changes
+from irkit.linter.weights import OVERFLOW_RULE
+from irkit.reporting.plan_view import plan_sheet
+from irkit.reporting.sheet import Advice, Sheet
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import ROUNDED, tolerance
+
+_TOOLS = {"make_blob": "uv, which fetches the compiler", "blobconverter": "blobconverter, which uploads the model"}
 
 
 @click.command("fit", cls=Command)
@@ -74,9 +80,9 @@ def command(
     samples = [editing.feeding.feed(model).arrays] if is_run else None
     rtol = None if editing.rtol is None else max(editing.rtol, ROUNDED)  # FP16 cannot meet one meant for FP32
     plan = fit(shaped.folded, device, release, strip_quantization=strips, samples=samples, rtol=rtol)
-    paths = [*plan_files(plan, folder), *filter(None, [html])]
+    paths = plan_files(plan, folder)
     blob_paths = [folder / blobs.blob_file(plan, place) for place in blobs.blob_places(plan)]
-    editing.claim([*paths, *blob_paths] if blob else paths)
+    editing.claim([*paths, *(blob_paths if blob else []), *filter(None, [html])])
     if blob and not blob_paths:
         raise InputError("No part of the plan is on the device, so --blob has nothing to compile.")
 
@@ -88,29 +94,34 @@ def command(
 
     def write() -> list[Path]:
         plan.save(folder)
-        if html:
-            from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
-
-            write_report(html, plan_page(shaped.folded, plan))
         if not blob:
             return paths
-        lines.extend(blobs.make_blobs(folder, blob_python, shaves or blobs.SHAVES))
+        advice.extend(map(Advice, blobs.make_blobs(folder, blob_python, shaves or blobs.SHAVES)))
         return [*paths, *blob_paths]
 
+    def show(sheet: Sheet) -> Path:
+        from irkit.reporting.plan_page import plan_page  # Jinja2 is slow to import
+
+        assert html is not None
+        write_report(html, plan_page(shaped.folded, plan, sheet))
+        return html
+
     if not is_run and resolve_target(device, release, model).profile.computes_in_fp16:
-        notes.append("The device computes in FP16, which was not checked. Give a real input with -i.")
+        notes.append("The plan was not checked in FP16, in which the device computes. A real input with -i does that.")
     if not has_weights(model):
         notes.append("Copy the original .bin, unchanged, beside each part, under the part's name.")
     allowed = tolerance(model, rounds_weights=not plan.exact, strips=strips and is_quantized(model))
     verification = editing.verification(model, check, tolerance=allowed)
-    lines = [*str(plan).splitlines(), *notes, *snippet_notes(plan)]
+    advice = [Advice(note) for note in (*notes, *snippet_notes(plan))]
     if verification.ok:
-        lines += _pixel_lines(plan) if blob else [*_command_lines(plan, folder), *_pixel_lines(plan)]
-        lines += [
-            f"{path} is from an earlier plan. Make it again." for path in blob_paths if path.exists() and not blob
-        ]
+        advice += _pixel_advice(plan) if blob else [*_blob_advice(plan, folder), *_pixel_advice(plan)]
+        stale = [path for path in blob_paths if path.exists() and not blob]
+        advice += [Advice(f"{path} is from an earlier plan. Make it again.") for path in stale]
+    # The plan's own notes name the constants that overflow on the device. The host has FP32.
     findings = findings_on_changes(loaded, [part.model for part in plan.parts])
-    editing.conclude(verification, write, lines, {"plan": plan_document(plan)}, findings)
+    findings = [each for each in findings if each.rule != OVERFLOW_RULE]
+    sheet = replace(plan_sheet(plan, shaped.folded), notes=advice)
+    editing.conclude(verification, write, sheet, {"plan": plan_document(plan)}, findings, show if html else None)
 
 
 def _blob_release(device: str, release: str | None) -> str:
@@ -126,15 +137,17 @@ def _blob_release(device: str, release: str | None) -> str:
     return release
 
 
-def _command_lines(plan: Plan, folder: Path) -> Iterator[str]:
+def _blob_advice(plan: Plan, folder: Path) -> Iterator[Advice]:
     for place in blobs.blob_places(plan):
-        commands = blobs.blob_commands(plan, place, folder)
-        yield f"To make a .blob of part {place + 1}{', any of' if len(commands) > 1 else ''}:"
-        yield from (f"  {each}" for each in commands.values())
+        for number, (tool, command) in enumerate(blobs.blob_commands(plan, place, folder).items()):
+            opening = "Or" if number else f"To make a .blob of part {place + 1}"
+            yield Advice(f"{opening} with {_TOOLS.get(tool, tool)}:", command)
 
 
-def _pixel_lines(plan: Plan) -> list[str]:
+def _pixel_advice(plan: Plan) -> list[Advice]:
     places = [place for place in blobs.blob_places(plan) if blobs.takes_bytes(plan, place)]
     if all(takes_raw_pixels(plan.parts[place].model) for place in places):
         return []
-    return ["The blob takes U8 pixels, 0 to 255. If the model expects them scaled, run `irkit preprocess` first."]
+    return [
+        Advice("The blob takes U8 pixels, 0 to 255. If the model expects them scaled, run `irkit preprocess` first.")
+    ]

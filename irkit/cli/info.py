@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from irkit.analysis.cost import flops_text
 from irkit.analysis.summary import summary
 from irkit.cli.common import Command, ModelFiles, json_option, model_arguments, print_json
 from irkit.ir.bounds import Dimension, bounds_text
-from irkit.text import printable, quantity, shape_text
+from irkit.text import printable, shape_text
 
 _APPLIED_BY = {
     "graph": "already in the model: do not apply it again",
@@ -28,10 +29,11 @@ def command(source: ModelFiles, as_json: bool) -> None:
     Example:
       irkit info model.xml
     """
-    facts = summary(source.load())
+    model = source.load()
+    facts = summary(model)
     if as_json:
         return print_json(facts)
-    for heading, lines in _sections(facts):
+    for heading, lines in _sections(facts, flops_text(model)):
         for number, line in enumerate(lines):
             click.echo(click.style(f"{'' if number else heading:15}", bold=True) + printable(line))
 
@@ -42,7 +44,7 @@ def _shape(tensor: dict[str, Any]) -> str:
     return shape_text(tensor["shape"])
 
 
-def _sections(facts: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+def _sections(facts: dict[str, Any], flops: str) -> Iterator[tuple[str, list[str]]]:
     yield "Name", [facts["name"] or "none"]
     yield "IR version", [str(facts["ir_version"])]
     yield "Producer", [facts["producer"] or "not recorded"]
@@ -56,7 +58,6 @@ def _sections(facts: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     lines = textwrap.wrap(f"{facts['layers']:,}: {counts}", 84)
     yield "Layers", [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
     yield "Parameters", [f"{facts['parameters']:,}, in a .bin of {facts['weights_bytes']:,} bytes"]
-    caveat = ", and each dynamic dimension 1" if facts["dynamic"] else ""
-    yield "FLOPs", [f"{quantity(facts['flops'])} for one run (a multiply-add counts 2{caveat})"]
+    yield "FLOPs", [f"{flops} (for one run; a multiply-add counts 2)"]
     steps = [f"{each['name']} = {each['value']} ({_APPLIED_BY[each['applied_by']]})" for each in facts["preprocessing"]]
     yield "Preprocessing", steps or ["none recorded"]

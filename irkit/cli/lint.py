@@ -41,7 +41,11 @@ def command(paths: tuple[Path, ...], more_paths: tuple[Path, ...], weights: Path
     """
     paths += more_paths
     if not paths or (weights and len(paths) > 1):
-        raise click.UsageError("Name one model with -w." if paths else "Name at least one model.")
+        raise click.UsageError(
+            "-w names the weights of one model, but there are several."
+            if paths
+            else "Name a model, as MODEL or with -m."
+        )
     documents: list[dict[str, Any]] = []
     for path in paths:
         try:

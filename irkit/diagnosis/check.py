@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from irkit.analysis.open_sizes import input_shape_argument, open_axes, open_inputs
-from irkit.checker.cuts import USEFUL_SHARE, CutFinder, model_words
+from irkit.analysis.open_sizes import open_axes, open_inputs
+from irkit.checker.cuts import USEFUL_SHARE, Cut, CutFinder
 from irkit.checker.device import release_title
-from irkit.checker.memory import MEMORY_RULE, memory_findings
-from irkit.checker.profiles import Device, Target, planned_release, resolve_target
+from irkit.checker.memory import memory_findings
+from irkit.checker.profiles import Device, Target, resolve_target
 from irkit.checker.survey import Survey
 from irkit.checker.verdicts import DeviceFinding, blockers, device_findings
 from irkit.conversion.downgrading import downgrade_for
+from irkit.diagnosis.cure import OPEN_INPUT, UNREAD, Cure, find_cure, reshape_command
 from irkit.errors import IrkitError
 from irkit.ir.graph import sortable_layers
 from irkit.ir.model import FIRST_MODERN_VERSION, Model
@@ -21,13 +22,7 @@ from irkit.linter.findings import Finding, Report
 from irkit.linter.linting import lint
 from irkit.loading import ModelSource, as_model
 from irkit.ops.base import Undetermined
-from irkit.text import shell_command
-
-# Findings that `irkit fit` cannot mend.
-_OPEN_INPUT = "dynamic-input"
-_BEYOND_FIT = ("release", _OPEN_INPUT, MEMORY_RULE)
-# The reader stops at these, and `irkit convert` mends them.
-_UNREAD = ("ir-version", "opset", "unread-type")
+from irkit.text import percent
 
 
 @dataclass(kw_only=True)
@@ -36,13 +31,33 @@ class DeviceReport(Report):
 
     model: Model = field(repr=False)
     target: Target = field(repr=False)
-    fit_command: str | None = None
-    """The `irkit fit` command, where it would help."""
+    cure: Cure | None = field(default=None, repr=False)
+    """For a refused model: what conversion, rewrites and the host can do."""
 
     @property
     def verdict(self) -> str:
         gaps = any(isinstance(each, DeviceFinding) and each.unknown for each in self.findings)
         return "unknown" if self.ok and gaps else super().verdict
+
+    @property
+    def fit_command(self) -> str | None:
+        """The `irkit fit` command, where it would help."""
+        return self.cure.command if self.cure and self.cure.is_fit else None
+
+    @property
+    def best_cut(self) -> Cut | None:
+        """The cut that beats the cure, if one does: it gives a single file, and loses nothing but blockers."""
+        cut: Cut | None = next((each for each in self.cuts if each.is_cure), None)
+        if cut is None or self.cure is None:
+            return None
+        refused = blockers(each for each in self.findings if isinstance(each, DeviceFinding))
+        return cut if not self.cure.command or cut.host_layers <= refused else None
+
+    @property
+    def best_command(self) -> str | None:
+        """The one command to type for a refused model, if there is one."""
+        best = self.best_cut or self.cure
+        return best.command if best else None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -51,10 +66,11 @@ class DeviceReport(Report):
             "release": self.target.release,
             **super().to_dict(),
             "fit_command": self.fit_command,
+            "best_command": self.best_command,
         }
 
     def __str__(self) -> str:
-        from irkit.reporting.report_page import plain_report_text
+        from irkit.reporting.check_view import plain_report_text
 
         return plain_report_text(self)
 
@@ -66,36 +82,62 @@ def check(model: ModelSource, device: Device = "myriad", release: str | None = N
     the model is judged for the release that made it, or for the device's last one if the file is newer.
     """
     loaded = as_model(model)
-    return report_on(loaded, resolve_target(device, release, loaded), lint(loaded).findings)
+    return advised(report_on(loaded, resolve_target(device, release, loaded), lint(loaded).findings))
 
 
 def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceReport:
-    """`faults` are lint's findings, which hold for every target."""
+    """The findings alone. `faults` are lint's, which hold for every target."""
     survey = Survey(model)
     judged = [_with_open_axes(model, each) for each in device_findings(model, target, survey)]
     is_sound = _is_a_sound_graph(model)
-    if is_sound and any(each.rule in _UNREAD for each in judged):
+    if is_sound and any(each.rule in UNREAD for each in judged):
         judged += _after_conversion(model, target, judged)
     if is_sound:
         judged += memory_findings(survey, target)
-    report = DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
-    if not is_sound:
+    return DeviceReport([*judged, *faults, *_release_notes(target)], model=model, target=target)
+
+
+def advised(report: DeviceReport) -> DeviceReport:
+    """The report with its cure and its cuts."""
+    model, errors = report.model, [each for each in report.findings if each.severity == "error"]
+    if errors:
+        cure = find_cure(model, report.target, errors)
+        report = replace(report, cure=cure, findings=[_without_needless_cut(each, cure) for each in report.findings])
+    if not _is_a_sound_graph(model):
         return report
-    finder = CutFinder(survey, target, blockers(judged))
-    report.cuts = finder.suggestions()
-    errors = [each for each in judged if each.severity == "error"]
-    if errors and _fit_would_help(model, target, errors) and all(each.severity != "error" for each in faults):
-        release = target.chosen_because and planned_release(target.profile, target.argument)
-        words = ["irkit", "fit", *model_words(model), "-d", target.argument, "--release", release or target.release]
-        report.fit_command = shell_command([*words, "-o", "fitted"])
+    finder = CutFinder(Survey(model), report.target, errors, _left_to_cuts(report))
+    notes = []
     share = finder.latest.flops_share if finder.latest else 0.0
-    if finder.refused and share < USEFUL_SHARE and not any(each.rule.startswith(_OPEN_INPUT) for each in errors):
+    if finder.refused and share < USEFUL_SHARE and not open_inputs(model):
         message = (
             "A blocker sits so early that a cut is useless as a cure: "
-            f"only {share:.0%} of the arithmetic would stay on the device."
+            f"only {percent(share)} of the arithmetic would stay on the device."
         )
-        report.findings.append(Finding("early-blocker", "note", None, message))
-    return report
+        notes.append(Finding("early-blocker", "note", None, message))
+    return replace(report, findings=[*report.findings, *notes], cuts=finder.suggestions())
+
+
+def _without_needless_cut(finding: Finding, cure: Cure) -> Finding:
+    """A profile's advice knows nothing of rewrites."""
+    advises_a_cut = finding.severity == "error" and (finding.next_step or "").startswith("Cut ")
+    if advises_a_cut and cure.treatment(finding) in ("rewrite", "convert"):
+        return replace(finding, next_step="`irkit fit` rewrites the layer, so that it stays on the device.")
+    return finding
+
+
+def _left_to_cuts(report: DeviceReport) -> set[int]:
+    """The blockers that no conversion, rewrite or fixed size cures."""
+    if report.cure is None:
+        return set()
+    hosted, resized = report.cure.hosted, report.cure.resized
+    return blockers(
+        each
+        for each in report.findings
+        if isinstance(each, DeviceFinding)
+        and (hosted is None or each.layer in hosted)
+        and (report.cure.is_proven or each.rule not in UNREAD)
+        and each.layer not in resized
+    )
 
 
 def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding]) -> list[DeviceFinding]:
@@ -108,11 +150,11 @@ def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding])
     except (IrkitError, Undetermined):  # as without the .bin
         message = "The model could not be converted on trial, so the errors of the reader may hide further blockers."
         return [DeviceFinding("after-conversion", "note", None, message, "Convert it, and check the result.")]
-    unread = {each.layer_id for each in judged if each.rule in _UNREAD}
+    unread = {each.layer_id for each in judged if each.rule in UNREAD}
     hidden = {layer.name: layer.id for layer in model.layers if model.is_legacy or layer.id in unread}
     found = []
     for finding in device_findings(converted, target):
-        if finding.severity == "error" and finding.rule not in _UNREAD and finding.layer_id is not None:
+        if finding.severity == "error" and finding.rule not in UNREAD and finding.layer_id is not None:
             name = converted.layer(finding.layer_id).name_in_file
             if name in hidden:
                 message = f"After conversion: {finding.message}"
@@ -122,10 +164,10 @@ def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding])
 
 def _with_open_axes(model: Model, finding: DeviceFinding) -> DeviceFinding:
     """A finding about a dynamic input gains its open axes, and one command that settles all such inputs."""
-    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule.startswith(_OPEN_INPUT) else {}
+    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule.startswith(OPEN_INPUT) else {}
     if finding.layer_id not in dynamic:
         return finding
-    command = shell_command(["irkit", "reshape", *model_words(model), *input_shape_argument(model), "-o", "static.xml"])
+    command = reshape_command(model)
     message = f"{finding.message} {open_axes(model, dynamic[finding.layer_id])}"
     return replace(finding, message=message, next_step=f"Put the sizes that you need into this command: {command}")
 
@@ -133,12 +175,6 @@ def _with_open_axes(model: Model, finding: DeviceFinding) -> DeviceFinding:
 def _is_a_sound_graph(model: Model) -> bool:
     complete = all(port.source for layer in model.layers for port in layer.inputs)
     return complete and not model.defects and len(sortable_layers(model)) == len(model.layers)
-
-
-def _fit_would_help(model: Model, target: Target, errors: list[DeviceFinding]) -> bool:
-    # Nothing turns IR v10 into a legacy file, or one legacy version into another.
-    writable = model.ir_version in target.ir_versions or target.reads_modern_ir
-    return writable and not any(each.rule.startswith(_BEYOND_FIT) for each in errors)
 
 
 def _release_notes(target: Target) -> list[Finding]:

@@ -17,9 +17,10 @@ from irkit.conversion.stripping import strip_quantization as stripped
 from irkit.conversion.versions import as_v11, require_static_inputs
 from irkit.errors import InputError, ModelError, UnsupportedError
 from irkit.fitting.blob_names import with_blob_names
-from irkit.fitting.curing import Cured, cure
+from irkit.fitting.changes import moves, rewrites
+from irkit.fitting.curing import cure
 from irkit.fitting.partition import Stage, Workload, device_flops, partition
-from irkit.fitting.parts import HOST, Change, Part, describe_edges
+from irkit.fitting.parts import HOST, Part, describe_edges
 from irkit.fitting.placement import (
     awkward_crossings,
     data_dependent_layers,
@@ -30,10 +31,11 @@ from irkit.fitting.placement import (
 from irkit.fitting.plan import Plan
 from irkit.ir.building import BaseBuilder
 from irkit.ir.element_types import F16, F32
-from irkit.ir.graph import ancestors, has_weights, remove_unused
+from irkit.ir.graph import ancestors, graphs, has_weights, remove_unused
 from irkit.ir.model import FIRST_MODERN_VERSION, Model, Ref
 from irkit.ir.state import needed_layers
 from irkit.linter.linting import lint
+from irkit.linter.weights import OVERFLOW_RULE, value_findings
 from irkit.loading import ModelSource, as_model
 from irkit.ops.shape_checks import size_of
 from irkit.rewrite.branches import fold_branches
@@ -44,8 +46,6 @@ from irkit.surgery.cutting import Extractor
 from irkit.text import shell_command
 
 _MOST_CAUSES = 3
-_IS_LIGHT = "It is light, and running it on the device would need another part."
-_SHARES_STATE = "It shares a variable's part with a refused layer. `irkit convert --stateless` would free it."
 
 
 def fit(
@@ -87,7 +87,12 @@ def fit(
     _require_a_share(flow, stages, reasons, target)
     if rounds := _rounds_weights(flow.model, stages, target):
         notes.append("The weights of the device's parts were rounded to FP16, which this release needs.")
-    notes += [*_warnings(parts, target), *_memory_notes(parts, target), *_switches(flow, reasons)]
+    notes += [
+        *_overflows(parts, target),
+        *_warnings(parts, target),
+        *_memory_notes(parts, target),
+        *_switches(flow, reasons),
+    ]
     notes += [note for part in parts for note in ignored_initial_values(part.model, target.facts)]
     total = sum(flow.flops.values())
     plan = Plan(
@@ -95,7 +100,7 @@ def fit(
         target.release,
         tuple(parts),
         *describe_edges(source),
-        changes=(*_rewrites(source, readable, cured), *_moves(source, flow, stages, reasons)),
+        changes=(*rewrites(source, readable, cured, target), *moves(source, flow, stages, reasons)),
         notes=tuple(notes),
         exact=not rounds and STRIPPED not in notes,
         device_share=device_flops(flow, stages) / total if total else float(any(each.on_device for each in stages)),
@@ -105,8 +110,7 @@ def fit(
 
 def _first_checks(model: Model, target: Target) -> list[str]:
     """Refuses what no plan can mend, and gives the first notes."""
-    findings = lint(model).findings
-    for finding in findings:
+    for finding in lint(model).findings:
         if finding.severity == "error":
             where = f"Layer {finding.layer!r}: " if finding.layer else ""
             message = f"The model is broken. {where}{finding.message} `irkit lint` lists every fault."
@@ -122,9 +126,7 @@ def _first_checks(model: Model, target: Target) -> list[str]:
     if target.release not in target.hardware_releases:
         raise InputError(f"{target.title} works with {target.profile.span_text(target.hardware_releases)} only.")
     notes = [f"The plan is for {target}, because {target.chosen_because}."] if target.chosen_because else []
-    notes += filter(None, [target.stand_in_note, target.facts.note and f"{target}: {target.facts.note}"])
-    overflows = [each for each in findings if each.severity == "warning" and "fp16" in each.rule]
-    return notes + [f"Layer {each.layer!r}: {each.message}" for each in overflows if target.profile.computes_in_fp16]
+    return [*notes, *filter(None, [target.stand_in_note, target.facts.note and f"{target}: {target.facts.note}"])]
 
 
 def _version(model: Model, target: Target) -> int:
@@ -272,6 +274,15 @@ def _rounds_weights(model: Model, stages: list[Stage], target: Target) -> bool:
     return model.is_legacy and target.precisions == ("f16",) and is_single
 
 
+def _overflows(parts: list[Part], target: Target) -> list[str]:
+    """Only the device's parts are looked at, since the host computes in FP32."""
+    models = [part.model for part in parts if part.device != HOST and target.profile.computes_in_fp16]
+    findings = (each for model in models for graph in graphs(model) for each in value_findings(graph))
+    return list(
+        dict.fromkeys(f"Layer {each.layer!r}: {each.message}" for each in findings if each.rule == OVERFLOW_RULE)
+    )
+
+
 def _warnings(parts: list[Part], target: Target) -> list[str]:
     findings = [each for part in parts if part.device != HOST for each in device_findings(part.model, target)]
     layers: dict[str, list[str]] = {}
@@ -304,30 +315,3 @@ def _switches(flow: Workload, host: Collection[int]) -> Iterator[str]:
 def _naming(layers: list[str]) -> str:
     more = f" and {len(layers) - 1} more" if len(layers) > 1 else ""
     return f" Layer {layers[0]!r}{more}." if layers else ""
-
-
-def _rewrites(source: Model, readable: Model, cured: Cured) -> Iterator[Change]:
-    types, seen = {layer.name: layer.type for layer in source.layers}, set()
-    for root, layers in cured.replacements().items():
-        old = readable.layer(root)
-        name = old.name_in_file
-        made = dict.fromkeys(layer.type for layer in layers if not layer.is_constant)
-        detail = "In another form of itself." if list(made) == [old.type] else f"As {', '.join(made) or 'a constant'}."
-        if name not in seen:
-            seen.add(name)
-            yield Change(name, types.get(name, old.type), "rewritten", detail)
-
-
-def _moves(source: Model, flow: Workload, stages: list[Stage], reasons: dict[int, str]) -> Iterator[Change]:
-    types = {layer.name: layer.type for layer in source.layers}
-    moves: dict[str, Change] = {}
-    layers = [layer for stage in stages if not stage.on_device for layer in stage.layers]
-    on_device = {layer.name_in_file for stage in stages if stage.on_device for layer in stage.layers}
-    bound = {layer.id for unit in flow.units if any(each.id in reasons for each in unit) for layer in unit}
-    for layer in sorted(layers, key=lambda each: each.id not in reasons):
-        name = layer.name_in_file
-        reason = reasons.get(layer.id, _SHARES_STATE if layer.id in bound else _IS_LIGHT)
-        if name in on_device:
-            reason = f"Only a piece of it is. {reason}"
-        moves.setdefault(name, Change(name, types.get(name, layer.type), "host", reason, layer.id in reasons))
-    yield from moves.values()

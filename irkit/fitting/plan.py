@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from irkit.checker.device import release_title
-from irkit.fitting.parts import HOST, Change, PlanContents, wanted_names
+from irkit.fitting.parts import HOST, PlanContents, wanted_names
 from irkit.fitting.storage import read_plan, save_plan
-from irkit.ir.model import Tensor
 from irkit.ir.names import positions
 from irkit.runtime.inputs import Inlet
 from irkit.runtime.result import Result
 from irkit.runtime.session import Session, Stepping, Values
-from irkit.text import counted, printable
-
-_LISTED = 3
 
 
 class Plan(PlanContents):
@@ -45,18 +39,9 @@ class Plan(PlanContents):
         save_plan(self, folder)
 
     def __str__(self) -> str:
-        lines = [f"{self._headline()}."]
-        for number, part in enumerate(self.parts, 1):
-            edges = f"{_listed(part.model.inputs)} -> {_listed(part.model.outputs)}"
-            lines.append(f"  Part {number} on {part.place}: {edges}")
-        groups: dict[tuple[str, str], list[Change]] = {}
-        for change in self.changes:
-            groups.setdefault((change.action, change.detail), []).append(change)
-        for (action, detail), changes in groups.items():
-            names = ", ".join(f"{each.layer!r} ({each.type})" for each in changes[:_LISTED])
-            more = f" and {len(changes) - _LISTED} more" if len(changes) > _LISTED else ""
-            lines.append(f"{'On the host' if action == 'host' else 'Rewritten'}: {names}{more}. {detail}")
-        return printable("\n".join([*lines, *self.notes]))
+        from irkit.reporting.plan_view import plan_text
+
+        return plan_text(self)
 
     def _repr_html_(self) -> str:
         from irkit.reporting.plan_page import plan_cell
@@ -64,22 +49,14 @@ class Plan(PlanContents):
         return plan_cell(self)
 
     def __repr__(self) -> str:
-        return f"<Plan: {self._headline()}>"
+        from irkit.reporting.plan_view import headline
 
-    def _headline(self) -> str:
-        share = min(self.device_share, 0.999) if self.device_share < 1 else 1
-        target = f"{self.device.upper()} on {release_title(self.release)}"
-        return f"{counted(len(self.parts), 'part')} for {target}, {share:.1%} of the FLOPs on the device"
+        return f"<Plan: {headline(self)}>"
 
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Reads the plan.json that `irkit fit` or `Plan.save` wrote. `path` may also be its folder."""
     return Plan(**vars(read_plan(path)))
-
-
-def _listed(tensors: Sequence[Tensor]) -> str:
-    shown = ", ".join(f"{each.name} {each.shape_text}" for each in tensors[: _LISTED + 1]) or "nothing"
-    return shown + (f" and {len(tensors) - _LISTED - 1} more" if len(tensors) > _LISTED + 1 else "")
 
 
 class CompiledPlan:

@@ -17,6 +17,7 @@ from irkit.linter.findings import Finding, Severity
 from irkit.linter.rules import finding
 from irkit.ops.traits import Family
 
+OVERFLOW_RULE = "weights-overflow-fp16"
 _FP16_OVERFLOW = 65520  # the least size that rounds to infinity
 _FP16_INFINITY, _FP16_MINUS_INFINITY = 0x7C00, 0xFC00
 # Two conversions of one network differ by a few constants, so sizes are compared with some slack.
@@ -109,7 +110,7 @@ def _value_finding(layer: Layer, what: str, values: np.ndarray, is_learnt: bool)
         f"{np.count_nonzero(sizes >= _FP16_OVERFLOW):,} of its {values.size:,} {what} would overflow FP16, "
         f"which ends at 65504. The largest is {sizes.max():.3g}."
     )
-    return finding("weights-overflow-fp16", "warning", layer, message)
+    return finding(OVERFLOW_RULE, "warning", layer, message)
 
 
 def _weights_of_products(graph: Model) -> set[int]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from irkit.analysis.cost import layer_flops
+from irkit.analysis.cost import layer_flops, share_of_flops
 from irkit.checker.profiles import Target
 from irkit.ir.model import Model
 from irkit.ir.precise import is_precise
@@ -38,11 +38,11 @@ class Mended:
 
     def notes(self, target: Target | None = None) -> Iterator[str]:
         if self.rescaled_layers:
-            yield f"Moved powers of two through {counted(self.rescaled_layers, 'layer')}."
+            yield f"Scaled the values of {counted(self.rescaled_layers, 'layer')} by powers of two, which is exact."
         if kept := self.kept_in_fp32:
             more = f" and {len(kept) - _NAMED} more" if len(kept) > _NAMED else ""
             yield f"No scale cures {', '.join(map(repr, kept[:_NAMED]))}{more}: marked to stay in FP32."
-            yield f"{self.share_in_fp16:.0%} of the FLOPs stay in FP16."
+            yield f"That leaves {share_of_flops(self.share_in_fp16, self.model)} in FP16."
             yield self._meaning_of_marks(target)
         if not self.is_changed:
             yield "Nothing needed mending."
@@ -52,9 +52,7 @@ class Mended:
     def notes_for_plan(self) -> Iterator[str]:
         if self.is_changed:
             steps = (
-                [f"powers of two moved through {counted(self.rescaled_layers, 'layer')}"]
-                if self.rescaled_layers
-                else []
+                [f"powers of two now scale {counted(self.rescaled_layers, 'layer')}"] if self.rescaled_layers else []
             )
             steps += [f"{counted(len(self.kept_in_fp32), 'layer')} went to the host"] if self.kept_in_fp32 else []
             yield f"The plan was wrong in FP16 on the given input, and was mended: {', and '.join(steps)}."

@@ -1,86 +1,170 @@
-"""Device reports in a terminal. Nothing is wrapped, so a command or a vendor's message can be copied whole."""
+"""What a device report says: in full, in short for a first look, and as one cell of a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import click
 
+from irkit.analysis.cost import share_of_flops
 from irkit.checker.cuts import Cut
 from irkit.checker.verdicts import DeviceFinding
 from irkit.diagnosis.check import DeviceReport
-from irkit.linter.findings import Finding, tally
-from irkit.reporting.findings_view import by_cause, findings_text
+from irkit.linter.findings import Finding, Severity, tally
+from irkit.reporting.findings_view import by_cause
+from irkit.reporting.sheet import Advice, Sheet, Tone
+from irkit.reporting.tables import Column, Row, Table, count
+from irkit.reporting.terminal import screen_lines, verdict_first_text
 from irkit.text import counted, one_line, quantity, shape_text
 
-_COLOURS = {"refused": "red", "unknown": "yellow", "supported": "green", "error": "red", "warning": "yellow"}
-_NAMES_PER_LINE, _HOST_TYPES_SHOWN, _DOUBTED_LAYERS_SHOWN = 4, 8, 8
 PASS_CAVEAT = "A pass says that the compiler should take the model. It cannot rule out a fault on the hardware."
+_SCREEN_LINES, _SCREEN_COLUMNS = 30, 80
+_HOST_TYPES_SHOWN = 8
+_BESIDE_THE_CURE = ("evidence", "early-blocker")
+_TONES: dict[str, Tone] = {"supported": "good", "unknown": "warning", "refused": "error"}
+# A blocker that costs the user something comes first.
+_MILDNESS = {"rewrite": 1, "convert": 2}
+_CAUSE_COLUMNS = (
+    Column("type", "Type"),
+    Column("count", "Layers", count),
+    Column("cure", "Cure"),
+    Column("layer", "First layer"),
+    Column("message", "Why", is_long=True),
+    Column("vendor_message", "The vendor's message", is_long=True),
+    Column("others", "The other layers", is_long=True),
+    Column("rule", "Rule", is_long=True),
+    Column("evidence", "Evidence", is_long=True),
+    Column("next_step", "Next", is_long=True),
+)
 
 
-def report_text(report: DeviceReport) -> str:
-    """Print it with `click.echo`, which drops the colours in a pipe."""
-    judged = [each for each in report.findings if isinstance(each, DeviceFinding)]
-    others = [each for each in report.findings if not isinstance(each, DeviceFinding)]
-    heading = f"{one_line(str(report.model.path or report.model.name))} (IR v{report.model.ir_version}) for "
-    sections = [
-        heading + f"{one_line(str(report.target))}: {_coloured(report.verdict)} ({tally(report.findings)})",
-        *(_cause_text(group) for group in by_cause(judged, lambda each: (each.rule, each.message))),
-        findings_text(others),
-        *(_cut_text(number, cut) for number, cut in enumerate(report.cuts, 1)),
-    ]
-    if report.cuts and any(each.severity == "error" and each.layer is None for each in judged):
-        sections.append("A cut removes layers. It does not cure an error of the file as a whole.")
-    if report.fit_command:
-        offer = "To keep every output, let irkit convert the model, rewrite layers and move the rest to the host:"
-        sections.append(f"{offer}\n  {one_line(report.fit_command)}")
-    if report.ok:
-        sections.append(PASS_CAVEAT if report.verdict == "supported" else "No blocker is known. " + PASS_CAVEAT)
-    return "\n\n".join(filter(None, sections))
+def report_sheet(report: DeviceReport) -> Sheet:
+    """Everything, for `-v`, a notebook and a page."""
+    best, *others = _cures(report)
+    tables = [_causes(report, "error", "Blockers"), _causes(report, "warning", "Warnings")]
+    return Sheet(
+        f"{report.model.path or report.model.name} (IR v{report.model.ir_version}) for {report.target}",
+        f"{report.verdict} ({tally(report.findings)})",
+        _TONES[report.verdict],
+        tables=tables,
+        advice=[best],
+        notes=[*others, *(_note(each) for each in report.findings if each.severity == "note")],
+        focus=next((row["layer"] for table in tables for row in table.rows if row["layer"] is not None), None),
+    )
 
 
-def _coloured(word: str) -> str:
-    return click.style(word, fg=_COLOURS.get(word), bold=True)
+def report_text(report: DeviceReport, *, in_full: bool) -> str:
+    """In short, it is the most that fits one screen."""
+    sheet = report_sheet(report)
+    if in_full:
+        return verdict_first_text(sheet)
+    for shorter in _abridgements(report, sheet):
+        if screen_lines(text := verdict_first_text(shorter), _SCREEN_COLUMNS) <= _SCREEN_LINES:
+            break
+    return text
 
 
-def _cause_text(group: list[DeviceFinding]) -> str:
-    first = group[0]
-    lines = [f"{_coloured(first.severity)} [{one_line(first.rule)}] {one_line(first.message)}", *_layer_lines(group)]
-    if first.vendor_message:
-        lines.append(f"  The vendor's message: {one_line(first.vendor_message)}")
-    if first.evidence:
-        lines.append(f"  Evidence: {one_line('; '.join(first.evidence))}")
-    if first.next_step:
-        lines.append(f"  Next: {one_line(first.next_step)}")
-    return "\n".join(lines)
+def plain_report_text(report: DeviceReport) -> str:
+    return click.unstyle(report_text(report, in_full=True))
 
 
-def _layer_lines(group: Sequence[Finding]) -> list[str]:
-    """Every blocker is named, since each must be mended."""
-    names = [click.style(one_line(each.layer), bold=True) for each in group if each.layer is not None]
-    label = "  Layer: " if len(names) == 1 else f"  {len(names):,} layers: "
-    if group[0].severity != "error" and len(names) > _DOUBTED_LAYERS_SHOWN:
-        names[_DOUBTED_LAYERS_SHOWN - 1 :] = ["... (--json lists them all)"]
-    rows = [", ".join(names[start : start + _NAMES_PER_LINE]) for start in range(0, len(names), _NAMES_PER_LINE)]
-    return [(label if not number else " " * len(label)) + row for number, row in enumerate(rows)]
+def _abridgements(report: DeviceReport, sheet: Sheet) -> Iterator[Sheet]:
+    """Ever shorter. Each keeps the verdict, the best command and the first of the gravest causes."""
+    table = sheet.tables[1 if report.ok else 0]
+    general = (each for each in report.findings if each.severity == "note" and each.layer is None)
+    notes = [_note(each) for each in general if report.ok or each.rule not in _BESIDE_THE_CURE]
+    second_best = [replace(each, facts=()) for each in sheet.notes if each.command and not report.ok][:1]
+    reasons = ["message", "next_step" if report.ok else "vendor_message"]
+
+    def abridged(causes: int, long_columns: Sequence[str], extras: Sequence[Advice] = ()) -> Sheet:
+        columns = [each for each in table.columns if not each.is_long or each.key in long_columns]
+        shown = replace(table, columns=columns, rows=table.rows[:causes])
+        return replace(sheet, tables=[shown], notes=[*extras, *notes, *_pointer(report, table.rows[causes:])])
+
+    if len(table.rows) <= 1:
+        yield abridged(1, reasons, second_best)
+        yield abridged(1, reasons)
+    for causes in range(min(len(table.rows), _SCREEN_LINES), 1, -1):
+        yield abridged(causes, ["message"])
+    yield abridged(1, ["message"])
+    yield replace(abridged(1, ["message"]), notes=list(_pointer(report, table.rows[1:])))
 
 
-def _cut_text(number: int, cut: Cut) -> str:
-    outputs = (f"{one_line(name)} {shape_text(shape)}" for name, shape in zip(cut.outputs, cut.shapes, strict=True))
-    left = [f"{count:,} {one_line(name)}" for name, count in cut.host_types.items()]
+def _pointer(report: DeviceReport, left_out: Sequence[Row]) -> Iterator[Advice]:
+    severities = {each.severity for each in report.findings}
+    kinds = [cut.kind for cut in _offered(report)]
+    rest = {
+        counted(len(left_out), "more cause"): bool(left_out),
+        "the warnings": severities >= {"error", "warning"},
+        "the details": bool(severities - {"note"}),
+        "a cut at the YOLO's heads" if kinds == ["yolo-heads"] else counted(len(kinds), "cut"): bool(kinds),
+    }
+    if named := [what for what, exists in rest.items() if exists]:
+        *others, last = named
+        yield Advice(f"Add -v to see {', '.join(others)}{' and ' if others else ''}{last}.")
+
+
+def _offered(report: DeviceReport) -> list[Cut]:
+    """A cut at a YOLO's heads may leave errors. It is then no advice, though scripts still find it in the report."""
+    return [cut for cut in report.cuts if cut.is_cure]
+
+
+def _cures(report: DeviceReport) -> Iterator[Advice]:
+    """The best first. For a model that passes, that is what a pass means."""
+    cuts = [_cut_advice(report, number, cut) for number, cut in enumerate(_offered(report), 1)]
+    if report.cure is None:
+        yield Advice(PASS_CAVEAT if report.verdict == "supported" else f"No blocker is known. {PASS_CAVEAT}")
+    elif report.best_cut:
+        yield cuts.pop(0)
+    if report.cure and (report.cure.command or not report.best_cut):
+        yield Advice(report.cure.message, report.cure.command)
+    yield from cuts
+
+
+def _cut_advice(report: DeviceReport, number: int, cut: Cut) -> Advice:
+    outputs = zip(cut.outputs, cut.shapes, strict=True)
+    is_open = any(-1 in shape for shape in cut.shapes)
+    transfer = "a size that depends on the input" if is_open else quantity(cut.transfer_bytes, "B")
+    left = [f"{layers:,} {kind}" for kind, layers in cut.host_types.items()]
     if len(left) > _HOST_TYPES_SHOWN:
         left[_HOST_TYPES_SHOWN:] = [f"{sum(list(cut.host_types.values())[_HOST_TYPES_SHOWN:]):,} others"]
-    # Rounding must not make a cut that leaves work for the host look as if it left none.
-    share = min(cut.flops_share, 0.999) if left else cut.flops_share
-    dynamic = any(-1 in shape for shape in cut.shapes)
-    transfer = "a size that follows the input" if dynamic else quantity(cut.transfer_bytes, "B")
-    lines = [
-        click.style(f"Cut {number}. {cut.title}", bold=True),
-        *(f"  Output: {each}" for each in outputs),
-        f"  On the device: {share:.1%} of the FLOPs. To transfer: {transfer}.",
-        f"  Left for the host: {', '.join(left) or 'nothing'}.",
+    facts = [
+        f"Outputs: {', '.join(f'{name} {shape_text(shape)}' for name, shape in outputs)}",
+        f"On the device: {share_of_flops(cut.flops_share, report.model)}. To transfer: {transfer}.",
+        f"Left for the host: {', '.join(left) or 'nothing'}.",
     ]
-    if cut.remaining:
-        lines.append(f"  Not a cure. Still refused above the cut: {one_line(', '.join(cut.remaining))}")
-    return "\n".join([*lines, f"  {one_line(cut.command)}"])
+    worth = "It is optional." if report.ok else "The device takes the result."
+    label = f"Cut {number}"
+    return Advice(f"{label} {cut.purpose}. {worth}", cut.command, facts, label, cut.outputs)
+
+
+def _note(finding: Finding) -> Advice:
+    subject = "" if finding.layer is None else f"Layer {finding.layer!r}: "
+    return Advice(f"Note: {subject}{finding.message} {finding.next_step or ''}".rstrip())
+
+
+def _causes(report: DeviceReport, severity: Severity, title: str) -> Table:
+    """One row for all the layers of which the same is said."""
+    types = {layer.name: layer.type for layer in report.model.layers}
+
+    def treatment(finding: Finding) -> str | None:
+        return report.cure.treatment(finding) if report.cure and severity == "error" else None
+
+    def row(first: Finding, *others: Finding) -> Row:
+        is_cut = report.best_cut is not None and severity == "error"
+        return {
+            **first.to_dict(),
+            "type": "The file" if first.layer is None else types.get(first.layer),
+            "count": None if first.layer is None else 1 + len(others),
+            "cure": "cut" if is_cut else treatment(first),
+            "others": [each.layer for each in others if each.layer is not None],
+            "evidence": "; ".join(first.evidence) if isinstance(first, DeviceFinding) else None,
+        }
+
+    found = (each for each in report.findings if each.severity == severity)
+    rows = [row(*group) for group in by_cause(found, lambda each: (each.rule, each.message, treatment(each)))]
+    rows.sort(key=lambda each: _MILDNESS.get(each["cure"], 0))
+    columns = {each.key: each for each in _CAUSE_COLUMNS if any(row[each.key] for row in rows)}
+    return Table(title, list(columns.values()), rows, layer_key="layer" if "layer" in columns else None)
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:

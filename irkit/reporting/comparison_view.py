@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from irkit.diagnosis.compare.comparison import Comparison, LayerDifference
 from irkit.diagnosis.compare.remedies import Remedy
@@ -34,24 +34,40 @@ _OUTPUT_COLUMNS = (
 )
 
 
-def comparison_text(
-    found: Comparison, model: Model | None = None, every_layer: bool = False, data: Sequence[str] = ()
-) -> str:
+def comparison_sheet(found: Comparison, model: Model | None = None, data: Sequence[str] = ()) -> Sheet:
     """`data` holds the options that gave the input, for a command that needs the same."""
-    layers = layer_table(found) if every_layer else _worst_table(found)
-    return sheet_text(_sheet(found, model, [layers, _output_table(found)], data))
+    figures = [
+        ("Layers compared", count(len(found.layers))),
+        ("Tolerance", f"{found.rtol:g}" + (f" + {found.atol:g} absolute" if found.atol else "")),
+        ("First overflow", found.first_overflow or "none"),
+        ("First underflow", found.first_underflow or "none"),
+    ]
+    worst = _worst_table(found)
+    return Sheet(
+        titled(found.subject, model),
+        found.verdict,
+        "good" if found.ok else "error",
+        figures,
+        [worst, _output_table(found)],
+        [_remedy(each, model, data) for each in found.remedies],
+        [Advice(f"Note: {note}") for note in found.notes],
+        focus=found.named_layer or next((row["name"] for row in worst.rows), None),
+    )
+
+
+def comparison_text(found: Comparison, sheet: Sheet, *, every_layer: bool = False) -> str:
+    return sheet_text(replace(sheet, tables=[layer_table(found), *sheet.tables[1:]]) if every_layer else sheet)
 
 
 def comparison_cell(found: Comparison) -> str:
-    return notebook_html(_sheet(found, None, [_worst_table(found), _output_table(found)]))
+    return notebook_html(comparison_sheet(found))
 
 
-def comparison_page(model: Model, found: Comparison, data: Sequence[str] = ()) -> str:
-    sheet = _sheet(found, model, [_output_table(found), layer_table(found)], data)
+def comparison_page(model: Model, found: Comparison, sheet: Sheet) -> str:
     marks = {layer.name: _mark(layer, found.rtol) for layer in found.layers}
     legend = {"heat": "Error", "error": "Overflow or rounded index", "warning": "Underflow"}
-    focus = found.first_overflow or found.first_underflow or max(found.layers, key=lambda each: each.own_error).name
-    return page_html(sheet, Diagram(model, marks, legend, sheet.cuts, focus=focus), [_error_chart(found)])
+    diagram = Diagram(model, marks, legend, sheet.cuts, focus=sheet.focus)
+    return page_html(replace(sheet, tables=[*sheet.tables, layer_table(found)]), diagram, [_error_chart(found)])
 
 
 def layer_table(found: Comparison) -> Table:
@@ -63,7 +79,7 @@ def _worst_table(found: Comparison) -> Table:
     """Those at which the error starts or grows, whether they make it or magnify it."""
     rows = [row for row in layer_table(found).rows if _added(found.layers[row["depth"]]) > 0]
     rows.sort(key=lambda row: _added(found.layers[row["depth"]]), reverse=True)
-    return Table("Layers that add the most error", _LAYER_COLUMNS, rows[:_WORST_SHOWN])
+    return Table("Layers that add the most error", _LAYER_COLUMNS, rows[:_WORST_SHOWN], layer_key="name")
 
 
 def _added(layer: LayerDifference) -> float:
@@ -74,18 +90,6 @@ def _added(layer: LayerDifference) -> float:
 def _output_table(found: Comparison) -> Table:
     rows = [{**asdict(output), "result": "agrees" if output.ok else "differs"} for output in found.outputs]
     return Table("Outputs", _OUTPUT_COLUMNS, rows)
-
-
-def _sheet(found: Comparison, model: Model | None, tables: Sequence[Table], data: Sequence[str] = ()) -> Sheet:
-    figures = [
-        ("Layers compared", count(len(found.layers))),
-        ("Tolerance", f"{found.rtol:g}" + (f" + {found.atol:g} absolute" if found.atol else "")),
-        ("First overflow", found.first_overflow or "none"),
-        ("First underflow", found.first_underflow or "none"),
-    ]
-    advice = [_remedy(each, model, data) for each in found.remedies]
-    advice += [Advice(f"Note: {note}") for note in found.notes]
-    return Sheet(titled(found.subject, model), found.verdict, "good" if found.ok else "error", figures, tables, advice)
 
 
 def _remedy(remedy: Remedy, model: Model | None, data: Sequence[str]) -> Advice:

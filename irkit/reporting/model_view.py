@@ -1,8 +1,9 @@
 """A model in a notebook, and its share of every page."""
 
 from collections import Counter
+from dataclasses import replace
 
-from irkit.analysis.cost import layer_flops, parameter_count
+from irkit.analysis.cost import flops_text, has_open_size, layer_flops, parameter_count
 from irkit.ir.model import Model, Tensor
 from irkit.reporting.html import notebook_html
 from irkit.reporting.sheet import Sheet
@@ -26,24 +27,27 @@ def model_cell(model: Model) -> str:
     return notebook_html(_sheet(model))
 
 
-def model_figures(model: Model) -> list[tuple[str, str]]:
-    is_dynamic = any(-1 in port.shape for port in model.inputs)
-    flops = sum(layer_flops(model, layer) for layer in model.layers)
+def with_model(sheet: Sheet, model: Model) -> Sheet:
+    """A page adds the model's figures and its table of layers, to look things up in."""
+    return replace(sheet, figures=[*sheet.figures, *_figures(model)], tables=[*sheet.tables, _layer_table(model)])
+
+
+def _figures(model: Model) -> list[tuple[str, str]]:
     return [
         ("IR version", str(model.ir_version)),
         ("Layers", count(len(model.layers))),
         ("Parameters", quantity(parameter_count(model))),
-        ("FLOPs", "follow the input" if is_dynamic else quantity(flops)),
+        ("FLOPs", flops_text(model)),
     ]
 
 
-def layer_table(model: Model) -> Table:
+def _layer_table(model: Model) -> Table:
     rows = [
         {
             "name": layer.name,
             "type": layer.type,
             "shapes": [shape_text(port.shape) for port in layer.outputs],
-            "flops": layer_flops(model, layer),
+            "flops": None if has_open_size(layer) else layer_flops(model, layer),
         }
         for layer in model.layers
         if not (layer.is_constant or layer.is_result)
@@ -62,4 +66,4 @@ def _sheet(model: Model) -> Sheet:
     types = Counter(layer.type for layer in model.layers).most_common()
     rows = [{"type": kind, "layers": layers} for kind, layers in types]
     table = Table("Layer types", (Column("type", "Type"), Column("layers", "Layers", count)), rows)
-    return Sheet(f"Model {model.name}", figures=[*ports, *model_figures(model)], tables=[table])
+    return Sheet(f"Model {model.name}", figures=[*ports, *_figures(model)], tables=[table])

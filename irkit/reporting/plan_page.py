@@ -1,75 +1,32 @@
 """A plan in a notebook and as a page."""
 
-from dataclasses import asdict, replace
-
-from irkit.checker.device import release_title
+from irkit.analysis.dataflow import Dataflow
 from irkit.fitting.plan import Plan
-from irkit.ir.model import Model, Tensor
+from irkit.ir.model import Model
 from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
-from irkit.reporting.model_view import layer_table, model_figures
-from irkit.reporting.sheet import Advice, Sheet, titled
-from irkit.reporting.tables import Column, Table, count
+from irkit.reporting.model_view import with_model
+from irkit.reporting.plan_view import plan_sheet
+from irkit.reporting.sheet import Sheet
 
-_PART_COLUMNS = (
-    Column("number", "Part", count),
-    Column("device", "Runs on"),
-    Column("layers", "Layers", count),
-    Column("inputs", "Inputs"),
-    Column("outputs", "Outputs"),
-)
-_CHANGE_COLUMNS = (
-    Column("layer", "Layer"),
-    Column("type", "Type"),
-    Column("action", "Change"),
-    Column("detail", "Detail"),
-)
-_LEGEND = {"device": "Device", "host": "Host", "error": "Blocker", "warning": "Rewritten"}
+_LEGEND = {"device": "Device", "warning": "Rewritten for the device", "host": "Host"}
 
 
 def plan_cell(plan: Plan) -> str:
-    return notebook_html(_sheet(plan, None))
+    return notebook_html(plan_sheet(plan))
 
 
-def plan_page(model: Model, plan: Plan) -> str:
+def plan_page(model: Model, plan: Plan, sheet: Sheet) -> str:
     """Draws the plan on the model that it was made from, whose layers the user knows."""
-    marks = {layer.name: Mark(place="device") for layer in model.layers}
+    folded = Dataflow(model).fixed  # these follow from shapes and constants, and belong to neither side
+    marks = {layer.name: Mark(place="device") for layer in model.layers if layer.id not in folded}
+    hosted = {change.layer for change in plan.changes if change.action == "host"}
     for change in plan.changes:
         mark = marks.setdefault(change.layer, Mark())
         if change.action == "host":
-            mark.place = "host"
-            mark.findings.append(("error" if change.refused else "note", change.detail))
+            mark.place, mark.badge = "host", "refused" if change.refused else ""
+            mark.findings.append(("note", change.detail))
         else:
-            mark.findings.append(("warning", f"Rewritten. {change.detail}"))
-    ends = [
-        Advice(
-            f"ends here, on {part.place}.", label=f"Part {number}", outputs=[port.name for port in part.model.outputs]
-        )
-        for number, part in enumerate(plan.parts[:-1], 1)
-    ]
-    changes = sorted(plan.changes, key=lambda change: not change.refused)
-    diagram = Diagram(model, marks, _LEGEND, ends, focus=changes[0].layer if changes else None)
-    sheet = replace(_sheet(plan, model), notes=ends)
-    return page_html(replace(sheet, figures=model_figures(model), tables=[*sheet.tables, layer_table(model)]), diagram)
-
-
-def _sheet(plan: Plan, model: Model | None) -> Sheet:
-    def listed(ports: list[Tensor]) -> list[str]:
-        return [f"{port.name} {port.shape_text}" for port in ports]
-
-    parts = [
-        {
-            "number": number,
-            "device": part.place,
-            "layers": len(part.model.layers),
-            "inputs": listed(part.model.inputs),
-            "outputs": listed(part.model.outputs),
-        }
-        for number, part in enumerate(plan.parts, 1)
-    ]
-    tables = [
-        Table("Parts", _PART_COLUMNS, parts),
-        Table("Changes", _CHANGE_COLUMNS, [asdict(change) for change in plan.changes], layer_key="layer"),
-    ]
-    title = titled(f"fitted to {plan.device.upper()} on {release_title(plan.release)}", model)
-    return Sheet(title, str(plan).splitlines()[0], "good", tables=tables, advice=[Advice(note) for note in plan.notes])
+            mark.badge = mark.badge or "rewritten"
+            mark.findings.append(("note" if change.layer in hosted else "warning", f"Rewritten. {change.detail}"))
+    return page_html(with_model(sheet, model), Diagram(model, marks, _LEGEND, sheet.cuts, focus=sheet.focus))

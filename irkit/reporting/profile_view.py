@@ -13,9 +13,9 @@ from irkit.reporting.charts import Axis, Chart, Point, Series
 from irkit.reporting.diagram import Diagram, Mark
 from irkit.reporting.html import notebook_html, page_html
 from irkit.reporting.sheet import Advice, Sheet, titled
-from irkit.reporting.tables import Column, Row, Table, count, duration, figure, percent
+from irkit.reporting.tables import Column, Row, Table, count, duration, figure
 from irkit.reporting.terminal import sheet_text
-from irkit.text import counted, quantity
+from irkit.text import counted, percent, quantity
 
 _SLOWEST_SHOWN = 20
 
@@ -91,15 +91,15 @@ def profile_csv(profile: Profile) -> str:
 
 def profile_page(model: Model, profile: Profile) -> str:
     layers = Table("Layers", _COLUMNS, _rows(profile.layers), layer_key="name")
-    slowest = max(profile.layers, key=lambda layer: layer.seconds, default=None)
+    sheet, slowest = _sheet(profile, model, layers), _slowest(profile)
     marks = {
         layer.name: Mark(heat=layer.seconds / slowest.seconds, badge=duration(layer.seconds))
         if slowest and layer.seconds
         else Mark(badge="fused" if layer.fused_into else "")
         for layer in profile.layers
     }
-    diagram = Diagram(model, marks, {"heat": "Time"}, focus=slowest.name if slowest else None)
-    return page_html(_sheet(profile, model, layers), diagram, [_roofline(profile)])
+    diagram = Diagram(model, marks, {"heat": "Time"}, focus=sheet.focus)
+    return page_html(sheet, diagram, [_roofline(profile)])
 
 
 def profile_trace(profile: Profile) -> str:
@@ -145,13 +145,18 @@ def _sheet(profile: Profile, model: Model | None, layers: Table) -> Sheet:
     rate = profile.flops / profile.run_seconds / 1e9
     waiting = sum(layer.share for layer in profile.layers if layer.memory_bound)
     verdict = (
-        f"The run reaches {figure(rate)} GFLOP/s, {rate / profile.peak_gflops:.0%} of this machine's peak. "
-        f"Memory-bound layers take {waiting:.0%} of the time."
+        f"The run reaches {figure(rate)} GFLOP/s, {percent(rate / profile.peak_gflops)} of this machine's peak. "
+        f"Memory-bound layers take {percent(waiting)} of the time."
     )
     types = Table("Totals by type", _TYPE_COLUMNS, [asdict(total) for total in profile.types])
     title = f"profile in {profile.precision.upper()} on {counted(profile.threads, 'thread')}"
     notes = [Advice(f"Note: {note}") for note in profile.notes]
-    return Sheet(titled(title, model), verdict, "plain", figures, [layers, types], notes)
+    focus = slowest.name if (slowest := _slowest(profile)) else None
+    return Sheet(titled(title, model), verdict, "plain", figures, [layers, types], notes, focus=focus)
+
+
+def _slowest(profile: Profile) -> LayerProfile | None:
+    return max(profile.layers, key=lambda layer: layer.seconds, default=None)
 
 
 def _roofline(profile: Profile) -> Chart:

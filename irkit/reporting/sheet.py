@@ -1,6 +1,6 @@
 """What a report says, apart from the medium that shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,7 +18,7 @@ class Advice:
     command: str | None = None
     """A line to paste into a shell."""
     facts: Sequence[str] = ()
-    """Short lines between the text and the command."""
+    """Short lines after the command."""
     label: str = ""
     """For advice that a page draws as a line through the graph: the name of that line."""
     outputs: Sequence[str] = ()
@@ -49,6 +49,10 @@ class Sheet:
     @property
     def cuts(self) -> list[Advice]:
         return [each for each in self.remarks if each.label]
+
+
+def said(lines: Iterable[str]) -> Sheet:
+    return Sheet("", advice=[Advice(line) for line in lines])
 
 
 def titled(subject: str, model: Model | None) -> str:

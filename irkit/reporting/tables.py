@@ -21,6 +21,8 @@ class Column:
     label: str
     number: Callable[[Any], str] | None = None
     """How to write a number. None for a column of text."""
+    is_long: bool = False
+    """Whether it holds sentences, which a terminal puts on a line of their own under the row."""
 
     def text(self, row: Row) -> str:
         value = row[self.key]
@@ -61,10 +63,6 @@ def _csv_cell(value: object) -> object:
 
 def count(value: int) -> str:
     return f"{value:,}"
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}"
 
 
 def duration(seconds: float) -> str:

@@ -27,15 +27,17 @@ def verify_reshape(
     actual = run_model(after, feed)
     count = _batch_growth(before, {name: array.shape for name, array in feed.items()})
     if count is None:
-        return Verification.skipped("The model runs at the new size, but there are no numbers that it must keep.")
+        return Verification.skipped(
+            "The model runs at the new size. The original has no output of that size to compare."
+        )
     if count > 1 and any(issubclass(traits_of(*each), Random) for each in all_layers(before)):
-        return Verification.skipped("The model runs at the new size, but each item of a batch draws other numbers.")
+        return Verification.skipped("The model runs at the new size. It draws random numbers, so none were compared.")
     before = _unbounded(before)
     feeds = [_item(before, feed, index) for index in range(count)]
     try:
         items = [run_model(before, each) for each in feeds]
     except ModelError as error:
-        return Verification.skipped(f"The repaired model runs, but the original does not: {error}")
+        return Verification.skipped(f"The repaired model runs. The original does not, so nothing was compared: {error}")
     shares = {
         tensor.name: parts
         for tensor in before.outputs

@@ -128,7 +128,7 @@ def verify_drop(
     """Outputs that no join feeds must keep their values. For the others, the change is only reported."""
     found = verify_cut(before, after, inputs, tolerance=tolerance)
     if found.method == "structure" and changed:
-        return Verification.skipped(found.remark)
+        return Verification.skipped(f"The result is not verified. {found.remark}")
     moved = [each for each in found.differences if each.output in changed and not each.ok]
     if not moved:
         return found

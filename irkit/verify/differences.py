@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from irkit.text import counted
+from irkit.text import counted, percent
 from irkit.verify.tolerances import Tolerance
 
 Kind = Literal["tensor", "labels", "rows", "detections"]
@@ -34,7 +34,7 @@ class Difference:
         return self.error <= self.tolerance and (self.error < math.inf or self.kind != "tensor")
 
     def __str__(self) -> str:
-        name, share = repr(self.output), f"{100 * self.error:.3g}%"
+        name, share = repr(self.output), percent(self.error) if 0.999 < self.error < 1 else f"{100 * self.error:.3g}%"
         if self.kind == "labels" and self.error < math.inf:
             return f"{share} of the labels in {name}"
         if self.kind in ("rows", "detections"):

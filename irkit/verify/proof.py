@@ -30,7 +30,7 @@ class Verification:
     method: Literal["run", "structure", "none"]
     differences: tuple[Difference, ...] = ()
     remark: str = ""
-    """One or more sentences: why nothing was run, or what the run leaves open."""
+    """One or more sentences: what the run leaves open, or what was done in place of a comparison."""
     same_structure: bool = True
 
     @classmethod
@@ -42,11 +42,11 @@ class Verification:
         return self.same_structure and all(each.ok for each in self.differences)
 
     def __str__(self) -> str:
+        if self.method == "none":
+            return self.remark
         return " ".join([self._finding(), *allowances(self.differences), self.remark]).strip()
 
     def _finding(self) -> str:
-        if self.method == "none":
-            return "Nothing was verified."
         if self.method == "structure":
             if self.same_structure:
                 return "Verified by structure, not by a run: each layer has the same attributes, weights and operands."
@@ -147,7 +147,9 @@ def compare_outputs(
     names, judge = Names(model), Judge(model, Tolerance(tolerance), feed)
     found = judge.differences([Output(name, names.tensor(name), expected[name], actual[name]) for name in outputs])
     return (
-        Verification("run", tuple(found)) if found else Verification.skipped("The model runs, but no output compares.")
+        Verification("run", tuple(found))
+        if found
+        else Verification.skipped("The result runs, but has no output of the original to compare.")
     )
 
 

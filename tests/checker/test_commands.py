@@ -41,9 +41,10 @@ def test_blockers_are_grouped_by_cause_and_names_stay_text(tmp_path):
         return g.add("Sin", g.add("Sin", convolution(g, g.input(IMAGE)), name="[red]a\nb"), name="\u202ec")
 
     built(make).save(tmp_path / "m.xml")
-    output = irkit_command("check", tmp_path / "m.xml").output
-    assert output.count("error [unsupported-layer]") == 1
-    assert r"2 layers: [red]a\nb, \u202ec" in output
+    output = irkit_command("check", tmp_path / "m.xml", "-v").output
+    assert output.count("Rule: unsupported-layer") == 1
+    assert r"Sin 2 cut [red]a\nb" in " ".join(output.split())
+    assert r"The other layers: \u202ec" in output
 
 
 def test_every_device_gives_a_matrix():
@@ -52,6 +53,10 @@ def test_every_device_gives_a_matrix():
     assert result.exit_code == 1
     assert heading.split() == ["Model", "CPU", "GPU", "MYRIAD"]
     assert [word for word in row.split() if word.isalpha() and word.islower()] == ["supported", "supported", "refused"]
+
+
+def test_a_verbose_matrix_gives_each_cure():
+    assert "irkit cut " in irkit_command("check", SAMPLE, "-d", "all", "--release", "2018R5", "-v").output
 
 
 def test_all_means_the_devices_that_a_release_has():

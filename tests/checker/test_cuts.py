@@ -79,7 +79,7 @@ def test_a_cut_moves_up_when_its_own_output_would_be_refused(length):
         truth = g.add("Less", x, g.filled((), np.float16), name="less")
         for _ in range(length):
             truth = g.add("LogicalNot", truth)
-        return g.add("Select", g.add("LogicalOr", truth, truth), x, x)
+        return g.add("Select", truth, g.add("Sin", x), x)
 
     assert set(cuts(built(make))["latest"].outputs) in ({"data", "less"}, {"data"})
 

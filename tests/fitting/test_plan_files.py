@@ -135,7 +135,7 @@ def test_command_writes_a_plan_once(cli, sample, tmp_path):
 def test_command_without_weights_says_that_nothing_was_verified(cli, sample):
     sample.with_suffix(".bin").unlink()
     done = cli("fit", sample, "-d", "myriad", "--release", "2018R4", "-o", "out")
-    assert done.status == 0 and "Nothing was verified" in done.out
+    assert done.status == 0 and "is not verified" in done.out
 
 
 def test_command_fixes_a_dynamic_shape_on_request(cli):

@@ -38,7 +38,7 @@ def test_a_click_shows_a_layer_and_a_command_that_works(check_page, tmp_path, mo
     check_page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     check_page.get_by_role("button", name="Cut here").click()
     check_page.click("#picks .copy")
-    check_page.get_by_text("Copied").wait_for()
+    check_page.get_by_role("button", name="Copied").wait_for()
     monkeypatch.chdir(tmp_path)
     invoke(*shlex.split(check_page.evaluate("navigator.clipboard.readText()"))[1:])
     assert [port.name for port in irkit.load("picked.xml").outputs] == ["classify"]
@@ -92,7 +92,7 @@ def test_a_plan_colours_its_parts(visit, tmp_path):
     finish(builder, refused).save(path := tmp_path / "model.xml")
     invoke("fit", path, "-d", "MYRIAD", "--release", "2021.4", "-o", tmp_path, "--html", tmp_path / "fit.html")
     page = visit(tmp_path / "fit.html")
-    assert names(page, ".node.host.error") == ["sums"]
+    assert names(page, ".node.host") == ["sums"]
     assert names(page, ".node.device") == ["x", "scale"]
     assert page.locator(".cut line").count() == 1
     assert column(table(page, "Parts"), 2) == ["MYRIAD", "the host"]

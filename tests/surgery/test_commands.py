@@ -50,7 +50,7 @@ def test_a_mismatch_writes_nothing(command, cli, monkeypatch):
 def test_without_weights_the_xml_is_edited_unverified(command, cli, sample):
     sample.with_suffix(".bin").rename("elsewhere.bin")
     done = cli(command, sample, *EDITS[command], "-o", "new.xml")
-    assert done.status == 0 and "Nothing was verified" in done.out
+    assert done.status == 0 and "is not verified" in done.out
     assert not Path("new.bin").exists()
     assert irkit.lint(irkit.load("new.xml", weights="elsewhere.bin")).ok
 
@@ -61,7 +61,7 @@ def test_nothing_is_overwritten_without_force(existing, cli):
     done = cli("cut", SAMPLE, "--output", "scores", "-o", "new.xml")
     assert done.status == 2 and "--force" in done.err and Path(existing).read_text() == "mine"
     done = cli("cut", SAMPLE, "--output", "scores", "-o", "new.xml", "--force", "--no-verify")
-    assert done.status == 0 and "Nothing was verified" in done.out
+    assert done.status == 0 and "is not verified" in done.out
 
 
 def test_a_model_can_be_cut_in_place(cli, sample):

@@ -140,9 +140,11 @@ def _findings(
     outputs = [OutputDifference(each.output, each.kind, each.error, each.ok) for each in differences]
     layers = [_layer_difference(trace, trace.step.layer.id in underflows) for trace in traces]
     rtol, atol = float(tolerance.relative), float(tolerance.absolute)
-    verdict = verdicts.agreement(layers, differences, rtol)
+    agrees = all(each.ok for each in differences)
+    first = None if agrees else next((layer.name for layer in layers if layer.error > rtol), None)
+    verdict = verdicts.agreement(differences, first)
     notes = list(allowances(differences))
-    return _Findings(Comparison(subject, verdict, rtol, atol, layers, outputs, [], notes), differences)
+    return _Findings(Comparison(subject, verdict, rtol, atol, layers, outputs, [], notes, first), differences)
 
 
 def _layer_difference(trace: Trace, underflows_unseen: bool) -> LayerDifference:
@@ -174,7 +176,8 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings
     del single_run, tracer  # they hold the outputs, which the trials below have no room for
     found = found.amended(notes=[*exact.notes, *found.comparison.notes])
     if found.comparison.ok:
-        return found.amended(verdict=verdicts.half_pass(found.comparison.layers, found.differences))
+        fault = next((layer for layer in found.comparison.layers if layer.exceeds_half), None)
+        return found.amended(verdict=verdicts.half_pass(found.differences, fault), named_layer=fault and fault.name)
 
     layers = {trace.step.layer.id: layer for trace, layer in zip(traces, found.comparison.layers, strict=True)}
     out_of_range = [each for each, layer in layers.items() if layer.exceeds_half]
@@ -191,7 +194,7 @@ def _half_with_single(setting: _Setting, judged: Mapping[Ref, str]) -> _Findings
     verdict = verdicts.half_failure(found.differences, origin)
     if not remedies:
         verdict += f" {verdicts.NO_REMEDY}"
-    return replace(found.amended(verdict=verdict, remedies=remedies), origin=origin)
+    return replace(found.amended(verdict=verdict, remedies=remedies, named_layer=origin.name), origin=origin)
 
 
 def _path_of_error(traces: Sequence[Trace], judged: Collection[Ref], tolerance: Tolerance) -> list[int]:
@@ -245,7 +248,7 @@ def _with_saved(setting: _Setting, saved: SavedTensors) -> Comparison:
     if in_half.origin is None or not verdicts.half_explains(seen.differences, in_half.differences):
         return replace(found, verdict=f"{found.verdict} {verdicts.half_excuse(in_half.differences)}")
     verdict = f"{found.verdict} FP16 can explain it. {verdicts.half_cause(in_half.origin)}"
-    return replace(found, verdict=verdict, remedies=in_half.comparison.remedies)
+    return replace(found, verdict=verdict, remedies=in_half.comparison.remedies, named_layer=in_half.origin.name)
 
 
 def _not_compared(names: Sequence[str], reason: str) -> list[str]:

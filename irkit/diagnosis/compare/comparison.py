@@ -53,6 +53,8 @@ class Comparison:
     remedies: list[Remedy]
     """Each was tried on the same input, and worked."""
     notes: list[str]
+    named_layer: str | None = None
+    """The layer that the verdict blames, if it names one."""
 
     @property
     def ok(self) -> bool:
@@ -76,9 +78,9 @@ class Comparison:
         return f"<Comparison of {len(self.layers)} layers: {self.verdict}>"
 
     def __str__(self) -> str:
-        from irkit.reporting.comparison_view import comparison_text
+        from irkit.reporting.comparison_view import comparison_sheet, comparison_text
 
-        return comparison_text(self)
+        return comparison_text(self, comparison_sheet(self))
 
     def _repr_html_(self) -> str:
         from irkit.reporting.comparison_view import comparison_cell

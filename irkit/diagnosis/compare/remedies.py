@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irkit.analysis.cost import layer_flops
+from irkit.analysis.cost import layer_flops, share_of_flops
 from irkit.analysis.dataflow import Dataflow
 from irkit.errors import IrkitError
 from irkit.ir.element_types import LARGEST_HALF
@@ -51,7 +51,7 @@ class Trials:
             return Remedy("mend", message) if mended.rescaled_layers else None
         message = (
             f"Mend the model: with {counted(len(mended.kept_in_fp32), 'layer')} kept in FP32, on a GPU or on the host, "
-            f"the outputs agree. {mended.share_in_fp16:.0%} of the FLOPs stay in FP16."
+            f"the outputs agree. That leaves {share_of_flops(mended.share_in_fp16, self._model)} in FP16."
         )
         return Remedy("mend", message) if mended.share_in_fp16 else None
 
@@ -102,7 +102,7 @@ class Trials:
         first = next(step.layer.name for step in self._exact.steps if step.layer.id in host)
         message = (
             f"Make a cut above {first!r} and run the rest on the host, in FP32: the outputs then agree. "
-            f"{share:.0%} of the FLOPs stay in FP16."
+            f"That leaves {share_of_flops(share, self._model)} in FP16."
         )
         return Remedy("cut", message, outputs=tuple(map(self._model.tensor_name, border)))
 

@@ -11,9 +11,9 @@ _SAME_ORDER = 4
 NO_REMEDY = "No input scale or cut that irkit tried mends it. A Myriad has only FP16, so run this model on the host."
 
 
-def half_pass(layers: Sequence[LayerDifference], outputs: Sequence[Difference]) -> str:
+def half_pass(outputs: Sequence[Difference], fault: LayerDifference | None) -> str:
     verdict = f"FP16 agrees with FP32 on this input: {_worst(outputs)}."
-    if fault := next((layer for layer in layers if layer.exceeds_half), None):
+    if fault:
         return f"{verdict} {half_cause(fault)} Another input may carry that to the outputs."
     return f"{verdict} If a device disagrees, look at its preprocessing, channel order and layout."
 
@@ -47,11 +47,10 @@ def half_cause(layer: LayerDifference) -> str:
     return f"Rounding adds up, and passes the tolerance at {layer.name!r}."
 
 
-def agreement(layers: Sequence[LayerDifference], outputs: Sequence[Difference], rtol: float) -> str:
+def agreement(outputs: Sequence[Difference], first: str | None) -> str:
     if all(output.ok for output in outputs):
         return f"They agree within the tolerance: {_worst(outputs)}."
-    first = next((layer for layer in layers if layer.error > rtol), None)
-    return f"They differ: {_worst(outputs)}." + (f" The first layer that differs is {first.name!r}." if first else "")
+    return f"They differ: {_worst(outputs)}." + (f" The first layer that differs is {first!r}." if first else "")
 
 
 def half_explains(seen: Sequence[Difference], in_half: Sequence[Difference]) -> bool:

@@ -19,6 +19,7 @@ from irkit.runtime.inputs import Inlet, random_inputs
 from irkit.runtime.measuring import Measurement, StepTime, measure, memory_bandwidth, peak_flops
 from irkit.runtime.network import Network
 from irkit.runtime.stepper import Stepper
+from irkit.text import percent
 
 _BUDGET_SECONDS = 1.0
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 200
@@ -64,7 +65,7 @@ def _doubts(measured: Measurement, run_seconds: float) -> list[str]:
     if abs(ratio - 1) <= _TRUSTED_GAP:
         return []
     return [
-        f"The layers add up to {ratio:.0%} of a whole run. Either other programs are using the processor, "
+        f"The layers add up to {percent(ratio)} of a whole run. Either other programs are using the processor, "
         "or the model is so small that the call from Python is much of its time."
     ]
 
