@@ -2,7 +2,7 @@
 
 import json
 import os
-import tempfile
+import re
 from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from types import NoneType
@@ -13,6 +13,8 @@ from irkit.errors import FileError, IrkitError
 from irkit.fitting.blobs import OAK_FILE, blob_commands, blob_sources
 from irkit.fitting.deployment import snippet_sources
 from irkit.fitting.parts import Change, Edge, Part, PlanContents, part_file, wanted_names
+from irkit.fitting.staging import Staging
+from irkit.ir.atomic import require_replaceable, write_file
 from irkit.ir.bounds import Dimension, parse_range, sizes_of
 from irkit.ir.decoding import decode_text
 from irkit.ir.element_types import element_type, element_type_of
@@ -22,6 +24,7 @@ from irkit.loading import load
 
 FORMAT_VERSION = 1
 PLAN_FILE = "plan.json"
+_PART_STEM = re.compile(r"part\d+_[a-z0-9]*")
 
 
 def plan_files(plan: PlanContents, folder: Path) -> list[Path]:
@@ -70,21 +73,43 @@ def plan_document(plan: PlanContents) -> dict[str, Any]:
 
 
 def save_plan(plan: PlanContents, folder: str | os.PathLike[str]) -> None:
-    """All files are complete on disk before any replaces an old one, and no plan.json lies beside a mixed set."""
+    """At every moment plan.json names a whole plan: the old, the new in a scratch folder, or the new in place."""
     folder = Path(folder)
+    paths, document = plan_files(plan, folder), plan_document(plan)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".irkit-", dir=folder) as staging:
+        require_replaceable(*paths)
+        with Staging(folder / PLAN_FILE) as staging:
             for place, part in enumerate(plan.parts):
-                part.model.save(Path(staging, part_file(plan, place)))
+                part.model.save(staging.folder / part_file(plan, place))
             for name, text in _scripts(plan).items():
-                Path(staging, name).write_text(text, "utf-8")
-            Path(staging, PLAN_FILE).write_text(json.dumps(plan_document(plan), indent=2) + "\n", "utf-8")
-            (folder / PLAN_FILE).unlink(missing_ok=True)
-            for path in plan_files(plan, folder):
-                os.replace(Path(staging, path.name), path)
+                _write(staging.folder / name, text)
+            retired = sorted(_stored_parts(folder) - {path.name for path in paths})
+            parts = [{**part, "model": f"{staging.folder.name}/{part['model']}"} for part in document["parts"]]
+            _write(staging.interim_index, _json({**document, "parts": parts, "replaces": retired}))
+            _write(staging.folder / PLAN_FILE, _json(document))
+            # An old script would run a mix of old and new parts.
+            staging.publish([path.name for path in paths[:-1]], remove_first=[*_scripts(plan), *retired])
     except OSError as error:
         raise FileError(f"Cannot write the plan to {folder}: {error.strerror or error}.") from None
+
+
+def _json(document: object) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _write(path: Path, text: str) -> None:
+    write_file(path, lambda file: file.write(text.encode()))
+
+
+def _stored_parts(folder: Path) -> set[str]:
+    """The files of the folder's parts. Only names that irkit gives count, so no plan.json can remove other files."""
+    try:
+        document = _read_document(folder / PLAN_FILE)
+        models = [_field(part, "model", str) for part in _items(document, "parts", dict)]
+        named = [Path(name) for name in (*models, *_items(document, "replaces", str, []))]
+    except IrkitError:
+        return set()
+    return {path.stem + suffix for path in named if _PART_STEM.fullmatch(path.stem) for suffix in (".xml", ".bin")}
 
 
 def read_plan(path: str | os.PathLike[str]) -> PlanContents:

@@ -130,6 +130,7 @@ def _save_apart(model: Model, xml: Path, weights: Path) -> None:
     """`Model.save` would replace the .bin beside the .xml."""
     with TemporaryDirectory() as folder:
         model.save(made := Path(folder, "model.xml"))
+        atomic.require_replaceable(xml, weights)
         keep_loaded_models_valid(weights)
         atomic.write_file(weights, lambda file: file.write(made.with_suffix(".bin").read_bytes()))
         atomic.write_file(xml, lambda file: file.write(made.read_bytes()))

@@ -3,10 +3,14 @@
 Two files cannot be renamed in one step. So both new files are first complete on disk under `.pending` names, and the
 .bin moves into place before the .xml. A pending .xml with no pending .bin then means exactly one thing: the pair is
 torn, and one more rename mends it.
+
+Windows replaces no file that is open, but it renames one that was opened as `open_shared` does. Such a file is moved
+aside, and goes when its last reader closes it.
 """
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,32 +19,110 @@ from typing import BinaryIO
 from irkit.errors import FileError
 
 Writer = Callable[[BinaryIO], object]
+SCRATCH_PREFIX = ".irkit-"
 
 
 def write_file(path: Path, write: Writer) -> None:
     """Replaces one file in one step."""
     with _writing(path), _staged(path, write) as staged:
-        os.replace(staged, path)
+        replace(staged, path)
 
 
 def write_pair(xml: Path, write_xml: Writer, weights: Path, write_weights: Writer) -> None:
     pending_xml, pending_weights = _pending(xml)
     with _writing(xml), _staged(weights, write_weights) as staged_weights, _staged(xml, write_xml) as staged_xml:
+        require_replaceable(xml, weights)
         _settle(xml)
         try:
             os.replace(staged_weights, pending_weights)
             os.replace(staged_xml, pending_xml)
-            os.replace(pending_weights, weights)
-            os.replace(pending_xml, xml)
+            replace(pending_weights, weights)
+            replace(pending_xml, xml)
         finally:
             _settle(xml)
 
 
-def require_finished_save(xml: Path) -> None:
+def scratch_path(folder: Path) -> Path:
+    return folder / f"{SCRATCH_PREFIX}{os.urandom(6).hex()}.tmp"
+
+
+def require_replaceable(*paths: Path) -> None:
+    """For a save of several files, which should not fail half way."""
+    for path in paths:
+        if path.is_dir():
+            raise FileError(f"Cannot write {path}: it is a folder.")
+        if sys.platform == "win32" and path.exists():
+            if not os.access(path, os.W_OK):
+                raise FileError(f"Cannot write {path}: it is read-only.")
+            try:
+                os.close(_open_on_windows(path, _DELETE))
+            except OSError as error:
+                raise FileError(
+                    f"Cannot replace {path}, so nothing was changed. {error.strerror.rstrip('.')}. "
+                    "Close the program that has it open, or save under another name."
+                ) from None
+
+
+def replace(new: Path, target: Path) -> None:
+    """`os.replace`, also for a target that irkit has mapped, in this process or another."""
+    try:
+        os.replace(new, target)
+    except PermissionError:
+        if sys.platform != "win32" or not target.is_file():
+            raise
+        aside = scratch_path(target.parent)
+        try:
+            os.replace(target, aside)
+            os.replace(new, target)
+        finally:
+            if target.exists():
+                remove(aside)
+            else:
+                os.replace(aside, target)
+
+
+def remove(path: Path) -> None:
+    """If it can. One that is open goes when it is closed."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
+        else:
+            path.unlink()
+
+
+def open_shared(path: Path) -> BinaryIO:
+    """For reading, without keeping a save from replacing the file."""
+    return open(_open_on_windows(path, _READ) if sys.platform == "win32" else path, "rb")
+
+
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    _READ, _DELETE, _SHARE_EVERYTHING, _OPEN_EXISTING = 0x80000000, 0x10000, 7, 3
+
+    def _open_on_windows(path: Path, access: int) -> int:
+        """Python's own `open` forbids others to rename the file."""
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.restype = wintypes.HANDLE
+        handle = create(str(path), wintypes.DWORD(access), _SHARE_EVERYTHING, None, _OPEN_EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+
+def require_finished_save(xml: Path, weights: Path) -> None:
+    pending_xml, pending_weights = _pending(xml)
+    if os.path.exists(pending_xml) and os.path.exists(pending_weights) and not os.path.exists(weights):
+        raise FileError(
+            f"A save of {xml} was interrupted, and it has no .bin. To finish it, rename {pending_weights} to "
+            f"{weights.name}, and then {pending_xml} to {xml.name}."
+        )
     if _is_torn(xml):
         raise FileError(
             f"A save of {xml} was interrupted: the .bin is new and the .xml is old. "
-            f"To finish it, rename {_pending(xml)[0]} to {xml.name}."
+            f"To finish it, rename {pending_xml} to {xml.name}."
         )
 
 
@@ -56,7 +138,7 @@ def _is_torn(xml: Path) -> bool:
 def _settle(xml: Path) -> None:
     """Finishes a save whose .bin has landed, and undoes one whose .bin has not."""
     if _is_torn(xml):
-        os.replace(_pending(xml)[0], xml)
+        replace(_pending(xml)[0], xml)
     for leftover in _pending(xml):  # the .xml first, or the state between would read as torn
         leftover.unlink(missing_ok=True)
 
@@ -71,10 +153,9 @@ def _writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _staged(target: Path, write: Writer) -> Iterator[Path]:
-    if target.is_dir():
-        raise FileError(f"Cannot write {target}: it is a folder.")
+    require_replaceable(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    staged = target.with_name(f".irkit-{os.urandom(6).hex()}.tmp")
+    staged = scratch_path(target.parent)
     try:
         with staged.open("xb") as file:
             write(file)

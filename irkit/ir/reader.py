@@ -35,7 +35,7 @@ def read(path: PathLike | Bytes, weights: PathLike | Bytes | None = None) -> Mod
         root = parse_file(xml, bytes(path))
     else:
         xml, default_bin = _locate(as_path(path))
-        require_finished_save(xml)
+        require_finished_save(xml, default_bin)
         root = parse_file(xml)
     if str(root.tag).lower() != "net" or root.find("layers") is None:
         raise FileError(f"{xml} is XML, but not an IR model: it has no <net> with <layers>.")

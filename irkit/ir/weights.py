@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import mmap
 import os
 import weakref
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from irkit.errors import InputError, ModelError, WeightsError
+from irkit.ir.atomic import open_shared
 from irkit.ir.element_types import ElementType, decode, element_type, element_type_of
 from irkit.ir.packing import decode_early, early_size
 from irkit.ir.recognise import recognise_placeholder
@@ -75,9 +78,14 @@ class WeightsFile:
         if identity[0] == 0:
             return np.frombuffer(b"", np.uint8)
         try:
-            with self.path.open("rb") as file:
+            with open_shared(self.path) as file:
                 content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        except OSError as error:
+        except (OSError, OverflowError) as error:
+            if isinstance(error, OverflowError) or error.errno == errno.ENOMEM:
+                raise WeightsError(
+                    f"{self.path} has {identity[0]:,} bytes, more than this process has room to map. "
+                    "A 32-bit Python maps less than 2 GB, so use a 64-bit one, or raise the limit on its memory."
+                ) from None
             raise WeightsError(f"Cannot read {self.path}: {error.strerror}.") from None
         if placeholder := recognise_placeholder(content[:4096].tobytes()):
             raise WeightsError(f"{self.path} is {placeholder}")
@@ -101,12 +109,8 @@ def keep_loaded_models_valid(path: Path) -> None:
     for reference in _LIVE_FILES.valuerefs():
         file = reference()
         if file is not None and os.path.realpath(file.path) == os.path.realpath(path):
-            try:
-                content = file.content()
-            except WeightsError:
-                continue
-            if os.name == "nt":  # Windows cannot replace a mapped file
-                file._content = np.frombuffer(content.tobytes(), np.uint8)
+            with suppress(WeightsError):
+                file.content()
 
 
 @dataclass(frozen=True, eq=False)

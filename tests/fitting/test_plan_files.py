@@ -89,7 +89,7 @@ def test_a_failed_save_leaves_the_old_plan(folder, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.write_text", full)
+    monkeypatch.setattr("os.fsync", full)
     with pytest.raises(irkit.IrkitError, match="No space"):
         other.save(folder)
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
