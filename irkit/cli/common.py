@@ -143,8 +143,7 @@ threads_option = click.option("--threads", type=click.IntRange(min=1), help="By 
 backend_option = click.option(
     "--backend",
     type=click.Choice(["numba", "reference"], case_sensitive=False),
-    default="numba",
-    help="The tuned kernels (default), or the plain NumPy definitions.",
+    help="The tuned kernels (the default, if Numba is there), or the plain NumPy definitions.",
 )
 force_option = click.option("--force", is_flag=True, help="Overwrite existing files.")
 

@@ -19,7 +19,7 @@ from irkit.runtime.session import Session, Stepping, Values
 class Plan(PlanContents):
     """Call it like a Network: every part then runs on this machine's CPU."""
 
-    def compile(self, precision: str = "fp32", threads: int | None = None, backend: str = "numba") -> CompiledPlan:
+    def compile(self, precision: str = "fp32", threads: int | None = None, backend: str | None = None) -> CompiledPlan:
         """As `irkit.compile`. `precision` is that of the device's parts; the host's run in FP32."""
         return CompiledPlan(self, precision, threads, backend)
 
@@ -62,7 +62,7 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 class CompiledPlan:
     """The parts of a plan as networks, run one after another."""
 
-    def __init__(self, plan: Plan, precision: str, threads: int | None, backend: str) -> None:
+    def __init__(self, plan: Plan, precision: str, threads: int | None, backend: str | None) -> None:
         from irkit.runtime.network import compile  # making a plan should not pay for the runtime
 
         self.inputs, self.outputs = plan.inputs, plan.outputs

@@ -6,7 +6,9 @@ import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from llvmlite import binding
@@ -14,8 +16,9 @@ from llvmlite import binding
 from irkit.kernels.cache import recall, remember
 from irkit.kernels.llvm_pages import release_llvm
 from irkit.kernels.processor import new_target_machine
-from irkit.kernels.records import Convolve, Record
+from irkit.kernels.records import Convolve, Job, Record
 from irkit.kernels.second_core import compiling_backwards
+from irkit.kernels.shelter import sheltered
 
 Kernel = tuple[type[Record], Any]
 """A record's class and its variant."""
@@ -53,13 +56,23 @@ def load(kernels: Iterable[Kernel]) -> None:
         with compiling_backwards({_symbol(kernel): kernel for kernel in missing}):
             for kernel in _with_progress(missing):
                 if not _link_cached(kernel):
-                    from irkit.kernels.source.building import build  # imports Numba
-
-                    code = build(*kernel, _symbol(kernel))
-                    remember(_symbol(kernel), code)
-                    _link(kernel, code)
+                    _link(kernel, sheltered(partial(_build, kernel)))
         if len(_addresses) > known:
             release_llvm()
+
+
+def require_numba() -> None:
+    """Raises ImportError. Importing Numba is slow, so once it has compiled something here, finding it is enough."""
+    if not (find_spec("numba") and recall(_symbol((Job, None)))):
+        sheltered(partial(import_module, "numba"))
+
+
+def _build(kernel: Kernel) -> bytes:
+    from irkit.kernels.source.building import build  # imports Numba
+
+    code = build(*kernel, _symbol(kernel))
+    remember(_symbol(kernel), code)
+    return code
 
 
 def _link_cached(kernel: Kernel) -> bool:

@@ -26,14 +26,15 @@ _MOST_THREADS = 1024
 class Options:
     precision: str = "fp32"
     threads: int | None = None
-    backend: str = "numba"
+    backend: str | None = None
+    """None is "numba" where that can run, and else "reference"."""
     tune: bool = False
 
     def __post_init__(self) -> None:
         if str(self.precision).lower() not in _PRECISIONS:
             raise InputError(f"The precision must be 'fp32' or 'fp16', not {self.precision!r}.")
         object.__setattr__(self, "precision", _PRECISIONS[self.precision.lower()])
-        if self.backend not in ("numba", "reference"):
+        if self.backend not in (None, "numba", "reference"):
             raise InputError(f"The back end must be 'numba' or 'reference', not {self.backend!r}.")
         threads = self.threads
         if threads is not None and not (isinstance(threads, (int, np.integer)) and 1 <= threads <= _MOST_THREADS):

@@ -10,17 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irkit.ir.element_types import element_type_of
-from irkit.kernels import records
-from irkit.kernels.processor import processor
 from irkit.runtime.backend import Executor, ReferenceExecutor
 from irkit.runtime.graph import Node
-from irkit.runtime.native.execute import direct
-from irkit.runtime.native.execute.program import Workspace
-from irkit.runtime.native.execute.timing import time_program
-from irkit.runtime.native.executor import NativeExecutor
 from irkit.runtime.network import Network
 
 _PEAK_ROUNDS = 2_000_000
+_PEAK_SIDE = 384
 _STREAMED_BYTES = 96 << 20
 _TRIALS = 15
 
@@ -54,6 +49,11 @@ def measure(network: Network, x: Any, repeats: int) -> Measurement:
 def _measure(executor: Executor, arrays: Sequence[np.ndarray], repeats: int, found: Measurement) -> list[np.ndarray]:
     if isinstance(executor, ReferenceExecutor):
         return executor(arrays, partial(_timed, executor, repeats, found))
+    # Imported here and below, since they need LLVM.
+    from irkit.runtime.native.execute.program import Workspace
+    from irkit.runtime.native.execute.timing import time_program
+    from irkit.runtime.native.executor import NativeExecutor
+
     assert isinstance(executor, NativeExecutor)
     program, later = executor.plan(arrays)
     for share, seconds in time_program(program, arrays, repeats):
@@ -93,8 +93,15 @@ def _best_seconds(task: Callable[[int], object], threads: int) -> float:
 
 
 @cache
-def peak_flops(threads: int) -> float:
-    """Operations a second in multiply-adds that never leave the registers."""
+def peak_flops(threads: int, backend: str | None = "numba") -> float:
+    """Operations a second in multiply-adds that never leave the registers, or else in NumPy's matrix product."""
+    if backend == "reference":
+        square = np.ones((_PEAK_SIDE, _PEAK_SIDE), np.float32)
+        return 2 * _PEAK_SIDE**3 / _best_seconds(lambda _: square @ square, 1)
+    from irkit.kernels import records
+    from irkit.kernels.processor import processor
+    from irkit.runtime.native.execute import direct
+
     lanes = processor().lanes
 
     def saturate(_: int) -> None:

@@ -32,6 +32,7 @@ class Network:
         self.inputs = model.inputs
         self.outputs = _outputs(model, wanted)
         backend = open_backend(options)
+        self._options = backend.options
         require_sound_structure(model)
         refs = [port.ref for port in self.outputs]
         needed = needed_layers(model, refs)
@@ -91,7 +92,7 @@ class Network:
         return Network, self._recipe
 
     def __repr__(self) -> str:
-        model, options, _ = self._recipe
+        model, options = self._recipe[0], self._options
         return f"<Network {model.name!r}: {options.precision} on {options.backend}, outputs {self._names}>"
 
 
@@ -118,7 +119,7 @@ def compile(
     precision: str = "fp32",
     threads: int | None = None,
     outputs: str | Iterable[str] | None = None,
-    backend: str = "numba",
+    backend: str | None = None,
     *,
     tune: bool = False,
 ) -> Network:
@@ -127,7 +128,7 @@ def compile(
     precision: "fp16" rounds the weights and each layer's output to binary16; sums stay in FP32.
     threads: by default, as many as CPU affinity and container limits allow. Results do not depend on it.
     outputs: any layers or tensors, in place of the model's own outputs.
-    backend: "reference" runs the plain NumPy definitions.
+    backend: "numba" for the kernels, "reference" for the plain NumPy definitions. By default, the first that can run.
     tune: times the methods for each convolution and remembers the winner for this processor.
     """
     options = Options(precision, threads, backend, tune)
@@ -143,7 +144,7 @@ def run(
     precision: str = "fp32",
     threads: int | None = None,
     outputs: str | Iterable[str] | None = None,
-    backend: str = "numba",
+    backend: str | None = None,
     *,
     tune: bool = False,
 ) -> Result:

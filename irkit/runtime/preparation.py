@@ -1,8 +1,12 @@
 """From a model of any IR version to the graph that runs, and the back end that runs it."""
 
+import sys
+import warnings
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
+from irkit.errors import UnsupportedError
 from irkit.ir.graph import ancestors, require_sound_structure
 from irkit.ir.model import Model, Ref
 from irkit.legacy.upgrade import Upgraded, upgrade
@@ -21,11 +25,35 @@ class Prepared:
 
 
 def open_backend(options: Options) -> Backend:
+    """Its own options name the back end that was chosen."""
     if options.backend == "reference":
         return Backend(options)
-    from irkit.runtime.native.backend import NativeBackend  # loads LLVM, which the reference does without
+    if obstacle := _native_obstacle():
+        if options.backend == "numba":
+            raise UnsupportedError(f"The numba back end cannot run here. {obstacle} The reference back end can.")
+        _warn_once(obstacle)
+        return Backend(replace(options, backend="reference"))
+    from irkit.runtime.native.backend import NativeBackend
 
-    return NativeBackend(options)
+    return NativeBackend(replace(options, backend="numba"))
+
+
+@cache
+def _native_obstacle() -> str | None:
+    if sys.maxsize < 2**32:
+        return "irkit's kernels need a 64-bit Python."
+    try:
+        from irkit.kernels.library import require_numba  # loads LLVM, which the reference does without
+
+        require_numba()
+    except (ImportError, OSError) as error:
+        return f"Numba cannot be loaded ({error}). To get it, install irkit with its `numba` extra."
+    return None
+
+
+@cache
+def _warn_once(obstacle: str) -> None:
+    warnings.warn(f"Models run on the NumPy back end, which is slower. {obstacle}", RuntimeWarning, stacklevel=3)
 
 
 def prepare(

@@ -2,12 +2,15 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from irkit.kernels import cache, records
+from irkit.kernels import cache, records, second_core
+from irkit.kernels.shelter import sheltered
 from tests.support import ROOT
 
 SCRIPT = """
@@ -43,8 +46,25 @@ def test_two_writers_then_a_warm_start_then_damage(tmp_path):
 def test_a_second_process_compiles_from_the_other_end(tmp_path, monkeypatch):
     monkeypatch.setenv("IRKIT_CACHE_DIR", str(tmp_path))
     wanted = pickle.dumps([("irkit_saturate", (records.Saturate, None))])
-    subprocess.run([sys.executable, "-m", "irkit.kernels.second_core"], cwd=ROOT, input=wanted, check=True)
+    with second_core._start() as process:
+        process.stdin.write(wanted)
+        assert process.wait() == 0
     assert outcome(start(tmp_path)) == "4.0 cached"
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_ends_the_wait_for_a_compile_and_leaves_numba_alone():
+    interrupted, finished = threading.Event(), threading.Event()
+
+    def compiling():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        interrupted.wait()
+        finished.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        sheltered(compiling)
+    interrupted.set()
+    assert sheltered(finished.is_set)
 
 
 def test_a_cache_that_cannot_be_written(tmp_path):

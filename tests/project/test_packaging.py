@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import irkit
 from tests.support import ROOT, SAMPLES
@@ -66,3 +68,30 @@ def test_with_the_onnx_extra_check_model_is_still_ours(wheel, tmp_path):
     subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", f"{wheel}[onnx]"], check=True)
     subprocess.run([scripts / "irkit", "convert", SAMPLES / "segmenter.xml", "-o", tmp_path / "m.onnx"], check=True)
     play_the_story(scripts, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "kernel", "python", "newest"),
+    [
+        ("linux", "x86_64", "6.1.0-28-amd64", "3.11", "0.68"),
+        ("linux", "aarch64", "6.8.0-1010-raspi", "3.12", "0.68"),
+        ("linux", "aarch64", "6.6.51+rpt-rpi-2712", "3.11", None),
+        ("linux", "aarch64", "6.1.21-v8+", "3.11", None),
+        ("linux", "armv7l", "6.6.51+rpt-rpi-v7", "3.11", None),
+        ("linux", "i686", "6.1.0-28-686", "3.11", None),
+        ("darwin", "arm64", "24.1.0", "3.13", "0.68"),
+        ("darwin", "x86_64", "24.1.0", "3.13", "0.62"),
+        ("darwin", "x86_64", "24.1.0", "3.14", None),
+        ("win32", "AMD64", "11", "3.10", "0.68"),
+        ("win32", "x86", "10", "3.11", None),
+        ("win32", "ARM64", "11", "3.11", None),
+        ("win32", "ARM64", "11", "3.12", "0.68"),
+    ],
+)
+def test_numba_is_required_only_where_it_has_wheels(system, machine, kernel, python, newest, wheel):
+    [distribution] = metadata.distributions(path=[str(wheel)])
+    there = {"sys_platform": system, "platform_machine": machine, "platform_release": kernel, "python_version": python}
+    numbas = [each for each in map(Requirement, distribution.requires) if each.name == "numba"]
+    series = [f"0.{minor}" for minor in range(60, 80)]
+    found = [max(each.specifier.filter(series)) for each in numbas if each.marker.evaluate({**there, "extra": ""})]
+    assert found == ([newest] if newest else [])

@@ -41,7 +41,7 @@ def compare(
     rtol: float | None = None,
     atol: float = 0.0,
     threads: int | None = None,
-    backend: str = "numba",
+    backend: str | None = None,
 ) -> Comparison:
     """Finds where a model's numbers go wrong. Without `x`, the input is seeded random values.
 

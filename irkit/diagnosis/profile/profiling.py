@@ -47,7 +47,7 @@ def profile(
     network, feed = Network(model, options, None), dict(enumerate(arrays))
     edge_bytes = sum(each.nbytes for each in (*arrays, *network(feed).values()))
     measured, run_seconds = _measure_in_turns(network, feed, repeats)
-    peak, bandwidth = peak_flops(measured.threads), memory_bandwidth(measured.threads)
+    peak, bandwidth = peak_flops(measured.threads, network._options.backend), memory_bandwidth(measured.threads)
     return Profile(
         layers=_layer_profiles(model, layers, measured.steps, peak / bandwidth),
         run_seconds=run_seconds,
