@@ -24,7 +24,7 @@ COMMANDS = (
     "mend",
     "profile",
 )
-_OWN_WILDCARDS = {"windows_expand_args": False}  # see `Command.parse_args`
+_OWN_WILDCARDS: dict[str, Any] = {"windows_expand_args": False}  # see `Command.parse_args`
 
 
 class _LazyGroup(click.Group):

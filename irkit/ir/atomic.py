@@ -58,7 +58,7 @@ def require_replaceable(*paths: Path) -> None:
                 os.close(_open_on_windows(path, _DELETE))
             except OSError as error:
                 raise FileError(
-                    f"Cannot replace {path}, so nothing was changed. {error.strerror.rstrip('.')}. "
+                    f"Cannot replace {path}, so nothing was changed. {str(error.strerror).rstrip('.')}. "
                     "Close the program that has it open, or save under another name."
                 ) from None
 
@@ -92,7 +92,9 @@ def remove(path: Path) -> None:
 
 def open_shared(path: Path) -> BinaryIO:
     """For reading, without keeping a save from replacing the file."""
-    return open(_open_on_windows(path, _READ) if sys.platform == "win32" else path, "rb")
+    if sys.platform == "win32":
+        return open(_open_on_windows(path, _READ), "rb")
+    return path.open("rb")
 
 
 if sys.platform == "win32":
