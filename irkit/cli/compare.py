@@ -58,7 +58,8 @@ def command(
     with fed.blamed():
         found = compare(model, fed.arrays, against=other or against, **options)
     sheet = comparison_sheet(found, model, feeding.words)
-    sheet = replace(sheet, notes=[*sheet.notes, *(Advice(f"Input {note}") for note in fed.notes)])
+    notes = [*(f"Input {note}" for note in fed.notes), *fed.model_info_lines]
+    sheet = replace(sheet, notes=[*sheet.notes, *map(Advice, notes)])
     reports.give(
         found.to_dict,
         lambda: comparison_text(found, sheet, every_layer=every_layer),

@@ -61,7 +61,10 @@ class Editing:
             return Verification.skipped(f"The result is not verified, since {before.weights_file.path} is missing.")
         if self.no_verify:
             return Verification.skipped("The result is not verified, as --no-verify asks.")
-        given = self.feeding.feed(before).arrays if self.feeding.files or self.feeding.seed else None
+        fed = self.feeding.feed(before) if self.feeding.files or self.feeding.seed else None
+        if fed and fed.model_info_lines and not self.as_json:
+            click.echo("\n".join(fed.model_info_lines))
+        given = fed.arrays if fed else None
         try:
             return check(given, tolerance if self.rtol is None else self.rtol)
         except (UnsupportedError, ModelError, InputError) as error:

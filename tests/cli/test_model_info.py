@@ -99,7 +99,9 @@ def test_arrays_are_fed_as_they_are(cli):
     assert "model_info" not in done.out
 
 
-@pytest.mark.parametrize("command", ["run", "profile", "mend -o n.xml"])
+@pytest.mark.parametrize(
+    "command", ["run", "compare", "profile", "mend -o n.xml", "convert -o n.xml", "fit -d CPU -o plan"]
+)
 def test_every_command_says_that_it_follows_the_file(command, cli):
     name, *flags = command.split()
     arguments = (name, convolutions(**RECORD), "-i", "a.png", *flags, *["--force"] * bool(flags))
