@@ -75,7 +75,7 @@ class EmbeddingBagOffsets(Embedding):
     ) -> np.ndarray:
         edges = np.append(offsets.astype(np.int64), len(indices))
         require(edges[0] >= 0 and (np.diff(edges) >= 0).all(), f"Its offsets must rise from 0 to {len(indices)}.")
-        bags, used = np.repeat(np.arange(len(offsets)), np.diff(edges)), slice(edges[0], None)
+        bags, used = np.repeat(np.arange(len(offsets)), np.diff(edges).astype(np.intp)), slice(edges[0], None)
         return self.summed(
             table, indices[used], bags, len(offsets), default, None if weights is None else weights[used]
         )
