@@ -1,7 +1,8 @@
 """The `irkit` and `check-model` commands. Each subcommand is the `command` of the module with its name."""
 
+import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -24,7 +25,20 @@ COMMANDS = (
     "mend",
     "profile",
 )
+_EXIT_INTERRUPTED = 130  # as a shell reports the signal
 _OWN_WILDCARDS: dict[str, Any] = {"windows_expand_args": False}  # see `Command.parse_args`
+
+
+def exit_interrupted() -> NoReturn:
+    click.echo("Interrupted.", err=True)
+    sys.exit(_EXIT_INTERRUPTED)
+
+
+def _command(name: str) -> click.Command:
+    try:
+        return import_module(f"irkit.cli.{name}").command
+    except KeyboardInterrupt:
+        exit_interrupted()
 
 
 class _LazyGroup(click.Group):
@@ -43,7 +57,7 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"irkit.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return _command(cmd_name) if cmd_name in COMMANDS else None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -58,4 +72,4 @@ def main() -> None:
 
 
 def check_model() -> None:
-    import_module("irkit.cli.check").command(prog_name="check-model", **_OWN_WILDCARDS)
+    _command("check")(prog_name="check-model", **_OWN_WILDCARDS)

@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 
+from irkit.cli import exit_interrupted
 from irkit.errors import FileError, InputWarning, IrkitError
 from irkit.ir.model import Model
 from irkit.loading import load
@@ -23,7 +24,7 @@ from irkit.text import on_windows, printable, unescaped
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 EXIT_FINDINGS, EXIT_BAD_INPUT = 1, 2
-_EXIT_INTERRUPTED, _EXIT_CLOSED_PIPE = 130, 141  # as a shell reports those signals
+_EXIT_CLOSED_PIPE = 141  # as a shell reports the signal
 
 
 class Command(click.Command):
@@ -58,8 +59,7 @@ class Command(click.Command):
             _discard_output()
             print_error(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(_EXIT_INTERRUPTED)
+            exit_interrupted()
         ctx.exit(EXIT_BAD_INPUT)
 
 

@@ -462,6 +462,8 @@ class Job(Record):
     bases: Count = 0
     """The tables of bases, one for each thread."""
     base_count: Count = 0
+    clock: Count = 0
+    """C's `timespec_get`. With it, the job returns unfinished after a moment, and goes on from its counters."""
 
 
 OPEN_JOB, GENERATION, STOPPING, HELPING = 0, 1, 2, 16

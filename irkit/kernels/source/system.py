@@ -10,6 +10,7 @@ from irkit.kernels.processor import processor
 from irkit.kernels.source.llvm import I32, I64, Operand, intrinsic, primitive
 
 _FLUSH_DENORMALS = 0x8040
+_TIME_UTC = 1
 
 
 def _word(builder: Any, address: Operand, index: Operand) -> Any:
@@ -53,6 +54,16 @@ def call_kernel(builder: Any, kernel: Operand, record: Operand, bases: Operand) 
 @primitive(types.none)
 def call_c(builder: Any, function: Operand) -> None:
     builder.call(builder.inttoptr(function.value, ir.FunctionType(I32, []).as_pointer()), [])
+
+
+@primitive(types.int64)
+def nanoseconds(builder: Any, timespec_get: Operand) -> Any:
+    moment = cgutils.alloca_once(builder, ir.LiteralStructType([I64, I64]))
+    function = builder.inttoptr(timespec_get.value, ir.FunctionType(I32, [I64, I32]).as_pointer())
+    builder.call(function, [builder.ptrtoint(moment, I64), I32(_TIME_UTC)])
+    seconds, rest = (builder.extract_value(builder.load(moment), field) for field in range(2))
+    rest = builder.and_(rest, I64(0xFFFFFFFF))  # a C long, which has 32 bits on Windows
+    return builder.add(builder.mul(seconds, I64(10**9)), rest)
 
 
 @primitive(types.none)

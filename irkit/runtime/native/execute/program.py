@@ -22,13 +22,16 @@ from irkit.kernels.records import (
     layout,
 )
 from irkit.runtime.native.execute.direct import require_in_bounds
-from irkit.runtime.native.execute.thread_pool import MAILBOX_WORDS, give_way, scheduler, thread_pool
+from irkit.runtime.native.execute.thread_pool import MAILBOX_WORDS, clock, give_way, scheduler, thread_pool
 from irkit.runtime.native.schedule.assembly import Assembly, NativeStep
 from irkit.runtime.native.schedule.encoding import record_words
 from irkit.runtime.native.schedule.memory import Recycler, allocate
 from irkit.runtime.native.sizes import Size, corner
 from irkit.runtime.native.tile_ops.base import HostOp
 from irkit.runtime.native.views import View
+
+_BRIEF_CYCLES = 5e7
+"""Steps that cost less in all are over before anyone could press Ctrl-C, so they never look at the clock."""
 
 
 class Workspace:
@@ -59,6 +62,8 @@ class Stretch:
         self._steps = np.array([(step.table.ctypes.data, *step.table.shape) for step in steps], np.int64)
         self._counters = np.zeros(COUNTER_GAP + self._threads * (len(steps) + COUNTER_GAP), np.int64)
         self._own_mailbox = np.zeros(MAILBOX_WORDS, np.int64)
+        self._tasks = sum(len(step.table) for step in steps)
+        self._clock = clock() if sum(step.cycles for step in steps) > _BRIEF_CYCLES else 0
         job = Job(
             mailbox=self._own_mailbox.ctypes.data,
             give_way=give_way(),
@@ -68,6 +73,7 @@ class Stretch:
             counters=self._counters.ctypes.data,
             bases=bases.ctypes.data,
             base_count=bases.shape[1],
+            clock=self._clock,
         )
         self._jobs = np.array([record_words(job)] * 2, np.int64)
         self._alone, self._shared = (row.ctypes.data for row in self._jobs)
@@ -75,6 +81,13 @@ class Stretch:
         self._run = scheduler()
 
     def __call__(self, _: Frame) -> None:
+        if not self._clock:
+            return self._run_slice()
+        self._counters[:] = 0
+        while self._counters[0] < self._tasks:
+            self._run_slice()
+
+    def _run_slice(self) -> None:
         pool = thread_pool()
         if self._threads == 1 or not pool.lock.acquire(blocking=False):
             return self._run(self._alone, 0)

@@ -24,9 +24,18 @@ def scheduler() -> library.Entry:
 @cache
 def give_way() -> int:
     """The address of the system's call that hands a core to another thread, or 0."""
+    return _c_function("kernel32", "SwitchToThread") if os.name == "nt" else _c_function(None, "sched_yield")
+
+
+@cache
+def clock() -> int:
+    """The address of C's `timespec_get`, or 0."""
+    return _c_function("ucrtbase", "_timespec64_get") if os.name == "nt" else _c_function(None, "timespec_get")
+
+
+def _c_function(library_name: str | None, name: str) -> int:
     with suppress(OSError, AttributeError):
-        function = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
-        return ctypes.cast(function, ctypes.c_void_p).value or 0
+        return ctypes.cast(ctypes.CDLL(library_name)[name], ctypes.c_void_p).value or 0
     return 0
 
 

@@ -39,6 +39,7 @@ class NativeStep:
     kernels: Sequence[str] = ()
     blanks: Mapping[int, Lazy] = field(default_factory=dict)
     """The columns of the table that depend on the sizes of a call."""
+    cycles: float = 0
 
 
 @dataclass(eq=False)
@@ -71,9 +72,8 @@ def assemble(stages: Sequence[HostOp | TiledGroup]) -> Assembly:
 def _native_step(stage: TiledGroup, calls: Sequence[tuple[TileOp, Record]]) -> NativeStep:
     table, blanks = task_table([record for _, record in calls], math.prod(stage.tiling.counts))
     shares = {tile_op: _share(tile_op) for tile_op, _ in calls}
-    return NativeStep(
-        table, [shares[tile_op] for tile_op, _ in calls], [type(call).__name__ for _, call in calls], blanks
-    )
+    kernels = [type(call).__name__ for _, call in calls]
+    return NativeStep(table, [shares[tile_op] for tile_op, _ in calls], kernels, blanks, stage.tiling.cycles)
 
 
 def _share(tile_op: TileOp) -> Share:

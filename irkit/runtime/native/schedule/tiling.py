@@ -29,6 +29,8 @@ _IDLE_SHARE = 0.1
 """Of one task's time: how long threads tend to wait for the slowest."""
 _MOST_TILES = 1 << 16
 _TASKS_PER_THREAD = 2
+_LONGEST_TASK_CYCLES = 2e8
+"""Ctrl-C waits for the end of a task."""
 _TENSORS_IN_USE = 2
 """A whole tensor shares the cache with another of about its size: the one made from it, or that it was made from."""
 _WRITE_COST = 1.5
@@ -84,9 +86,14 @@ def elastic_tiling(group: FusedGroup, threads: int) -> Tiling:
     output, counts = group.output, [1] * group.output.rank
     units = [ceiling(size, grain) for size, grain in zip(output.shape, group.grains, strict=True)]
     has_weights = group.members[-1].tile_op.weight_bytes(output.shape) > 0
-    axis = next((axis for axis in (output.order[::-1] if has_weights else range(output.rank)) if units[axis] > 1), 0)
-    counts[axis] = min(units[axis], _TASKS_PER_THREAD * threads) if threads > 1 else 1
-    return Tiling(0, tuple(counts), 0)
+    axes = [axis for axis in (output.order[::-1] if has_weights else range(output.rank)) if units[axis] > 1]
+    cycles = sum(tile_op.cycles(tile_op.output.shape) for tile_op, _, _ in group.members) / threads
+    tasks = threads * math.ceil(cycles / _LONGEST_TASK_CYCLES) if cycles > _LONGEST_TASK_CYCLES else 1
+    for axis in axes:
+        counts[axis] = min(units[axis], ceiling(tasks, math.prod(counts)))
+    if axes and threads > 1:
+        counts[axes[0]] = max(counts[axes[0]], min(units[axes[0]], _TASKS_PER_THREAD * threads))
+    return Tiling(cycles, tuple(counts), 0)
 
 
 class _Search:
@@ -173,4 +180,11 @@ def best_tiling(group: FusedGroup, threads: int) -> Tiling:
             best = current
         elif current.footprint <= _roomy() or current.cycles > _PATIENCE * best.cycles:
             break
+    while _has_long_tasks(best, threads) and (finer := search.finer(best)):
+        best = min(finer, key=lambda each: each.cycles)
     return best
+
+
+def _has_long_tasks(tiling: Tiling, threads: int) -> bool:
+    tasks = math.prod(tiling.counts)
+    return tasks < _MOST_TILES and tiling.cycles / ceiling(tasks, threads) > _LONGEST_TASK_CYCLES
