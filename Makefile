@@ -4,8 +4,11 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEMO = build/demo
 SEEDS ?= 0:2000
+EMULATED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/irkit-platforms
+READY = ready-$(firstword $(shell cksum pyproject.toml))
 
 .PHONY: demo test lint test-lowest test-install test-pythons agreement fuzz fuzz-graphs fuzz-files clean
+.PHONY: test-windows test-aarch64 test-armhf setup-windows setup-aarch64 setup-armhf
 
 demo: $(VENV)/.product
 	@rm -rf $(DEMO)
@@ -41,6 +44,12 @@ test-install: $(VENV)/.dev
 test-pythons:
 	for version in 3.10 3.11 3.12 3.13; do $(MAKE) test PYTHON=python$$version VENV=.venv-$$version || exit; done
 
+# The story of this checkout, under Wine or qemu.
+test-windows test-aarch64 test-armhf: test-%: setup-%
+	IRKIT_CACHE_DIR=$(EMULATED)/$*/kernels $(EMULATED)/$*/python -m tests.platforms.story </dev/null
+
+setup-windows setup-aarch64 setup-armhf: setup-%: $(EMULATED)/%/$(READY)
+
 # More probes than the tests put to the Myriad compiler. It needs ORACLES.
 agreement: $(VENV)/.dev
 	$(BIN)/python -m tests.checker.agreement "$(ORACLES)/myriad" $(ARGS)
@@ -66,3 +75,10 @@ $(VENV)/.product: pyproject.toml | $(VENV)/pyvenv.cfg
 $(VENV)/.dev: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet -e ".[dev]"
 	@touch $@ $(VENV)/.product
+
+# The scripts lie beside the corpus. The one for 32-bit ARM takes Debian's packages, and lacks one that the story needs.
+$(EMULATED)/%/$(READY):
+	rm -rf $(@D)
+	bash "$(IRKIT_CORPUS)/../platforms/setup-$*.sh" . $(@D)
+	$(if $(filter armhf,$*),$(PYTHON) -m pip install --quiet --target $(@D)/site --platform any --no-deps charset-normalizer)
+	@touch $@
