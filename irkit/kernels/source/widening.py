@@ -36,10 +36,11 @@ from irkit.kernels.source.llvm import (
 _VECTORS = processor().panel
 _WIDTH = _VECTORS * LANES
 _TALL, _SHORT = 6, 3
-_STREAMS = 2
-"""A single row meets so many panels at once, since one has too few sums to hide the latency of a multiply-add."""
+_STREAMS, _SCALED_STREAMS = 4, 2
+"""A single row meets so many panels at once: memory is quicker in several streams, and one panel has too few sums to
+hide the latency of a multiply-add. Integers are bound by their arithmetic, and their factors need the registers."""
 _SPARE = _TALL * _WIDTH
-_AHEAD = 512
+_AHEAD = 128
 """How many words of weights a single row fetches early."""
 
 
@@ -100,10 +101,10 @@ def _tiles(packing: str, rows: int, streams: int) -> Any:
         return accumulated(builder, sums, x, places, depth, weights)
 
     @inline
-    def tile(call: WideningProduct, table: Any, spare: Any, panel: int, gap: int) -> None:
-        """Some rows meet a panel, and those that follow it at every `gap` panels. A gap of 0 leaves the first alone."""
+    def tile(call: WideningProduct, table: Any, spare: Any, panel: int, gap: int, count: int) -> None:
+        """Some rows meet `count` panels, which lie `gap` panels apart."""
         panel_size = call.groups * (head + call.depth * row)
-        sums, places, starts = zeros(rows, vectors), take(table, rows), spaced(streams, gap * panel_size)
+        sums, places, starts = zeros(rows, vectors), take(table, rows), spaced(streams, gap * panel_size, count)
         x, w, ahead = call.x, call.w + panel * panel_size, _AHEAD if rows == 1 else panel_size
         for _ in range(call.groups):
             factors, w, left = w, w + head, call.depth
@@ -118,7 +119,7 @@ def _tiles(packing: str, rows: int, streams: int) -> Any:
                 x, w, left = x + 1, w + row, opaque(left - 1)
         spare_rows = spaced(rows, vectors * LANES)
         store(spare, spare_rows, sums)
-        for vector in range(opaque(vectors if gap else _VECTORS)):
+        for vector in range(opaque(count * _VECTORS)):
             channel = (panel + vector // _VECTORS * gap) * _WIDTH + vector % _VECTORS * LANES
             if channel < call.channels:
                 made = affine(
@@ -132,7 +133,8 @@ def _tiles(packing: str, rows: int, streams: int) -> Any:
 
 def product(packing: str) -> Callable[[WideningProduct], None]:
     """Every tile adds the same terms in the same order, so a row's result does not depend on the other rows."""
-    tall, short, single = _tiles(packing, _TALL, 1), _tiles(packing, _SHORT, 1), _tiles(packing, 1, _STREAMS)
+    streams = _SCALED_STREAMS if PACKINGS[packing].has_factors else _STREAMS
+    tall, short, single = _tiles(packing, _TALL, 1), _tiles(packing, _SHORT, 1), _tiles(packing, 1, streams)
 
     def kernel(call: WideningProduct) -> None:
         table, spare = local_integers(call, TABLE), local_floats(call, _SPARE)
@@ -141,17 +143,17 @@ def product(packing: str) -> Callable[[WideningProduct], None]:
             count = min(call.block, pixels - first)
             locate(call, table, first, count)
             if count == 1:
-                half = (panels + 1) // 2  # far apart, so that each stream reads one straight line
-                for panel in range(half):
-                    single(call, table, spare, panel, half if panel + half < panels else 0)
+                gap = (panels + streams - 1) // streams  # far apart, so that each stream reads one straight line
+                for panel in range(gap):
+                    single(call, table, spare, panel, gap, (panels - panel + gap - 1) // gap)
             else:
                 for panel in range(panels):
                     done = 0
                     while count - done > _SHORT:
-                        tall(call, table + done, spare, panel, 0)
+                        tall(call, table + done, spare, panel, 0, 1)
                         done += _TALL
                     if done < count:
-                        short(call, table + done, spare, panel, 0)
+                        short(call, table + done, spare, panel, 0, 1)
             first += count
 
     return kernel

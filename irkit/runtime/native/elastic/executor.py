@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -92,6 +92,9 @@ class _Layout:
         self.program = plan(body)
         self.idle: list[_Stage] = []
 
+    def has_room(self, lengths: Sequence[int]) -> bool:
+        return all(map(operator.le, lengths, self.capacities))
+
 
 class _Runner:
     def __init__(
@@ -99,8 +102,8 @@ class _Runner:
     ) -> None:
         self.template, self._plan = Template(graph, dtypes, probe, caches), plan
         self.layout: _Layout | None = None
-        self._passed: set[tuple[int, ...]] = set()
-        """Lengths at which the checks have passed."""
+        self._passed: set[Hashable] = set()
+        """The marks of some checks, with sizes at which those have passed. A new token changes only a few."""
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         template = self.template
@@ -108,10 +111,10 @@ class _Runner:
         sizes = template.probe.sizes(lengths)
         values = dict(zip(template.graph.inputs, arrays, strict=True))
         try:
-            template.prologue.run(values, sizes, checked=not self._has_room(lengths))
+            template.prologue.run(values, sizes, checked=not (self.layout and self.layout.has_room(lengths)))
         except (IrkitError, ValueError, LookupError, ArithmeticError):
             raise Unsuitable from None
-        self._require_fit(values, lengths, sizes)
+        self._require_fit(values, sizes)
         layout = self._layout_for(lengths)
         try:
             stage = layout.idle.pop()
@@ -132,7 +135,7 @@ class _Runner:
             raise Unsuitable
         return lengths
 
-    def _require_fit(self, values: dict[Ref, np.ndarray], lengths: Sequence[int], sizes: Sizes) -> None:
+    def _require_fit(self, values: dict[Ref, np.ndarray], sizes: Sizes) -> None:
         """By induction over the body, every tensor then has the shape that the template expects."""
         template = self.template
         for given, shape in {(values[ref].shape, shape) for ref, shape in template.given.items()}:
@@ -140,20 +143,18 @@ class _Runner:
                 raise Unsuitable
         if any(values[ref].tolist() != template.prologue.value(ref, sizes).tolist() for ref in template.guessed):
             raise Unsuitable
-        is_new = tuple(lengths) not in self._passed
-        for node in template.checks:
-            if is_new or node in template.rigid:
-                template.require_fit(node, sizes, values if node in template.rigid else {})
-        if len(self._passed) < _MOST_PASSED:
-            self._passed.add(tuple(lengths))
-
-    def _has_room(self, lengths: Sequence[int]) -> bool:
-        return self.layout is not None and all(map(operator.le, lengths, self.layout.capacities))
+        for marks, nodes in template.checks.items():
+            key = marks, *map(sizes.get, marks)
+            for node in nodes:
+                if key not in self._passed or node in template.rigid:
+                    template.require_fit(node, sizes, values if node in template.rigid else {})
+            if len(self._passed) < _MOST_PASSED:
+                self._passed.add(key)
 
     def _layout_for(self, lengths: Sequence[int]) -> _Layout:
         """Capacities double, so a program is replaced only a few times however many lengths it meets."""
         layout = self.layout
-        if layout is None or any(map(operator.gt, lengths, layout.capacities)):
+        if layout is None or not layout.has_room(lengths):
             least = [_LEAST_CACHE if symbol.is_past else _LEAST_CAPACITY for symbol in self.template.probe.symbols]
             needed = [1 << (length - 1).bit_length() for length in lengths]
             capacities = list(map(max, needed, layout.capacities if layout else least))

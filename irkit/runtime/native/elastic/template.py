@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -63,7 +64,10 @@ class Template:
         self.given = {ref: self.bound.facts[ref].shape for ref in (*self.inputs, *sources)}
         """Each call is checked for these shapes, for the `guessed` parameters, and by the `checks`."""
         self.guessed = self.parameters - self.prologue.known
-        self.checks = list({self._signature(node): node for node in self.body if self._needs_check(node)}.values())
+        self.checks: dict[tuple[int, ...], list[Node]] = {}
+        """By the marks on whose sizes they depend."""
+        for node in {self._signature(node): node for node in self.body if self._needs_check(node)}.values():
+            self.checks.setdefault(self._marks_of(node), []).append(node)
         self.prologue.keep([*self.inputs, *self.guessed])
 
     def _divided(self) -> tuple[list[Node], list[Node]]:
@@ -132,6 +136,14 @@ class Template:
     def _marks_in(self, sizes: Sequence[int]) -> list[int]:
         return [size for size in sizes if size in self.marks]
 
+    def _marks_of(self, node: Node) -> tuple[int, ...]:
+        facts = self.bound.facts
+        sizes = [size for ref in (*node.inputs, *node.outputs) for size in facts[ref].shape]
+        sizes += [
+            size for ref in self.parameters.intersection(node.inputs) for size in facts[ref].value.ravel().tolist()
+        ]
+        return tuple(sorted(set(self._marks_in(sizes))))
+
     def _needs_check(self, node: Node) -> bool:
         """The other ops that stretch only pass on the sizes of their operands."""
         return node in self.rigid or isinstance(node.op, (Reshaping, Broadcast, Slicing, Splitting, Concat))
@@ -177,7 +189,7 @@ class Template:
 
     def bound_body(self, capacities: Sizes) -> BoundGraph:
         """Its inputs are the template's and then the caches, each of which has room for what is appended to it."""
-        for node in self.checks:
+        for node in chain(*self.checks.values()):
             if node not in self.rigid:
                 self.require_fit(node, capacities, {})
         refs = {*self.outputs, *(ref for node in self.body for ref in (*node.inputs, *node.outputs))}

@@ -79,7 +79,7 @@ def _slope(graph: BoundGraph, function: str, first: Operand, second: Operand) ->
     if function == "maximum":
         return scaled if term == first and ((factor > 0) & (factor <= 1)).all() else None
     x, negated = _rectified(graph, first), _product(graph, _rectified(graph, term))
-    return (negated[0], -factor) if negated and negated[0] == x and (negated[1] == -1).all() else None
+    return (x, -factor) if x and negated and negated[0] == x and (negated[1] == -1).all() else None
 
 
 def _operands(graph: BoundGraph, result: Operand | None, function: str) -> tuple[Operand, ...]:
@@ -87,8 +87,9 @@ def _operands(graph: BoundGraph, result: Operand | None, function: str) -> tuple
     if not isinstance(result, Variable) or result.ref not in graph.places:
         return ()
     maker = graph.nodes[graph.places[result.ref]]
-    is_call = isinstance(maker, MapNode) and maker.function == function
-    return maker.operands if is_call and graph.shape(maker) == result.shape and not graph.rounds(maker) else ()
+    if not isinstance(maker, MapNode) or maker.function != function or graph.rounds(maker):
+        return ()
+    return maker.operands if graph.shape(maker) == result.shape else ()
 
 
 def _rectified(graph: BoundGraph, result: Operand) -> Variable | None:

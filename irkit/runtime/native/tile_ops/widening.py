@@ -64,7 +64,8 @@ class NarrowMatrix:
 
     def _fill(self, target: np.ndarray) -> None:
         weights, width = self.weights, panel_width()
-        head, codes = records.PACKINGS[self.packing].head_words(width), weights.codes()
+        head = records.PACKINGS[self.packing].head_words(width)
+        codes = weights.blob.raw().view("<u2") if self.packing == "bf16" else weights.codes()  # NumPy would widen them
         codes = codes.reshape(self.columns, -1) if self.columns_first else codes.reshape(-1, self.columns).T
         offset = 2 ** (weights.stored.bits - 1) if codes.dtype.kind == "i" else 0  # kernels take no sign
         if head:
@@ -79,8 +80,6 @@ class NarrowMatrix:
         weights.blob.release()
 
     def _narrowed(self, codes: np.ndarray, offset: int) -> np.ndarray:
-        if self.packing == "bf16":
-            return (codes.view(np.uint32) >> 16).astype(np.uint16)
         if offset:
             codes = codes.view(np.uint8) + np.uint8(offset)
         if self.packing == "u4":
