@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from llvmlite import binding
 
 from irkit.kernels.llvm_pages import release_llvm
@@ -73,10 +74,15 @@ class Processor:
 
 
 def _host_features() -> str:
+    """LLVM does not report ARM's dot product, but NumPy does."""
     try:
-        return binding.get_host_cpu_features().flatten()
+        features = [binding.get_host_cpu_features().flatten()]
     except RuntimeError:
-        return ""
+        features = []
+    extensions = np.show_config("dicts").get("SIMD Extensions", {})
+    if "ASIMDDP" in (*extensions.get("baseline", ()), *extensions.get("found", ())):
+        features.append("+dotprod")
+    return ",".join(filter(None, features))
 
 
 @cache
@@ -84,7 +90,8 @@ def processor() -> Processor:
     """Follows Numba's own settings: NUMBA_CPU_NAME, NUMBA_CPU_FEATURES and NUMBA_BOUNDSCHECK."""
     triple = binding.get_process_triple()
     name = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
-    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name.lower() == "generic" else _host_features())
+    is_generic = os.environ.get("NUMBA_CPU_NAME", "").lower() == "generic"
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if is_generic else _host_features())
     present = {each[1:] for each in features.split(",") if each.startswith("+")}
     if "avx512f" in present:
         lanes, registers = 16, 32

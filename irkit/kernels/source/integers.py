@@ -97,6 +97,8 @@ def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> 
     if per_word == 2 and cpu.is_x86 and (cpu.has(feature) or feature == "sse2"):
         return _pinned(builder, builder.add(total, intrinsic(builder, pair_products, BITS, x, w)))
     if per_word == 4 and cpu.has("dotprod") and _BITS == 128:
+        # Numba makes machine code of its own first, and may not know that the processor has the instruction.
+        set.add(builder.function.attributes, f'"target-features"="{cpu.features}"')
         return intrinsic(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", BITS, total, x, w)
     return None
 

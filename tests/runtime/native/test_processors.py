@@ -5,8 +5,10 @@ import platform
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from irkit.kernels.processor import processor
 from tests.support import ROOT
 
 FAST_PATHS = [
@@ -45,6 +47,28 @@ def test_fast_paths_stay_right_and_in_bounds(settings):
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *FAST_PATHS]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-3000:]
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("name", "features"), [("cascadelake", "+avx512f,+avx512bw,+avx512vnni"), ("alderlake", "+avx2,+avxvnni")]
+)
+def test_the_product_of_bytes_compiles_for_vnni(name, features):
+    """LLVM ends the process at an instruction that it cannot select. Running it takes such a processor."""
+    script = (
+        "from irkit.kernels import records; from irkit.kernels.source.building import build\n"
+        "build(records.ConvolveWords, (1, 4), 'product')"
+    )
+    environment = {**os.environ, "NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)
+
+
+@pytest.mark.parametrize(("listed_as", "is_there"), [("baseline", True), ("found", True), ("not found", False)])
+def test_arms_dot_product_is_found_though_llvm_does_not_report_it(listed_as, is_there, monkeypatch):
+    monkeypatch.delenv("NUMBA_CPU_NAME", raising=False)
+    monkeypatch.delenv("NUMBA_CPU_FEATURES", raising=False)
+    monkeypatch.setattr(np, "show_config", lambda _: {"SIMD Extensions": {listed_as: ["ASIMDDP"]}})
+    assert processor.__wrapped__().has("dotprod") == is_there
 
 
 def test_the_bounds_check_catches_a_short_buffer():
