@@ -44,9 +44,10 @@ test-install: $(VENV)/.dev
 test-pythons:
 	for version in 3.10 3.11 3.12 3.13; do $(MAKE) test PYTHON=python$$version VENV=.venv-$$version || exit; done
 
-# The story of this checkout, under Wine or qemu.
+# The story of this checkout, under Wine or qemu. Python under Wine does not start if its output is a file.
 test-windows test-aarch64 test-armhf: test-%: setup-%
-	IRKIT_CACHE_DIR=$(EMULATED)/$*/kernels $(EMULATED)/$*/python -m tests.platforms.story </dev/null
+	IRKIT_CACHE_DIR=$(EMULATED)/$*/kernels \
+		bash -o pipefail -c '$(EMULATED)/$*/python -m tests.platforms.story </dev/null 2>&1 | cat'
 
 setup-windows setup-aarch64 setup-armhf: setup-%: $(EMULATED)/%/$(READY)
 
