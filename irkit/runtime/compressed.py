@@ -92,7 +92,7 @@ class Compressed:
         return np.asarray(values.reshape(self.shape), dtype)
 
     def _widened(self, codes: np.ndarray, zero_point: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        values = codes.astype(self.dtype, copy=self.is_quantised)
+        values = codes.astype(self.dtype)
         if self.is_quantised:
             with np.errstate(all="ignore"):
                 values -= zero_point

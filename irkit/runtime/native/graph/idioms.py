@@ -62,7 +62,7 @@ def _threshold(graph: BoundGraph, node: Node, known: Mapping[Ref, Threshold]) ->
 
 def with_slopes(graph: BoundGraph) -> BoundGraph:
     """`relu(x) + c * relu(-x)`, as Keras writes PReLU, and `max(x, c * x)`, as TensorFlow writes a leaky ReLU."""
-    idioms = {
+    idioms: dict[Node, MapNode] = {
         node: _in_place_of(graph, node, "leaky", *found)
         for node in graph.nodes
         if isinstance(node, MapNode) and node.function in ("add", "maximum") and not graph.rounds(node)
