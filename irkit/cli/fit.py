@@ -90,7 +90,9 @@ def command(
         with tempfile.TemporaryDirectory(prefix="irkit-", ignore_cleanup_errors=True) as trial:
             plan.save(trial)
             session = load_plan(trial).compile(backend="reference").session()
-            return verify(model, session, given, tolerance=allowed, is_session=True)
+            verification = verify(model, session, given, tolerance=allowed, is_session=True)
+            del session  # Windows keeps a folder whose files are mapped
+            return verification
 
     def write() -> list[Path]:
         plan.save(folder)

@@ -82,10 +82,10 @@ def replace(new: Path, target: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """If it can. One that is open goes when it is closed."""
+    """If it can. On Windows a file that is open gives up its name now, and goes when it is closed."""
     with suppress(OSError):
-        if sys.platform == "win32":
-            os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
+        if sys.platform == "win32" and path.is_file() and not path.is_symlink():
+            os.close(os.open(path.replace(scratch_path(path.parent)), os.O_RDONLY | os.O_TEMPORARY))
         else:
             path.unlink()
 

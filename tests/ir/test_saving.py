@@ -3,8 +3,10 @@
 import errno
 import itertools
 import os
+import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -70,6 +72,23 @@ def test_a_kill_leaves_a_whole_pair_or_says_how_to_mend_it(step, sample, pairs):
     irkit.load(sample).save(sample)
     assert content(sample) == pairs[is_torn]
     assert not list(sample.parent.glob("*.pending"))
+
+
+def test_a_kill_after_windows_moved_the_bin_aside_says_how_to_mend_it(sample, pairs):
+    assert subprocess.run([sys.executable, "-c", KILL_AT_RENAME, sample, "2"]).returncode == 9
+    sample.with_suffix(".bin").unlink()
+    with pytest.raises(irkit.IrkitError, match="interrupted") as refusal:
+        irkit.load(sample)
+    for old, new in re.findall(r"(\S+\.pending) to (model\.\w+)", str(refusal.value)):
+        os.rename(old, sample.with_name(new))
+    assert content(sample) == pairs[1]
+
+
+@pytest.mark.parametrize("fault", [OverflowError("mmap length is too large"), OSError(errno.ENOMEM, "")], ids=repr)
+def test_a_bin_too_large_for_a_32_bit_process(fault, sample, monkeypatch):
+    monkeypatch.setattr("mmap.mmap", Mock(side_effect=fault))
+    with pytest.raises(irkit.IrkitError, match=r"19,254 bytes.*64-bit"):
+        irkit.load(sample).layers[1].blobs["weights"].raw()
 
 
 def test_a_short_bin_is_not_saved(sample, tmp_path):

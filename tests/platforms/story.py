@@ -130,7 +130,8 @@ def save_over_a_plan_in_use():
     with in_another_process("import irkit; plan = irkit.load_plan(sys.argv[1]).compile(backend='reference')", "plan"):
         plan.save("plan")
         command("fit", MODEL, "-d", "OAK", "-o", "plan", "--force")
-    assert irkit.load_plan("plan").release != plan.release
+        assert irkit.load_plan("plan").release != plan.release
+        plan.save("plan")  # with a part that the last save removed
     for each in (network, irkit.load_plan("plan").compile(backend="reference")):
         assert_engine_labels(each(PIXELS)[0])
 
