@@ -13,11 +13,11 @@ from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.branches import by_branches
-from irkit.runtime.native.graph.channel_steps import with_steps_in_weights
 from irkit.runtime.native.graph.idioms import with_slopes, with_thresholds
 from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
 from irkit.runtime.native.graph.nodes import FusedNode, LinearNode, MapNode, Operand, Tail, Variable
+from irkit.runtime.native.graph.quantisers import with_steps_in_weights
 
 Merge = Callable[[BoundGraph, FusedNode, MapNode, list[Operand]], FusedNode | None]
 """Takes a node, its only reader, and that reader's other operands. Gives the node that does both, if there is one."""
