@@ -239,10 +239,35 @@ def test_one_program_multiplies_any_number_of_rows():
         np.testing.assert_array_equal(network(x)[0], irkit.run(model, x, backend="reference")[0])
 
 
-def _pair(net, x):
-    codes = net.add("FakeQuantize", x, -1.0, 6.96875, 0.0, 255.0, levels=256)
-    floats = net.add("Convert", net.add("Convert", codes, destination_type="u8"), destination_type="f32")
-    return net.add("Multiply", net.add("Subtract", floats, 32.0), 2.0**-5)
+def _pair(net, x, stored="u8", first=0.0, zero_point=32.0, scale=2.0**-5):
+    codes = net.add("FakeQuantize", x, -1.0, 6.96875, first, first + 255, levels=256)
+    floats = net.add("Convert", net.add("Convert", codes, destination_type=stored), destination_type="f32")
+    return net.add("Multiply", net.add("Subtract", floats, zero_point), scale)
+
+
+@pytest.mark.parametrize(("stored", "first"), [("u8", 0.0), ("i8", -128.0)])
+def test_a_quantise_and_dequantise_pair_joins_the_tail(stored, first, chosen):
+    net = QuantisedNet()
+    x = _pair(net, net.channels_last(1, 9, 5, 6), stored, first, first + 32)
+    network = net.equals(net.conv(_pair(net, net.conv(x, PANEL + 1, 3), stored, first, first + 32), 5, 3))
+    assert _floats_between_layers(network, net) == ["to integers"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stored": "i8"},  # the levels do not fit, and saturate
+        {"first": 0.5},  # nor are they whole
+        {"scale": -0.25},
+        {"scale": 0.0},
+        {"scale": np.reshape([0.5, 2, -1], (3, 1, 1)), "zero_point": np.reshape([3.0, 0, 200], (1, 3, 1, 1))},
+        {"scale": np.reshape([0.5, 2], (2, 1, 1, 1, 1))},
+    ],
+)
+def test_any_pair_gives_what_its_layers_give(options):
+    net = QuantisedNet()
+    arrays = {name: net.const(each, np.float32) for name, each in options.items() if isinstance(each, np.ndarray)}
+    net.equals(_pair(net, net.input(values=net.values((1, 3, 4, 9), 4)), **options | arrays))
 
 
 def _padded(net, x):

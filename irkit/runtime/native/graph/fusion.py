@@ -17,7 +17,7 @@ from irkit.runtime.native.graph.idioms import with_slopes, with_thresholds
 from irkit.runtime.native.graph.levels import Levels, find_levels
 from irkit.runtime.native.graph.maps import as_maps
 from irkit.runtime.native.graph.nodes import FusedNode, LinearNode, MapNode, Operand, Tail, Variable
-from irkit.runtime.native.graph.quantisers import with_steps_in_weights
+from irkit.runtime.native.graph.quantisers import with_pairs_joined, with_steps_in_weights
 
 Merge = Callable[[BoundGraph, FusedNode, MapNode, list[Operand]], FusedNode | None]
 """Takes a node, its only reader, and that reader's other operands. Gives the node that does both, if there is one."""
@@ -26,7 +26,7 @@ _EITHER_ORDER = ("add", "multiply")
 
 
 def fuse(graph: BoundGraph) -> BoundGraph:
-    graph = with_steps_in_weights(graph)
+    graph = with_steps_in_weights(with_pairs_joined(graph))
     levels = find_levels(graph)
     graph = by_branches(with_slopes(as_maps(with_thresholds(graph))), levels)
     graph = replace(graph, nodes=tuple(_as_linear(graph, node, levels) or node for node in graph.nodes))

@@ -1,47 +1,107 @@
-"""The pass that gives a depthwise convolution data with one step, where each channel was quantised with its own.
-
-Such a filter never mixes channels, so a channel's step can join the scale of its weights.
-"""
+"""The passes that bring quantisers into the form that tails and integer kernels take: one FakeQuantize, of one step."""
 
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from irkit.ir.model import Ref
+from irkit.kernels.records import FLOAT
 from irkit.ops.base import Fact
-from irkit.ops.definitions.casting import FakeQuantize
+from irkit.ops.definitions.casting import Convert, FakeQuantize
 from irkit.ops.definitions.convolutions import Filter
+from irkit.ops.definitions.elementwise import Multiply, Subtract
 from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.levels import Levels
 
 
+class _Changes:
+    def __init__(self, graph: BoundGraph) -> None:
+        self._graph, self._nodes, self._constants = graph, dict[Node, Node](), dict[Ref, np.ndarray]()
+
+    def put(self, old: Node, like: Node, kept: int, *constants: np.ndarray) -> None:
+        """`like` takes the place of `old`, with the constants after its first inputs. They stand at negative ports."""
+        refs = [Ref(old.outputs[0].layer, -port) for port in range(1, len(constants) + 1)]
+        self._constants.update(zip(refs, constants, strict=True))
+        self._nodes[old] = Node(like.op, (*like.inputs[:kept], *refs), old.outputs)
+
+    def applied(self) -> BoundGraph:
+        if not self._nodes:
+            return self._graph
+        graph = replace(
+            self._graph,
+            nodes=tuple(self._nodes.get(node, node) for node in self._graph.nodes),
+            constants={**self._graph.constants, **self._constants},
+            facts={**self._graph.facts, **{ref: Fact.of(value) for ref, value in self._constants.items()}},
+        )
+        return replace(graph, nodes=graph.part((), graph.outputs).nodes)
+
+
+class _Codes(NamedTuple):
+    """A tensor that `quantiser` would give, with these for its output bounds."""
+
+    quantiser: Node
+    low: np.ndarray
+    high: np.ndarray
+
+
+def with_pairs_joined(graph: BoundGraph) -> BoundGraph:
+    """ONNX's pairs quantise to an integer type, convert back, subtract a zero point and multiply by a scale."""
+    changes, known = _Changes(graph), dict[Ref, _Codes]()
+    for node in () if graph.rounded else graph.nodes:
+        source = known.get(node.inputs[0]) if node.inputs else None
+        if codes := _dequantised(graph, node, source) if source else _as_integers(graph, node):
+            known[node.outputs[0]] = codes
+            if graph.facts[node.outputs[0]].dtype == FLOAT:
+                changes.put(node, codes.quantiser, 3, codes.low, codes.high)
+    return changes.applied()
+
+
+def _as_integers(graph: BoundGraph, node: Node) -> _Codes | None:
+    """For a Convert to an integer type that holds the levels of the FakeQuantize before it."""
+    if not (isinstance(node.op, Convert) and node.op.dtype.kind in "iu" and node.inputs[0] in graph.places):
+        return None
+    maker, room = graph.nodes[graph.places[node.inputs[0]]], np.iinfo(node.op.dtype)
+    if not (isinstance(maker.op, FakeQuantize) and all(ref in graph.constants for ref in maker.inputs[3:])):
+        return None
+    low, high = (graph.constants[ref] for ref in maker.inputs[3:])
+    fits = (low == np.rint(low)) & (high - low == maker.op.levels - 1) & (low >= room.min) & (high <= room.max)
+    return _Codes(maker, low, high) if fits.all() and graph.suits_kernels(maker) else None
+
+
+def _dequantised(graph: BoundGraph, node: Node, codes: _Codes) -> _Codes | None:
+    op, shape = node.op, graph.shape(node)
+    if graph.facts[node.outputs[0]].dtype != FLOAT or shape != graph.shape(codes.quantiser):
+        return None
+    if isinstance(op, Convert):
+        return codes
+    if not (isinstance(op, (Subtract, Multiply)) and node.inputs[1] in graph.constants):
+        return None
+    factor = graph.constants[node.inputs[1]]
+    low, high = (
+        op.compute(each, factor.reshape(op.aligned(shape, factor.shape)[1])) for each in (codes.low, codes.high)
+    )
+    return codes._replace(low=low, high=high) if np.isfinite(high - low).all() else None
+
+
 def with_steps_in_weights(graph: BoundGraph) -> BoundGraph:
-    """The FakeQuantize then gives whole numbers. The new constants stand at negative ports, which no layer has."""
-    constants, facts, changed = dict(graph.constants), dict(graph.facts), dict[Node, Node]()
+    """A depthwise filter never mixes channels, so a step for each channel can join the scales of its weights.
 
-    def with_constants(node: Node, first: int, *values: np.ndarray) -> Node:
-        refs = [Ref(node.outputs[0].layer, -port) for port in range(1, len(values) + 1)]
-        constants.update(zip(refs, values, strict=True))
-        facts.update({ref: Fact.of(constants[ref]) for ref in refs})
-        return replace(node, inputs=(*node.inputs[:first], *refs))
-
+    The FakeQuantize then gives whole numbers.
+    """
+    changes = _Changes(graph)
     for node in () if graph.rounded else graph.nodes:
         if not (ladders := _ladders(graph, node)):
             continue
-        steps = np.array([each.step for each in ladders], np.float32)
-        changed[node] = with_constants(
-            node, 3, *(np.array(end, np.float32) for end in (ladders[0].first, ladders[0].last))
-        )
+        steps = np.array([each.step for each in ladders], FLOAT)
+        changes.put(node, node, 3, np.array(ladders[0].first, FLOAT), np.array(ladders[0].last, FLOAT))
         for reader in graph.readers[node.outputs[0]]:
-            weights = cast(Compressed, constants[reader.inputs[1]])
+            weights = cast(Compressed, graph.constants[reader.inputs[1]])
             scaled = replace(weights, scale=weights.scale * steps.reshape(-1, *[1] * (weights.scale.ndim - 1)))
-            changed[reader] = with_constants(reader, 1, cast(np.ndarray, scaled))
-    return replace(
-        graph, nodes=tuple(changed.get(each, each) for each in graph.nodes), constants=constants, facts=facts
-    )
+            changes.put(reader, reader, 1, cast(np.ndarray, scaled))
+    return changes.applied()
 
 
 def _ladders(graph: BoundGraph, node: Node) -> list[Levels]:
