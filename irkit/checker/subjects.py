@@ -122,7 +122,7 @@ class LayerFacts:
 
     @property
     def model_inputs(self) -> tuple[TensorFacts, ...]:
-        return tuple(TensorFacts(self._survey, each.ref) for each in self._survey.model.inputs)
+        return tuple(TensorFacts(self._survey, ref) for ref in self._survey.inputs)
 
     @cached_property
     def inputs(self) -> tuple[TensorFacts, ...]:

@@ -33,6 +33,11 @@ class Survey(Dataflow):
             self.layers = [layer for layer in self.layers if layer.id in needed]
 
     @cached_property
+    def inputs(self) -> list[Ref]:
+        """A limit may ask for them at every layer, and the model finds them by a pass over all."""
+        return [each.ref for each in self.model.inputs]
+
+    @cached_property
     def running(self) -> set[int]:
         """The layers that are left after folding. One that gives a folded layer only its shape is gone too."""
         if self.model.is_legacy:

@@ -10,7 +10,7 @@ from irkit.checker.device import release_title
 from irkit.checker.memory import MEMORY_RULE
 from irkit.checker.profiles import Target, planned_release, resolve_target
 from irkit.checker.verdicts import DeviceFinding, device_findings
-from irkit.errors import IrkitError, WeightsError
+from irkit.errors import IrkitError, UnsupportedError, WeightsError
 from irkit.fitting.fitting import fit
 from irkit.fitting.parts import HOST, wanted_names
 from irkit.fitting.plan import Plan
@@ -46,10 +46,10 @@ class Cure:
 
     def treatment(self, error: Finding) -> str:
         """In one word, what the command does about an error."""
-        if error.layer in self.resized and error.rule.startswith(OPEN_INPUT):
-            return "reshape"
         if not self.command:
             return "none"
+        if error.layer in self.resized and error.rule.startswith(OPEN_INPUT):
+            return "reshape"
         if not self.is_fit:
             return "reshape" if self.is_proven else "unknown"
         if self.is_proven and error.layer in (self.hosted or ()):
@@ -83,6 +83,8 @@ def _with_sizes(model: Model, target: Target) -> Cure:
         sized = reshape(model, {each.name: example_shape(each.bounds) for each in open_inputs(model)})
     except (WeightsError, Undetermined):
         return Cure(f"{untried} It needs the .bin.", reshape_command(model))
+    except UnsupportedError as error:
+        return Cure(f"The device needs fixed sizes, and `irkit reshape` cannot set them. {error}")
     except IrkitError as error:
         return Cure(f"{untried} The example sizes do not work. {error}", reshape_command(model))
     if not _passes(sized, target):

@@ -14,7 +14,7 @@ from irkit.reporting.findings_view import by_cause
 from irkit.reporting.sheet import Advice, Sheet, Tone
 from irkit.reporting.tables import Column, Row, Table, count
 from irkit.reporting.terminal import screen_lines, verdict_first_text
-from irkit.text import counted, one_line, quantity, shape_text
+from irkit.text import counted, listed, one_line, quantity, shape_text
 
 PASS_CAVEAT = "A pass says that the compiler should take the model. It cannot rule out a fault on the hardware."
 _SCREEN_LINES, _SCREEN_COLUMNS = 30, 80
@@ -99,8 +99,7 @@ def _pointer(report: DeviceReport, left_out: Sequence[Row]) -> Iterator[Advice]:
         "a cut at the YOLO's heads" if kinds == ["yolo-heads"] else counted(len(kinds), "cut"): bool(kinds),
     }
     if named := [what for what, exists in rest.items() if exists]:
-        *others, last = named
-        yield Advice(f"Add -v to see {', '.join(others)}{' and ' if others else ''}{last}.")
+        yield Advice(f"Add -v to see {listed(named)}.")
 
 
 def _offered(report: DeviceReport) -> list[Cut]:

@@ -140,4 +140,4 @@ def test_an_oak_gets_the_release_of_the_offline_compiler_unless_another_is_named
 
 def test_check_offers_an_oak_the_same_release():
     g = Graph()
-    assert "-d OAK --release 2021.4" in irkit.check(g.ending(g.add("Sin", g.x)), "OAK").fit_command
+    assert "-d OAK --release 2021.4" in irkit.check(g.ending(g.conv(g.add("Sin", g.x), "c")), "OAK").fit_command
