@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from irkit.analysis.cost import share_of_flops
 from irkit.analysis.open_sizes import input_shape_argument, open_inputs
-from irkit.checker.cuts import model_words
+from irkit.checker.cuts import USEFUL_SHARE, model_words
 from irkit.checker.device import release_title
 from irkit.checker.memory import MEMORY_RULE
 from irkit.checker.profiles import Target, planned_release, resolve_target
@@ -17,6 +17,7 @@ from irkit.fitting.plan import Plan
 from irkit.ir.bounds import example_shape
 from irkit.ir.graph import has_weights
 from irkit.ir.model import Model
+from irkit.ir.state import variables
 from irkit.linter.findings import Finding
 from irkit.ops.base import Undetermined
 from irkit.surgery.reshaping import reshape
@@ -125,10 +126,15 @@ def _passes(model: Model, target: Target) -> bool:
 def _outcome(plan: Plan, sized: Model) -> str:
     if all(part.device != HOST for part in plan.parts):
         return "This command converts or rewrites what is refused, so that the whole model runs on the device."
-    return (
+    outcome = (
         f"This command keeps every output. It makes {counted(len(plan.parts), 'part')} for the device and the host, "
         f"with {share_of_flops(plan.device_share, sized)} on the device."
     )
+    if plan.device_share >= USEFUL_SHARE:
+        return outcome
+    if variables(sized):
+        return f"{outcome} For more, free the layers around its state first, with `irkit convert --stateless`."
+    return f"{outcome} The host alone may well be faster."
 
 
 def _hosted(plan: Plan, model: Model) -> frozenset[str]:

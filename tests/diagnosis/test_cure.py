@@ -104,6 +104,13 @@ def test_a_command_that_would_fail_is_not_printed():
     assert report.best_command is None and "Nothing is left for Myriad" in str(report)
 
 
+def test_a_cure_that_leaves_the_device_little_says_so():
+    def make(g):
+        return [g.add("Relu", g.input((1, 8))), sine(g, g.input(IMAGE))]
+
+    assert "The host alone may well be faster." in str(irkit.check(built(make), "myriad", "2021.4"))
+
+
 def test_it_says_so_if_the_same_check_would_judge_the_parts_for_another_release(tmp_path):
     made_by = '<meta_data><MO_version value="2020.1.0"/></meta_data></net>'
     built(lambda g: rewritable(g, g.add("HSwish", convolution(g, g.input(IMAGE))))).save(path := tmp_path / "m.xml")
