@@ -110,7 +110,7 @@ class Convolve(Finishing):
 
     The variant is the width of a panel of `w`, in vectors. The fourth steps lead from one group to the next.
     `block` pixels meet each panel in turn. The last fields say what to fetch early, and change no result: how far
-    ahead in each tensor, and how far the fetching of x moves with each pixel, and with each turn of `DEPTH_GRAIN`.
+    ahead in x, and how far that moves with each pixel, and with each turn of `DEPTH_GRAIN`.
     """
 
     source = "convolution.convolve"
@@ -126,8 +126,6 @@ class Convolve(Finishing):
     x_ahead: Count = 0
     x_per_pixel: Count = 0
     x_per_turn: Count = 0
-    y_ahead: Count = 0
-    residual_ahead: Count = 0
 
 
 @dataclass(kw_only=True, eq=False)

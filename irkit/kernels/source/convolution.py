@@ -23,6 +23,7 @@ from irkit.kernels.source.integers import as_real, dot_products, item_products
 from irkit.kernels.source.llvm import (
     LANES,
     accumulate,
+    count_up,
     load,
     local_integers,
     opaque,
@@ -50,20 +51,25 @@ def locate(call: Convolve | Depthwise | WideningProduct, table: Any, first: int,
     row = first // call.inner
     image, column = row // call.middle, first - row * call.inner
     row -= image * call.middle
-    done = x = y = residual = 0
+    done = 0
     while done < count:
-        x, y = place(call.x, image, row, column - 1), place(call.y, image, row, column - 1)
-        residual = place(call.residual, image, row, column - 1)
         end = min(done + call.inner - column, count)
-        while done < end:
-            x, y, residual = x + step(call.x, 2), y + step(call.y, 2), residual + step(call.residual, 2)
-            table[done], table[Y_PLACES + done], table[RESIDUAL_PLACES + done] = x, y, residual
-            done = opaque(done + 1)
-        column, row = 0, row + 1
+        _list_row(call.x, table, done, end, place(call.x, image, row, column))
+        _list_row(call.y, table + Y_PLACES, done, end, place(call.y, image, row, column))
+        _list_row(call.residual, table + RESIDUAL_PLACES, done, end, place(call.residual, image, row, column))
+        done, column, row = end, 0, row + 1
         if row == call.middle:
             row, image = 0, image + 1
-    for spare in range(count, count + _TALLEST - 1):
-        table[spare], table[Y_PLACES + spare], table[RESIDUAL_PLACES + spare] = x, y, residual
+    for start in (0, Y_PLACES, RESIDUAL_PLACES):
+        count_up(table + (start + count), table[start + count - 1], 0, _TALLEST)
+
+
+@inline
+def _list_row(grid: Any, table: Any, start: int, end: int, at: int) -> None:
+    """What it writes beyond `end` is written over by the next row."""
+    while start < end:
+        count_up(table + start, at, step(grid, 2), _TALLEST)
+        start, at = opaque(start + _TALLEST), at + _TALLEST * step(grid, 2)
 
 
 def _lines(width: int) -> int:
@@ -130,10 +136,6 @@ def _tiles(rows: int, vectors: int, arithmetic: Arithmetic) -> Any:
         next_x = x + (table[0] + call.x_ahead + pixels_done * call.x_per_pixel)
         while start < end:
             sums, places, weights, tap = repeat(load(bias, 0, vectors), rows), take(table + start, rows), w, 0
-            if call.y_ahead:
-                prefetch(y + call.y_ahead, take(table + (Y_PLACES + start), rows), lines)
-            if call.residual_ahead:
-                prefetch(residual + call.residual_ahead, take(table + (RESIDUAL_PLACES + start), rows), lines)
             while tap < tap_count and depth == 1:
                 sums = accumulate(sums, opaque(x + taps[tap]), places, weights, 1)
                 weights, tap = weights + width, opaque(tap + 1)

@@ -260,6 +260,17 @@ def spaced(builder: Any, count: Operand, gap: Operand, limit: Operand | None = N
 
 
 @primitive(types.none)
+def count_up(builder: Any, table: Operand, first: Operand, gap: Operand, count: Operand) -> None:
+    """Writes first, first + gap and so on, as one vector of `count` entries."""
+    kind = ir.VectorType(I64, count.kind.literal_value)
+    start, pace = (spread(builder, each.value, kind.count) for each in (first, gap))
+    entries = builder.add(start, builder.mul(pace, kind(list(range(kind.count)))))
+    builder.store(
+        entries, builder.bitcast(_pointer(builder, table, I64(0), I64(kind.count)), kind.as_pointer()), align=8
+    )
+
+
+@primitive(types.none)
 def prefetch(builder: Any, buffer: Operand, places: Operand, lines: Operand) -> None:
     """Asks for so many cache lines from each place on. They may lie anywhere: a prefetch cannot fault."""
     for at in unpack(builder, places):
@@ -324,9 +335,9 @@ def _first_lanes(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", BITS(list(range(LANES))), spread(builder, builder.trunc(count, I32)))
 
 
-def spread(builder: Any, scalar: Any) -> Any:
-    one = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
-    return builder.shuffle_vector(one, one, BITS(None))
+def spread(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    one = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, I32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)(None))
 
 
 def _as_float(builder: Any, scalar: Any) -> Any:

@@ -27,8 +27,8 @@ _BLOCK_GRAIN = 24
 """A multiple of every tile's height."""
 _SMALLEST_BLOCK, _FAST_BLOCK = 3 * _BLOCK_GRAIN, 4 * _BLOCK_GRAIN
 _LARGEST_BLOCK = records.MOST_BLOCK // _BLOCK_GRAIN * _BLOCK_GRAIN
-_INPUT_SHARE, _FETCHED_SHARE = 3, 8
-"""A block's inputs may take a third of the second-level cache, and what is fetched early an eighth."""
+_INPUT_SHARE = 3
+"""A block's inputs may take a third of the second-level cache."""
 _STORE_CYCLES, _CUT_STORE_CYCLES, _ROW_CYCLES = 4, 6, 4
 """For each vector of sums, for a last one that is not full, and for each pixel."""
 _SHORTEST_TILE = 4
@@ -221,14 +221,6 @@ def _blocked(call: records.Convolve, vectors: int) -> records.Convolve:
         blocks = ceiling(pixels, _fitting_pixels(depth))
         call.block = ceiling(ceiling(pixels, blocks), _BLOCK_GRAIN) * _BLOCK_GRAIN
 
-    def ahead(tensor: Address) -> int:
-        """The same place in the next block if the cache can hold it so long, and else in the next panel."""
-        next_block = call.block * tensor.steps[2]
-        fits = tensor.buffer.dtype.itemsize * next_block <= caches.second // _FETCHED_SHARE
-        return 0 if not is_far(tensor) else next_block if fits else width
-
-    call.y_ahead = ahead(call.y)
-    call.residual_ahead = ahead(call.residual) if call.tail & records.RESIDUAL else 0
     if is_far(call.x) and call.tap_count == 1 and call.x.steps[2] == depth > 0 and channels:
         # The next block's inputs are one run, of which each panel fetches an equal share. A tile's part of that is
         # rows * depth / panels items, spread over its depth / DEPTH_GRAIN turns.

@@ -77,7 +77,5 @@ class WordStoringOp(TileOp):
             call.residual = in_words(call.residual, self.residual.per_word)
             call.residual_narrowing = self.residual.per_word.bit_length() - 1
             call.residual_step, call.residual_base = self.residual.levels.step, self.residual.base
-        if isinstance(call, (records.Convolve, records.Depthwise)):
+        if isinstance(call, records.Depthwise):
             call.y_ahead //= self.per_word
-        if isinstance(call, records.Convolve):
-            call.residual_ahead //= self._residual_per_word
