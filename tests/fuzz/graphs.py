@@ -252,8 +252,9 @@ class QuantisedGrower(Grower):
         return self.convolve(self.net.add("Concat", *parts, axis=1))
 
     def bottleneck(self, x):
-        channels, wide = self.net.shape(x)[1], self.pick(12, 32, 70)
-        y = self.layer(self.quantise(self.net.conv(x, wide)), wide, self.pick(0, -37), self.pick(3, 5), groups=wide)
+        channels, wide = self.net.shape(x)[1], self.pick(12, 32, 72)
+        groups = wide // self.pick(1, 1, 2, 4)
+        y = self.layer(self.quantise(self.net.conv(x, wide)), wide, self.pick(0, -37), self.pick(3, 5), groups=groups)
         return self.quantise(self.net.add("Add", self.layer(y, channels, -128), x))
 
     def depthwise(self, x):

@@ -47,6 +47,8 @@ def test_pointwise_convolution_for_every_count_of_channels_and_pixels(lowest, ch
         ((2, 12, 9, 7), 17, {"kernel": (2, 3), "stride": (3, 1), "pad": [[0, 2], [1, 0]]}),
         ((1, 8, 10, 10), 9, {"kernel": 3, "dilation": (2, 3), "stride": 2, "pad": 0}),
         ((1, 48, 6, 5), 15, {"kernel": 3, "groups": 3}),
+        ((1, 32, 5, 6), 24, {"kernel": 3, "groups": 8}),
+        ((2, 48, 4, 3), 32, {"kernel": 1, "groups": 16}),
         ((3, 5, 17), 20, {"kernel": 5, "stride": 3}),
         ((2, 5, 4, 5, 6), 10, {"kernel": 3, "stride": (1, 2, 1)}),
         ((1, 7, 1, 1), 5, {"kernel": 3}),
@@ -170,13 +172,18 @@ def _shortcut(net, x, lowest):
     return net.quantise(net.add("Add", net.conv(x, net.shape(x)[1] + 1, 3), shortcut), lowest)
 
 
+def _grouped(net, x, lowest):
+    x = _layer(net, x, 48, lowest, kernel=1)
+    return net.quantise(net.add("Add", net.conv(x, 48, 3, groups=12), x), lowest)
+
+
 def _depthwise(net, x, lowest):
     channels = net.shape(x)[1]
     return net.quantise(net.add("Add", net.conv(x, channels, 3, groups=channels), x), lowest)
 
 
 @pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED])
-@pytest.mark.parametrize("block", [_readers, _pooled, _resized, _residual, _shortcut, _depthwise])
+@pytest.mark.parametrize("block", [_readers, _pooled, _resized, _residual, _shortcut, _grouped, _depthwise])
 def test_values_stay_integers_through(block, lowest, chosen, any_tiling):
     chosen.label = ""
     for seed, channels in enumerate(each + 4 for each in AROUND_A_PANEL[::2]):

@@ -1,5 +1,6 @@
 """Offers the integer kernels where both the data and the weights of a convolution or a product are quantised."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -88,11 +89,16 @@ class Quantised(NamedTuple):
             return {}
         found, groups = {}, x.shape[axis] // depth
         for size in word_sizes():
-            coding, count = self._coding(size, padding), ceiling(depth, size) if is_planar else word_count(depth, size)
+            # Each group must begin a run of words, so narrow ones are joined.
+            joined = 1 if groups == 1 else math.lcm(depth, word_count(1, size) * size) // depth
+            count = ceiling(depth * joined, size) if is_planar else word_count(depth * joined, size)
+            coding = self._coding(size, padding)
             weights_fit = size == 2 or (self.whole.least in _BYTE and self.whole.most in _BYTE)
-            if coding and weights_fit and (groups == 1 or count * size == depth):
-                words = Words(weights, self.whole, depth_axis, size, count, coding.offset)
-                found[size] = Operands(_narrowed(lowering, x, coding, axis, groups * count), words, self._tail, size)
+            if coding and weights_fit and groups % joined == 0:
+                words = Words(weights, self.whole, depth_axis, size, count, coding.offset, joined)
+                found[size] = Operands(
+                    _narrowed(lowering, x, coding, axis, groups // joined * count), words, self._tail, size
+                )
         return found
 
     def depthwise_operands(self, lowering: Lowering, x: View, weights: Arranged, padding: Padding) -> Operands | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irkit.kernels.processor import processor
 from irkit.kernels.records import ARENA_SLOT
 from irkit.runtime.native.graph.levels import Levels, one_number
 from irkit.runtime.native.graph.nodes import Stage
@@ -112,7 +113,8 @@ def _is_residual(read: _Read) -> bool:
 def _takes_words(operation: Operation) -> bool:
     """Whether its kernel can store words, and read its residual from them."""
     if isinstance(operation, (ConvolutionOp, WinogradOp)):
-        return isinstance(operation.weights, Words) and operation.weights.shape[0] == 1
+        groups, outputs = operation.weights.shape[:2]
+        return isinstance(operation.weights, Words) and (groups == 1 or outputs % processor().lanes == 0)
     return isinstance(operation, DepthwiseOp)
 
 

@@ -133,6 +133,8 @@ class Words:
     count: int
     offset: int
     """What was added to each input."""
+    joined: int = 1
+    """So many groups of a filter count as one, whose zeros keep them apart."""
 
     @property
     def source(self) -> Compressed:
@@ -141,11 +143,12 @@ class Words:
 
     @cached_property
     def shape(self) -> Shape:
-        return replaced(self.arranged.shape, self.axis, self.count)
+        shape = replaced(self.arranged.shape, self.axis, self.count)
+        return (shape[0] // self.joined, shape[1] * self.joined, *shape[2:])
 
     @property
     def key(self) -> Hashable:
-        return self.arranged.key, self.per_word, self.count
+        return self.arranged.key, self.per_word, self.count, self.joined
 
     @cached_property
     def starts(self) -> View:
@@ -153,7 +156,12 @@ class Words:
         return constant((-self.offset * self.whole.sums).astype(np.int32).view(records.FLOAT))
 
     def numbers(self) -> np.ndarray:
-        return self.arranged.arrange(self.source.whole_numbers())
+        numbers = self.arranged.arrange(self.source.whole_numbers())
+        if self.joined == 1:
+            return numbers
+        apart = numbers.reshape(-1, self.joined, *numbers.shape[1:])
+        blocks = np.einsum("gjoi...,jk->gjoki...", apart, np.eye(self.joined, dtype=numbers.dtype))
+        return blocks.reshape(*self.shape[:2], -1, *self.shape[3:])
 
     def values(self) -> np.ndarray:
         return as_words(self.numbers(), self.axis, self.per_word, self.count)

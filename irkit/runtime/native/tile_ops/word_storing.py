@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from irkit.kernels import records
 from irkit.runtime.native.tile_ops.base import TileOp
-from irkit.runtime.native.tile_ops.integers import Coding, in_channels, in_words, word_box, word_grain
+from irkit.runtime.native.tile_ops.integers import Coding, in_channels, in_words, word_box, word_count
 from irkit.runtime.native.tile_ops.linear import LinearOp
 from irkit.runtime.native.tile_ops.loops import Box, Cursor, least
 from irkit.runtime.native.views import View
@@ -40,7 +40,7 @@ class WordStoringOp(TileOp):
     @property
     def grains(self) -> Sequence[int]:
         batch, channels, *space = self.inner.grains
-        return [batch, max(channels // self.per_word, word_grain(self.per_word)), *space]
+        return [batch, word_count(channels, self.per_word), *space]
 
     def _channels(self, words: int) -> int:
         return least(words * self.per_word, self.inner.output.shape[1])
