@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import irkit
+from irkit.kernels.processor import processor
 from irkit.runtime.native import methods
 from tests.runtime.native.test_kernels import AROUND_A_PANEL, AROUND_A_VECTOR, PANEL
 from tests.runtime.networks import QuantisedNet, kernels, steps
@@ -233,7 +234,7 @@ def test_matrix_product(lowest, transposed):
         weights = net.weights(columns, depth) if transposed else net.weights(depth, columns, axis=1)
         x = net.quantise(net.input(*rows, depth), lowest)
         network = net.equals(net.add("MatMul", x, weights, transpose_b=transposed))
-        assert "to integers" in kernels(network, net.feed)
+        assert ("to integers" in kernels(network, net.feed)) == (processor().is_x86 or processor().multiplies_bytes)
 
 
 def test_one_program_multiplies_any_number_of_rows():

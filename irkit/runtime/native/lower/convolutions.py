@@ -21,7 +21,7 @@ from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.lower.widening import widening_kernels, widening_product
 from irkit.runtime.native.tile_ops.convolutions import ConvolutionOp, DepthwiseOp, spatial_axes
 from irkit.runtime.native.tile_ops.folded import FoldedOp, folds_for
-from irkit.runtime.native.tile_ops.linear import Arranged, LinearOp, Panels, Weights, Words, panels_for
+from irkit.runtime.native.tile_ops.linear import Arranged, LinearOp, Panels, Weights, Words, panels_for, step_cost
 from irkit.runtime.native.tile_ops.products import ProductOp
 from irkit.runtime.native.tile_ops.winograd import WinogradOp, stays_exact
 from irkit.runtime.native.views import View, channels_last, new_view
@@ -160,6 +160,8 @@ def _integer_product(
     left = lowering.contiguous(left, left.rank - 1)
     right = replace(right, reshaped=(1,) * (left.rank - 2) + right.reshaped)
     quickest, *_ = exact.operands(lowering, left, left.rank - 1, right, left.rank - 2).values()
+    if step_cost(quickest.weights) > quickest.per_word:  # the processor is quicker on floats
+        return None
     return product(lowering, quickest.data, quickest.weights, quickest.tail, residuals)
 
 
