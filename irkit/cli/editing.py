@@ -62,11 +62,8 @@ class Editing:
         if self.no_verify:
             return Verification.skipped("The result is not verified, as --no-verify asks.")
         fed = self.feeding.feed(before) if self.feeding.files or self.feeding.seed else None
-        if fed and fed.model_info_lines and not self.as_json:
-            click.echo("\n".join(fed.model_info_lines))
-        given = fed.arrays if fed else None
         try:
-            return check(given, tolerance if self.rtol is None else self.rtol)
+            found = check(fed.arrays if fed else None, tolerance if self.rtol is None else self.rtol)
         except (UnsupportedError, ModelError, InputError) as error:
             takes_sizes = "input_shape" in click.get_current_context().params
             is_guessed = takes_sizes and not self.feeding.files and open_inputs(before)
@@ -75,6 +72,7 @@ class Editing:
                 f"Nothing was written, because the result cannot be verified: {error} "
                 f"Give input that the model accepts with -i{sizes}, or pass --no-verify to write it unproven."
             ) from error
+        return replace(found, remark=" ".join([found.remark, *fed.model_info_lines]).strip()) if fed else found
 
     def conclude(
         self,

@@ -1,5 +1,6 @@
 """`irkit profile`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -46,10 +47,11 @@ def command(
     fed = feeding.feed(model)
     with fed.blamed():
         found = profile(model, fed.arrays, **options)
+    found = replace(found, notes=[*fed.model_info_lines, *found.notes])
     layers = profile_view.chosen_layers(found, "seconds" if sort == "time" else sort, pattern)
     reports.give(
         found.to_dict,
-        lambda: "\n".join([*fed.model_info_lines, profile_view.profile_text(found, model, layers, top)]),
+        lambda: profile_view.profile_text(found, model, layers, top),
         csv=lambda: profile_view.profile_csv(found),
         trace=lambda: profile_view.profile_trace(found),
         html=lambda: profile_view.profile_page(model, found),

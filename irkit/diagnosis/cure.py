@@ -46,7 +46,7 @@ class Cure:
     """The names of the input layers that need fixed sizes."""
 
     def treatment(self, error: Finding) -> str:
-        """In one word, what the command does about an error."""
+        """In a word or two, what the command does about an error."""
         if not self.command:
             return "none"
         if error.layer in self.resized and error.rule.startswith(OPEN_INPUT):

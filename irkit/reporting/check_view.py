@@ -86,7 +86,8 @@ def _abridgements(report: DeviceReport, sheet: Sheet) -> Iterator[Sheet]:
     for causes in range(min(len(table.rows), _SCREEN_LINES), 1, -1):
         yield abridged(causes, ["message"])
     yield abridged(1, ["message"])
-    yield replace(abridged(1, ["message"]), notes=list(_pointer(report, table.rows[1:])))
+    bare = [replace(each, facts=()) for each in sheet.advice]
+    yield replace(abridged(1, ["message"]), advice=bare, notes=list(_pointer(report, table.rows[1:])))
 
 
 def _pointer(report: DeviceReport, left_out: Sequence[Row]) -> Iterator[Advice]:
