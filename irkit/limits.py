@@ -1,6 +1,7 @@
 """Caps on what a file may ask for. Each is far above real models, and an environment variable raises it."""
 
 import os
+import sys
 from dataclasses import dataclass
 
 from irkit.errors import InputError, LimitError
@@ -35,6 +36,6 @@ XML_NODES = Limit("IRKIT_MAX_XML_NODES", 4_000_000, "elements and attributes")
 ATTRIBUTES = Limit("IRKIT_MAX_ATTRIBUTES", 1_000, "attributes")
 NESTING = Limit("IRKIT_MAX_NESTING", 64, "levels")
 LAYERS = Limit("IRKIT_MAX_LAYERS", 100_000, "layers")
-TENSOR_BYTES = Limit("IRKIT_MAX_TENSOR_BYTES", 4 << 30, "bytes")
+TENSOR_BYTES = Limit("IRKIT_MAX_TENSOR_BYTES", min(4 << 30, sys.maxsize), "bytes")
 ITERATIONS = Limit("IRKIT_MAX_ITERATIONS", 100_000, "iterations")
 IMAGE_PIXELS = Limit("IRKIT_MAX_IMAGE_PIXELS", 150_000_000, "pixels")

@@ -80,8 +80,8 @@ class WeightsFile:
         try:
             with open_shared(self.path) as file:
                 content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        except (OSError, OverflowError) as error:
-            if isinstance(error, OverflowError) or error.errno == errno.ENOMEM:
+        except (OSError, ValueError) as error:
+            if isinstance(error, ValueError) or error.errno == errno.ENOMEM:
                 raise WeightsError(
                     f"{self.path} has {identity[0]:,} bytes, more than this process has room to map. "
                     "A 32-bit Python maps less than 2 GB, so use a 64-bit one, or raise the limit on its memory."

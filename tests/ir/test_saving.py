@@ -84,7 +84,7 @@ def test_a_kill_after_windows_moved_the_bin_aside_says_how_to_mend_it(sample, pa
     assert content(sample) == pairs[1]
 
 
-@pytest.mark.parametrize("fault", [OverflowError("mmap length is too large"), OSError(errno.ENOMEM, "")], ids=repr)
+@pytest.mark.parametrize("fault", [ValueError("mmap length is too large"), OSError(errno.ENOMEM, "")], ids=repr)
 def test_a_bin_too_large_for_a_32_bit_process(fault, sample, monkeypatch):
     monkeypatch.setattr("mmap.mmap", Mock(side_effect=fault))
     with pytest.raises(irkit.IrkitError, match=r"19,254 bytes.*64-bit"):
