@@ -223,7 +223,8 @@ class QuantisedGrower(Grower):
         return super().grown()
 
     def quantise(self, x):
-        return self.net.quantise(x, self.pick(0, 0, -128, -37, -127.75), by_channel=self.random.random() < 0.1)
+        lowest, gain = self.pick(0, 0, -128, -37, -127.75), self.pick(1, 1, 1, 0.5)
+        return self.net.quantise(x, lowest, by_channel=self.random.random() < 0.1, gain=gain)
 
     def moves(self):
         sums = [self.convolve] * 4 + [self.branch, self.depthwise, self.multiply, self.combine, self.inception]
@@ -268,7 +269,8 @@ class QuantisedGrower(Grower):
         return self.quantise(super().combine(x))
 
     def pool(self, x):
-        return self.net.pool("MaxPool", x, 3, self.pick(1, 2), 1)
+        y = self.net.pool("MaxPool", x, 3, self.pick(1, 2), 1)
+        return self.quantise(y) if self.random.random() < 0.3 else y
 
     def activate(self, x):
         return self.net.add(self.pick("ReLU", "Negative"), x)

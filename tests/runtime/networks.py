@@ -83,12 +83,12 @@ class QuantisedNet(Net):
         codes = self.add("Convert", self.const(self.codes(shape), np.int8), destination_type="f32")
         return self.add("Multiply", codes, self.const(scales))
 
-    def quantise(self, x, lowest, by_channel=False):
-        """To 256 levels, of which the first is `lowest` steps from zero."""
+    def quantise(self, x, lowest, by_channel=False, gain=1):
+        """To 256 levels, of which the first is `lowest` steps from zero. They are then multiplied by `gain`."""
         shape = self.shape(x)
         step = 2.0 ** -self.random.integers(4, 7, (1, shape[1], *[1] * (len(shape) - 2))) if by_channel else 2.0**-6
-        low, high = self.const(lowest * step), self.const((lowest + 255) * step)
-        return self.add("FakeQuantize", x, low, high, low, high, levels=256)
+        bounds = [self.const(level * step * factor) for factor in (1, gain) for level in (lowest, lowest + 255)]
+        return self.add("FakeQuantize", x, *bounds, levels=256)
 
     def equals(self, *outputs, **options):
         model = self.finished(*outputs)

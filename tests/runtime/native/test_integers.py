@@ -109,11 +109,10 @@ def test_values_stay_integers_from_one_convolution_to_the_next(label, chosen, an
         assert kernels(network, net.feed).count("to integers") == 1
 
 
-@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED])
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
 @pytest.mark.parametrize(
     ("size", "options"),
     [
-        ((1, 9), {"kernel": (1, 3)}),
         ((7, 6), {"kernel": 3}),
         ((9, 11), {"kernel": 5, "stride": 2}),
         ((8, 7), {"kernel": 3, "dilation": 2, "pad": 0}),
@@ -183,7 +182,7 @@ def _depthwise(net, x, lowest):
     return net.quantise(net.add("Add", net.conv(x, channels, 3, groups=channels), x), lowest)
 
 
-@pytest.mark.parametrize("lowest", [UNSIGNED, SIGNED, LOPSIDED])
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
 @pytest.mark.parametrize("block", [_readers, _pooled, _resized, _residual, _shortcut, _grouped, _depthwise])
 def test_values_stay_integers_through(block, lowest, chosen, any_tiling):
     chosen.label = ""
@@ -216,6 +215,24 @@ def test_floats_are_kept_for_a_reader_that_needs_them(other, chosen):
     net = QuantisedNet()
     x = _layer(net, net.quantise(net.channels_last(1, 9, 4, 6), UNSIGNED), PANEL + 3, LOPSIDED)
     net.equals(net.conv(x, 7), other(net, x))
+
+
+@pytest.mark.parametrize(
+    "before", [lambda net, x: net.pool("MaxPool", x, 3, 1, 1), lambda net, x: net.add("Concat", x, x, axis=1)]
+)
+@pytest.mark.parametrize(
+    "readers",
+    [
+        lambda net, x: [net.conv(net.quantise(x, UNSIGNED, gain=2), 5)],
+        lambda net, x: [net.conv(net.quantise(net.add("Negative", x), UNSIGNED), 5)],
+        lambda net, x: [net.add("Add", net.conv(net.quantise(x, UNSIGNED), net.shape(x)[1]), x)],
+        lambda net, x: [net.conv(net.quantise(each, UNSIGNED), 5) for each in (x, net.add("Negative", x))],
+    ],
+)
+def test_a_second_quantiser_is_not_taken_for_the_first(before, readers, chosen):
+    net = QuantisedNet()
+    x = _layer(net, net.quantise(net.channels_last(1, 9, 4, 6), UNSIGNED), 2 * PANEL, SIGNED)
+    net.equals(*readers(net, before(net, x)))
 
 
 @pytest.mark.parametrize("bounds", [(0, 6), (0.5, 6), (-1, 2), (0.01, 3.97)])

@@ -99,10 +99,13 @@ def _wanted(reads: Sequence[_Read], writer: Operation) -> NarrowOp | None:
         return NarrowOp.of(x, coding) if coding else None
     first = narrows[0]
     agree = all(
-        each.axis == first.axis and each.coding.is_like(first.coding) and _lie_alike(each.output, first.output)
+        (each.axis, each.quantiser) == (first.axis, first.quantiser)
+        and each.coding.is_like(first.coding)
+        and _lie_alike(each.output, first.output)
         for each in narrows
     )
-    return first if agree and (first.axis == 1 or not residuals) else None
+    serves_residuals = first.axis == 1 and first.quantiser is None
+    return first if agree and (serves_residuals or not residuals) else None
 
 
 def _is_residual(read: _Read) -> bool:
@@ -168,7 +171,7 @@ def _from_unquantised(writer: MapOp, narrow: NarrowOp) -> list[Operation]:
     x, y, operands = writer.inputs[0], writer.output, _item_operands(_quantiser(writer), narrow.rounding)
     if operands is None or (x.shape, x.order) != (y.shape, y.order) or not x.is_contiguous_along(y.order[-1]):
         return []
-    return [replace(narrow, inputs=[x], rounding=Rounding(*operands.tolist()))]
+    return [replace(narrow, inputs=[x], quantiser=Rounding(*operands.tolist()))]
 
 
 def _from_registers(writer: LinearOp, narrow: NarrowOp) -> list[Operation]:
@@ -180,15 +183,17 @@ def _from_registers(writer: LinearOp, narrow: NarrowOp) -> list[Operation]:
     return [replace(_wrapped(inner), outputs=narrow.outputs, per_word=narrow.per_word)]
 
 
+def _moved(narrow: NarrowOp, x: View) -> NarrowOp:
+    return replace(NarrowOp.of(x, narrow.coding), quantiser=narrow.quantiser)
+
+
 def _selected(writer: BlendOp, narrow: NarrowOp) -> list[Operation]:
-    """Items are in the order of their values, so a maximum takes the same one."""
-    if writer.axis == 1 or not (writer.selects and writer.inputs[0].order[-1] == 1):
+    """Where items are in the order of their values, a maximum takes the same one."""
+    if writer.axis == 1 or not (writer.selects and writer.inputs[0].order[-1] == 1 and narrow.rounding.scale > 0):
         return []
-    before = NarrowOp.of(writer.inputs[0], narrow.coding, words=narrow.output.shape[1])
-    return [
-        before,
-        replace(writer, inputs=[before.output], outputs=[narrow.output], weights=None, per_word=narrow.per_word),
-    ]
+    before = _moved(narrow, writer.inputs[0])
+    on_words = replace(writer, inputs=[before.output], outputs=[narrow.output], weights=None, per_word=narrow.per_word)
+    return [before, on_words]
 
 
 def _copied(writer: CopyOp, narrow: NarrowOp) -> list[Operation]:
@@ -198,6 +203,6 @@ def _copied(writer: CopyOp, narrow: NarrowOp) -> list[Operation]:
     is_aligned = word_count(start, per_word) * per_word == start
     if not (is_part and is_aligned and x.buffer.slot == ARENA_SLOT and x.is_contiguous_along(1)):
         return []
-    before = NarrowOp.of(x, narrow.coding)
+    before = _moved(narrow, x)
     target = narrow.output.part(1, start // per_word, before.output.shape[1])
     return [before, CopyOp(inputs=[before.output], outputs=[target])]

@@ -106,13 +106,17 @@ class NarrowOp(TileOp):
 
     axis: int
     coding: Coding
-    rounding: Rounding
+    quantiser: Rounding | None = None
+    """That of a FakeQuantize which it does on the way. Without one, its input lies on the coding's levels."""
 
     @classmethod
     def of(cls, x: View, coding: Coding, axis: int = 1, words: int = 0) -> NarrowOp:
-        """For an x that lies on the levels."""
         output = coding.new_view(x, axis, words or word_count(x.shape[axis], coding.per_word))
-        return cls(inputs=[x], outputs=[output], axis=axis, coding=coding, rounding=coding.rounding)
+        return cls(inputs=[x], outputs=[output], axis=axis, coding=coding)
+
+    @property
+    def rounding(self) -> Rounding:
+        return self.quantiser or self.coding.rounding
 
     @property
     def per_word(self) -> int:
