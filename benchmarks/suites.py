@@ -79,10 +79,17 @@ def networks(bench: Bench) -> Rows:
 
 
 def modes(bench: Bench) -> Rows:
+    """A column that this processor cannot fill, or that would repeat `networks`, is left out."""
     import openvino
 
     has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    yield "Network", "FP16 over irkit's FP32", "Both held to AVX2, over OpenVINO", "Over OpenVINO's default bf16"
+    has_more_than_avx2 = processor().instructions == "AVX-512"
+    yield (
+        "Network",
+        "FP16 over irkit's FP32",
+        *["Over OpenVINO's default bf16"] * has_bf16,
+        *["Both held to AVX2, over OpenVINO"] * has_more_than_avx2,
+    )
     for name in NETWORKS:
         xml = bench.network(name)
         trials = [
@@ -91,16 +98,11 @@ def modes(bench: Bench) -> Rows:
             Trial("openvino", xml, precision="default"),
         ]
         full, half, *default = bench.race(trials[: 2 + has_bf16])
-        avx2 = "no AVX2"
-        if processor().instructions in ("AVX2", "AVX-512"):
+        ratios = [half["run"] / full["run"], *(full["run"] / each["run"] for each in default)]
+        if has_more_than_avx2:
             ours, theirs = bench.race([Trial(engine, xml) for engine in ENGINES[:2]], _AVX2_ONLY)
-            avx2 = f"{ours['run'] / theirs['run']:.2f}"
-        yield (
-            name,
-            f"{half['run'] / full['run']:.2f}",
-            avx2,
-            f"{full['run'] / default[0]['run']:.2f}" if default else "no bf16",
-        )
+            ratios.append(ours["run"] / theirs["run"])
+        yield name, *(f"{ratio:.2f}" for ratio in ratios)
 
 
 def start(bench: Bench) -> Rows:

@@ -35,7 +35,9 @@ class Trial:
 
     def run(self, environment: Mapping[str, str]) -> dict[str, Any]:
         command = [sys.executable, "-m", "benchmarks.trial", json.dumps(asdict(self))]
-        done = subprocess.run(command, env={**os.environ, "CI": "true", **environment}, capture_output=True, text=True)
+        # An installed package has its bytecode, so a checkout must be allowed to write it.
+        environment = {**os.environ, "CI": "true", "PYTHONDONTWRITEBYTECODE": "", **environment}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{self.engine} failed on {self.xml}:\n{done.stderr}")
         return json.loads(done.stdout.splitlines()[-1])
