@@ -12,12 +12,20 @@ READY = ready-$(firstword $(shell cksum pyproject.toml))
 
 demo: $(VENV)/.product
 	@rm -rf $(DEMO)
-	@echo; echo "1. The stick refuses the model. irkit says why, and where to cut."
+	@echo; echo "1. A current detector runs as its file asks. The first run compiles the kernels."
+	$(BIN)/irkit run samples/detector.xml -i samples/scene.png -o $(DEMO)/boxes.png
+	@echo; echo "2. The NPU refuses its open batch. Fit it."
+	$(BIN)/irkit check samples/detector.xml -d NPU; test $$? -eq 1
+	$(BIN)/irkit fit samples/detector.xml -d NPU --input_shape "[1,3,192,192]" -o $(DEMO)/npu
+	@echo; echo "3. For an OAK, fold its preprocessing in, and fit that."
+	$(BIN)/irkit preprocess samples/detector.xml -o $(DEMO)/camera.xml
+	$(BIN)/irkit fit $(DEMO)/camera.xml -d OAK --input_shape "[1,3,192,192]" -o $(DEMO)/oak
+	@echo; echo "4. The stick refuses a model of 2018. irkit says why, and where to cut."
 	$(BIN)/check-model samples/segmenter.xml -d MYRIAD; test $$? -eq 1
-	@echo; echo "2. Cut there, and check again."
+	@echo; echo "5. Cut there, and check again."
 	$(BIN)/irkit cut samples/segmenter.xml --output scores -o $(DEMO)/cut.xml
 	$(BIN)/check-model $(DEMO)/cut.xml -d MYRIAD
-	@echo; echo "3. Run what is left. The first run compiles the kernels."
+	@echo; echo "6. Run what is left."
 	$(BIN)/irkit run $(DEMO)/cut.xml -i samples/scene.png --labels samples/classes.txt -o $(DEMO)/labels.png
 
 test: $(VENV)/.dev

@@ -1,4 +1,4 @@
-"""Draws random road scenes, each with the true class of every pixel."""
+"""Draws random road scenes, each with the true class of every pixel and the box of every tree and car."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -17,6 +17,7 @@ class Scene:
         self.rng = rng
         self.picture = Image.new("RGB", (WIDTH, HEIGHT))
         self.labels = Image.new("L", (WIDTH, HEIGHT))
+        self.boxes: list[tuple[str, float, float, float, float]] = []
         self.horizon = rng.uniform(0.3, 0.5) * HEIGHT
         self.vanishing_x = rng.uniform(0.35, 0.65) * WIDTH
         self.draw_sky()
@@ -59,12 +60,14 @@ class Scene:
     def draw_tree(self, depth: float) -> None:
         x, y = self.place(self.rng.choice([-1, 1]) * self.rng.uniform(1.4, 1.4 + 0.45 / depth), depth)
         size = 14 + 45 * depth
+        self.boxes.append(("tree", x - size, y - 3 * size, x + size, y))
         self.paint("tree", "rectangle", [x - size / 6, y - size, x + size / 6, y], self.near((95, 65, 35), 8))
         self.paint("tree", "ellipse", [x - size, y - 3 * size, x + size, y - 0.8 * size], self.near((35, 100, 50)))
 
     def draw_car(self, depth: float, side: int) -> None:
         x, y = self.place(side * self.rng.uniform(0.35, 0.6), depth)
         size = 8 + 42 * depth
+        self.boxes.append(("car", x - size, y - 1.4 * size, x + size, y))
         colour = self.near(CAR_PAINTS[self.rng.integers(len(CAR_PAINTS))])
 
         def part(left: float, top: float, right: float, bottom: float, fill: Colour) -> None:

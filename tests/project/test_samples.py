@@ -1,4 +1,5 @@
 import importlib
+import json
 import re
 import shutil
 import subprocess
@@ -6,9 +7,11 @@ import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import irkit
+from irkit.cli import main
 from tests.project.segmenter import LABELS, MODEL, PIXELS, SCENE, as_input, assert_engine_labels
 from tests.support import ORACLES, SAMPLES, needs_oracles
 
@@ -33,6 +36,16 @@ def test_the_segmenter_is_right_about_scenes_that_it_never_saw(recipe):
         scene = recipe.Scene(np.random.default_rng(seed))
         truth = scene.labels.resize((192, 128), Image.Resampling.NEAREST)
         assert np.mean(network(as_input(scene.picture))[0] == np.asarray(truth)) > 0.97
+
+
+def test_the_detector_puts_a_box_on_the_nearest_car_of_scenes_that_it_never_saw(recipe, tmp_path):
+    for seed in range(2000, 2004):
+        scene = recipe.Scene(np.random.default_rng(seed))
+        scene.picture.save(path := tmp_path / f"{seed}.png")
+        words = ["run", str(SAMPLES / "detector.xml"), "-i", str(path), "--json", "--backend", "reference"]
+        boxes = json.loads(CliRunner().invoke(main, words).stdout)["outputs"][0]["boxes"]
+        found = np.array([box["corners"] for box in boxes if box["label"] == "car"]) * np.tile(scene.picture.size, 2)
+        assert np.abs(found - scene.boxes[-1][1:]).max(1).min() < 12
 
 
 def test_the_script_writes_the_network_that_it_trains(recipe, tmp_path, monkeypatch):
