@@ -7,7 +7,7 @@ Each name is imported on first use, so that a check never pays for Numba.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 if TYPE_CHECKING:
     from irkit.conversion.converting import convert as convert

@@ -13,12 +13,17 @@ from irkit.cli import COMMANDS, main
 from tests.project.examples import blocks, check_command, is_printed
 from tests.support import ROOT, SAMPLES
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 WITH_EXAMPLES = [page for page in PAGES if {"python", "console"} & {language for language, _ in blocks(page)}]
 
 
 def text_of(name):
     return (ROOT / name).read_text(encoding="utf-8")
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
@@ -63,12 +68,16 @@ def test_only_the_figures_that_depend_on_the_machine_are_free(shown, is_right):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in text_of("README.md")] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()}" not in text_of("README.md")
+    ] == []
 
 
 def test_every_public_name_is_documented():
@@ -86,3 +95,7 @@ def test_every_command_and_flag_is_documented(name):
 def test_every_limit_is_documented_with_its_value():
     for limit in (each for each in vars(limits).values() if isinstance(each, limits.Limit)):
         assert re.search(rf"`{limit.variable}` \| {limit.default:,}", text_of("docs/limits.md")), limit
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.search(r"^## (\S+)", text_of("CHANGELOG.md"), re.MULTILINE)[1] == irkit.__version__
