@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-_CODE_POINT = re.compile(r"\{U\+((?:10|[0-9A-F])?[0-9A-F]{4})\}")
+_CODE_POINT = re.compile(r"\{U\+(?!0000|D[89A-F])([0-9A-F]{4})\}")  # no name or path holds a null or a surrogate
 _UNPASTABLE = re.compile(rf"{_CONTROL.pattern}|[\n\u2028\u2029]|\{{(?=U\+)")
 # Double quotes are the only ones that cmd and PowerShell share. One of the two still acts on these inside them.
 _LIVE_IN_DOUBLE_QUOTES = re.compile(r'["%!$`\u201c-\u201e]|\\\Z')

@@ -79,6 +79,10 @@ def test_another_programs_command_says_if_it_is_for_one_shell(windows):
     assert shell_command(["tool", "-iop", "$a:U8"]) == '& tool -iop "`$a:U8" # for PowerShell'
 
 
+def test_only_real_characters_are_read_back():
+    assert text.unescaped("{U+0041}{U+0000}{U+D800}") == "A{U+0000}{U+D800}"
+
+
 def test_windows_expands_wildcards_and_nothing_else(paste, windows, monkeypatch):
     monkeypatch.setenv("a", "expanded")
     untouched = ["model[.]xml", "$a", "%a%", "[?,3]", "none*"]
