@@ -19,6 +19,8 @@ from irkit.media.layout import image_layout
 
 FOLDED_SECTION = "folded_preprocessing"
 """Where irkit records what it has folded in."""
+FOLDING_SECTIONS = ("cli_parameters", "conversion_parameters", FOLDED_SECTION)
+"""Where any tool does."""
 PIXEL_STEPS = ("reverse_input_channels", "mean_values", "scale_values")
 SAME_STEP = {"scale": "scale_values", "mean_file": "mean_values"}
 """Model Optimizer's other names for them."""
@@ -52,11 +54,15 @@ class ModelInfo:
         order = -1 if "reverse_input_channels" in self.in_graph.intersection(found) else 1  # the graph reverses later
         return {key: values[::order] for key, values in found.items() if key not in self.in_graph}
 
+    def readable_steps(self) -> dict[str, tuple[float, ...]]:
+        """For a remark, which a fault in the record must not hinder."""
+        with suppress(InputError):
+            return self.steps()
+        return {}
+
     def withheld(self) -> list[str]:
         """The steps that the entries ask for, and the graph has taken over."""
-        with suppress(InputError):
-            return [key for key in replace(self, in_graph=frozenset()).steps() if key in self.in_graph]
-        return []
+        return [key for key in replace(self, in_graph=frozenset()).readable_steps() if key in self.in_graph]
 
     def _reverses(self) -> bool:
         text = self.entries.get("reverse_input_channels", "").lower()
@@ -147,7 +153,7 @@ def _steps_in_graph(model: Model, info: ModelInfo) -> set[str]:
     """Tools that fold a step into the graph leave <model_info> as it was."""
     if info.is_embedded:
         return set(PIXEL_STEPS)
-    sections = recorded_elements(model, "cli_parameters", "conversion_parameters", FOLDED_SECTION)
+    sections = recorded_elements(model, *FOLDING_SECTIONS)
     options = (each.tag for section in sections for each in section.children if recorded_value(each))
     recorded = {SAME_STEP.get(name, name) for name in options}.intersection(PIXEL_STEPS)
     # PrePostProcessor marks its mean and scale. It may hide any of the three steps in the first layer's weights.
@@ -162,6 +168,21 @@ def _steps_in_graph(model: Model, info: ModelInfo) -> set[str]:
             return set(PIXEL_STEPS)
         return {key for layer in _first_layers(model) for key in steps if _takes_step(model, layer, key, steps[key])}
     return set()
+
+
+def leading_steps(model: Model) -> set[str]:
+    """The steps that the layers at the start of the graph may be taking, with whatever values."""
+    return {step for layer in _first_layers(model) for step in _steps_of(layer)}
+
+
+def _steps_of(layer: Layer) -> tuple[str, ...]:
+    if layer.kind == "gather":
+        return ("reverse_input_channels",)
+    if layer.kind in ("subtract", "add"):
+        return ("mean_values",)
+    if layer.kind in ("divide", "multiply"):
+        return ("scale_values",)
+    return ("mean_values", "scale_values") if "shift" in layer.attributes else ()  # a legacy Power
 
 
 def _first_layers(model: Model) -> Iterator[Layer]:
@@ -179,15 +200,14 @@ def _first_layers(model: Model) -> Iterator[Layer]:
 
 def _takes_step(model: Model, layer: Layer, key: str, values: tuple[float, ...]) -> bool:
     """With these very values: a network may well begin with arithmetic of its own."""
+    if _steps_of(layer) != (key,):
+        return False
     if key == "reverse_input_channels":
-        indices = model.producers(layer)[1:2] if layer.kind == "gather" else []
+        indices = model.producers(layer)[1:2]
         return any(each.is_constant and model.constant(each).tolist() == [2, 1, 0] for each in indices)
     own = np.array(values)
-    if key == "mean_values":
-        wanted = own if layer.kind == "subtract" else -own if layer.kind == "add" else None
-    else:
-        wanted = own if layer.kind == "divide" else 1 / own if layer.kind == "multiply" else None
-    return wanted is not None and any(
+    wanted = -own if layer.kind == "add" else 1 / own if layer.kind == "multiply" else own
+    return any(
         np.allclose(constant.ravel(), wanted, rtol=_FP16_ROUNDING)
         for constant in weights_of(model, layer).values()
         if 1 in (constant.size, own.size) or constant.size == own.size

@@ -62,10 +62,7 @@ class TensorFacts:
     @property
     def bounded(self) -> bool:
         """Whether no size is without an upper bound. Only an input can state one."""
-        maker = self._survey.model.layer(self._ref.layer)
-        if maker.is_input and not maker.has_any_rank:
-            return all(each.most is not None for each in maker.stated_bounds)
-        return not self.dynamic
+        return self._ref.layer in self._survey.bounded_inputs or not self.dynamic
 
     @property
     def layout(self) -> tuple[str, ...]:

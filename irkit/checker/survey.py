@@ -38,6 +38,12 @@ class Survey(Dataflow):
         return [each.ref for each in self.model.inputs]
 
     @cached_property
+    def bounded_inputs(self) -> set[int]:
+        """The input layers that state an upper bound for every size."""
+        ranked = (layer for layer in self.model.layers if layer.is_input and not layer.has_any_rank)
+        return {layer.id for layer in ranked if all(each.most is not None for each in layer.stated_bounds)}
+
+    @cached_property
     def running(self) -> set[int]:
         """The layers that are left after folding. One that gives a folded layer only its shape is gone too."""
         if self.model.is_legacy:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from irkit.analysis.facts import takes_raw_pixels
+from irkit.analysis.model_info import read_model_info
 from irkit.checker.profiles import find_profile, find_release, resolve_target
 from irkit.cli.common import PATH, Command, ModelFiles, model_arguments
 from irkit.cli.converting import strip_option
@@ -22,10 +23,13 @@ from irkit.fitting.fitting import fit
 from irkit.fitting.plan import Plan, load_plan
 from irkit.fitting.storage import plan_document, plan_files
 from irkit.ir.graph import has_weights
+from irkit.ir.model import Model
 from irkit.linter.changes import findings_on_changes
 from irkit.linter.weights import OVERFLOW_RULE
+from irkit.media.preprocessing import STEP_WORDS
 from irkit.reporting.plan_view import plan_sheet
-from irkit.reporting.sheet import Advice, Sheet
+from irkit.reporting.sheet import Advice, Sheet, editing_command
+from irkit.text import listed
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import ROUNDED, tolerance
 
@@ -116,7 +120,8 @@ def command(
     verification = editing.verification(model, check, tolerance=allowed)
     advice = [Advice(note) for note in (*notes, *snippet_notes(plan))]
     if verification.ok:
-        advice += _pixel_advice(plan) if blob else [*_blob_advice(plan, folder), *_pixel_advice(plan)]
+        advice += [] if blob else _blob_advice(plan, folder)
+        advice += _pixel_advice(plan, loaded)
         stale = [path for path in blob_paths if path.exists() and not blob]
         advice += [Advice(f"{path} is from an earlier plan. Make it again.") for path in stale]
     # The plan's own notes name the constants that overflow on the device. The host has FP32.
@@ -146,10 +151,14 @@ def _blob_advice(plan: Plan, folder: Path) -> Iterator[Advice]:
             yield Advice(f"{opening} with {_TOOLS.get(tool, tool)}:", command)
 
 
-def _pixel_advice(plan: Plan) -> list[Advice]:
-    places = [place for place in blobs.blob_places(plan) if blobs.takes_bytes(plan, place)]
-    if all(takes_raw_pixels(plan.parts[place].model) for place in places):
-        return []
-    return [
-        Advice("The blob takes U8 pixels, 0 to 255. If the model expects them scaled, run `irkit preprocess` first.")
-    ]
+def _pixel_advice(plan: Plan, model: Model) -> Iterator[Advice]:
+    if not any(blobs.takes_bytes(plan, place) for place in blobs.blob_places(plan)):
+        return
+    opening = "The blob takes U8 pixels, 0 to 255."
+    if asked := [STEP_WORDS[key] for key in read_model_info(model).readable_steps()]:
+        text = (
+            f"{opening} It lacks the {listed(asked)} that model_info asks for. Fit the result of this command instead:"
+        )
+        yield Advice(text, editing_command("preprocess", model, [], "raw.xml"))
+    elif not takes_raw_pixels(model):
+        yield Advice(f"{opening} If the model expects them scaled, run `irkit preprocess` first.")

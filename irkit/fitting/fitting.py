@@ -43,6 +43,7 @@ from irkit.rewrite.folding import fold_shapes
 from irkit.rewrite.widening import widened
 from irkit.surgery.boundaries import with_separate_outputs
 from irkit.surgery.cutting import Extractor
+from irkit.surgery.folding_record import forget_steps_in_graph
 from irkit.text import shell_command
 
 _MOST_CAUSES = 3
@@ -167,6 +168,7 @@ def _readable(model: Model, target: Target, version: int, strips: bool, notes: l
     ):
         require_static_inputs(model, str(target))
     model = with_separate_outputs(model)
+    forget_steps_in_graph(model)  # their layers may be rewritten, or go to another part than the input
     remove_unused(model)
     model = fold_shapes(fold_branches(model)) if has_weights(model) else model
     return downgrade_for(model, target.facts, target.opset).model if target.opset else model

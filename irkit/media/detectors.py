@@ -87,6 +87,7 @@ def _yolo_head(array: np.ndarray, context: Context) -> Candidates | None:
     classes = next((count for count in range(1, columns) if context.prototypes(len(array), columns - count)), by_range)
     if not 0 < classes <= by_range or not _are_fractions(objectness):
         return None
+    places = places if _are_pixels(places) else context.in_pixels(places)  # an export for TensorFlow Lite has fractions
     rows = _with_best_class(_from_centres(places), rest[..., :classes] * objectness)
     read_as = f"a YOLO head of {classes} {'class' if classes == 1 else 'classes'}"
     return _extended(Candidates(rows, read_as, may_overlap=True, is_yolo=True), rest[..., classes:], context)
@@ -94,6 +95,7 @@ def _yolo_head(array: np.ndarray, context: Context) -> Candidates | None:
 
 def _finished_rows(array: np.ndarray, context: Context) -> Candidates | None:
     """Place, score and class in each row: YOLOv10 and its heirs, and any YOLO that was exported with its NMS."""
+    array = np.where((array == -1).all(-1, keepdims=True), 0, array)  # rows of padding
     if array.shape[2] < 6 or not _are_fractions(array[..., 4]) or not _are_classes(array[..., 5]):
         return None
     if not (placed := _placed(array[..., :4], array[..., 4], context)):
@@ -138,13 +140,21 @@ def _queries(array: np.ndarray, context: Context) -> Candidates | None:
 
 def _query_scores(values: np.ndarray) -> tuple[np.ndarray, str]:
     if _are_fractions(values):
-        return values, ""
+        return _without_background(values), ""
     powers = np.exp(values - values.max(-1, keepdims=True))
     shares = powers / powers.sum(-1, keepdims=True)
     # Most queries find nothing. The first DETR is then sure of a last class, while its heirs keep all logits negative.
     if values.shape[-1] > 1 and np.mean((shares[..., -1] > _SURE) & (values[..., -1] > 0)) > 0.5:
         return shares[..., :-1], "the softmax of "
     return 0.5 + 0.5 * np.tanh(values / 2), "the sigmoid of "
+
+
+def _without_background(scores: np.ndarray) -> np.ndarray:
+    """After a softmax, most rows are sure of the class that means "nothing": an SSD's first, or DETR's last."""
+    is_softmax = scores.shape[-1] > 1 and np.allclose(scores.sum(-1), 1, atol=0.01)
+    is_background = np.mean(scores > _SURE, axis=(0, 1)) > 0.5
+    is_background[1:-1] = False
+    return np.where(is_softmax & is_background, 0, scores)
 
 
 def _extended(found: Candidates, extras: np.ndarray, context: Context) -> Candidates | None:
@@ -168,7 +178,9 @@ def _placed(places: np.ndarray, scores: np.ndarray, context: Context) -> tuple[n
     """Corners in pixels, and the form that they had. Only a centre and a size can seem to end before they begin."""
     if not places.any():
         return places, "corners"
-    are_pixels = np.abs(places).max() > 2  # fractions may reach a little beyond the picture
+    are_pixels, sure = _are_pixels(places), places[scores >= _TELLING_SCORE]
+    if sure.size and not sure[..., 2:].all(-1).any():  # they all end at zero or have no size, as in one-hot rows
+        return None
     # In pixels, rows that score little are padding or noise.
     telling = places[scores >= min(_TELLING_SCORE, scores.max())] if are_pixels else places
     pixels, unit = (places, "") if are_pixels else (context.in_pixels(places), " in fractions")
@@ -183,6 +195,11 @@ def _with_best_class(corners: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def _from_centres(places: np.ndarray) -> np.ndarray:
     return np.concatenate([places[..., :2] - places[..., 2:] / 2, places[..., :2] + places[..., 2:] / 2], -1)
+
+
+def _are_pixels(places: np.ndarray) -> bool:
+    """Fractions may reach a little beyond the picture."""
+    return bool(np.abs(places).max(initial=0) > 2)
 
 
 def _are_fractions(values: np.ndarray) -> bool:

@@ -18,6 +18,7 @@ from irkit.mending.rules import Rules
 from irkit.mending.streams import Streams
 from irkit.mending.trial import HalfTrial
 from irkit.ops.generators import one_seed
+from irkit.surgery.folding_record import forget_steps_in_graph
 from irkit.verify.tolerances import Tolerance
 
 
@@ -58,14 +59,15 @@ def mend_device_share(model: Model, host: Collection[Layer], samples: Sequence[A
 
 
 def _mended(model: Model, trial: HalfTrial) -> Mended:
+    forget_steps_in_graph(model := model.copy())  # their constants may be scaled
     rules = Rules(Dataflow(model), measure(model, trial.samples))
     exponents = choose_exponents(rules, Streams(rules))
     count = sum(map(bool, exponents.slots.values()))
-    scaled = rescaled(rules, exponents) if count else model.copy()
+    scaled = rescaled(rules, exponents) if count else model
     if (found := trial.difference(scaled)).ok:
         return Mended(scaled, found, count)
     if count and (found := trial.difference(model)).ok:  # it has less headroom, but loses no small values that matter
-        return Mended(model.copy(), found)
+        return Mended(model, found)
     kept = layers_to_mark(scaled, trial.samples, lambda each: trial.difference(each).ok)
     marked = with_marks(scaled, kept)
     if not (found := trial.difference(marked)).ok:

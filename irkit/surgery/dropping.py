@@ -10,7 +10,7 @@ from irkit.ir.model import Layer, Model, Ref, blame
 from irkit.loading import ModelSource, as_model
 from irkit.surgery.boundaries import by_output_name, needed_layers, set_outputs
 from irkit.surgery.cutting import CutNames, NameList, side_effects
-from irkit.surgery.folding_record import forget_decoding
+from irkit.surgery.folding_record import forget_decoding, forget_dropped_steps
 from irkit.text import shape_text
 from irkit.verify.proof import Arrays, Verification, verify_cut
 from irkit.verify.tolerances import EXACT
@@ -48,6 +48,7 @@ def drop_layers(model: Model, patterns: NameList, types: NameList) -> Dropped:
     redirect(made, joins)
     set_outputs(made, outputs)
     forget_decoding(model, made)
+    forget_dropped_steps(model, made)
     changed = descendants(model, (reader.id for reader in readers if not joins.keys().isdisjoint(reader.sources)))
     notes = [f"{model.tensor_name(new)!r} now stands in for {model.tensor_name(old)!r}." for old, new in joins.items()]
     return Dropped(

@@ -1,13 +1,21 @@
 """Keeps a file's record true through edits: what has been folded into it, and what it asks of the application."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from irkit.analysis.facts import recorded_preprocessing
-from irkit.analysis.model_info import FOLDED_SECTION, PIXEL_STEPS, SAME_STEP, ModelInfo, read_model_info
+from irkit.analysis.model_info import (
+    FOLDED_SECTION,
+    FOLDING_SECTIONS,
+    PIXEL_STEPS,
+    SAME_STEP,
+    ModelInfo,
+    leading_steps,
+    read_model_info,
+)
 from irkit.errors import InputError
 from irkit.ir.attributes import Attributes
 from irkit.ir.metadata import METADATA_TAGS
@@ -70,6 +78,13 @@ def forget_steps_in_graph(model: Model) -> None:
         _ask_only_the_rest(model, info, set())
 
 
+def forget_dropped_steps(source: Model, model: Model) -> None:
+    """In place. A step whose layer `model` has lost is no longer folded in."""
+    lost = leading_steps(source) - leading_steps(model)
+    other_names = (name for name, step in SAME_STEP.items() if step in lost)
+    _change_entries(model, FOLDING_SECTIONS, dict.fromkeys([*lost, *other_names]))
+
+
 def _ask_only_the_rest(model: Model, info: ModelInfo, taken: set[str]) -> None:
     """Removes the steps that the graph took before, or has `taken` just now."""
     if info.is_embedded:  # the entries describe the graph, and ask nothing
@@ -110,13 +125,18 @@ def _written(siblings: tuple[Element, ...], path: Sequence[str], entry: Folded) 
 
 
 def _change_model_info(model: Model, changes: Mapping[str, str | None]) -> None:
+    _change_entries(model, ("model_info",), changes)
+
+
+def _change_entries(model: Model, sections: Collection[str], changes: Mapping[str, str | None]) -> None:
     """None removes a key."""
     added = [Element(key, Attributes(value=text)) for key, text in changes.items() if text is not None]
 
     def changed(element: Element) -> Element:
-        if element.tag != "model_info":
-            return replace(element, children=tuple(map(changed, element.children)))
-        return replace(element, children=(*(each for each in element.children if each.tag not in changes), *added))
+        children = tuple(map(changed, element.children))
+        if element.tag in sections:
+            children = (*(each for each in children if each.tag not in changes), *added)
+        return replace(element, children=children)
 
     model.extras = tuple(changed(each) if each.tag in METADATA_TAGS else each for each in model.extras)
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from irkit.analysis.facts import recorded_preprocessing
 from irkit.analysis.model_info import ModelInfo, read_model_info
 from irkit.errors import InputError, UnsupportedError
 from irkit.ir.element_types import compute_dtype, element_type_of, named_element_type
@@ -79,17 +78,17 @@ def folding_notes(
         raise InputError("Nothing to fold: give mean_values, scale_values, reverse_input_channels, a layout or a type.")
     notes = list(repeats(model, list(folded(steps, []))))
     taken = {entry.step for entry in folded(steps, [])}
-    if "mean_values" in taken and "scale_values" not in taken and "scale_values" in _asked(model):
+    if (
+        "mean_values" in taken
+        and "scale_values" not in taken
+        and "scale_values" in read_model_info(model).readable_steps()
+    ):
         notes.append("The scale in the file's model_info now comes before this mean. Fold both to have it after.")
     if layout is not None and not any(each.layout for each in intakes):
         notes.append(f"The model already takes {layout.upper()}.")
     if dtype is not None and not any(each.kind for each in intakes):
         notes.append(f"The model already takes {named_element_type(dtype).name}.")
     return notes
-
-
-def _asked(model: Model) -> list[str]:
-    return [each.name for each in recorded_preprocessing(model) if each.applied_by == "caller"]
 
 
 def fold(model: Model, steps: Sequence[Preprocessing], intakes: Sequence[Intake]) -> Model:

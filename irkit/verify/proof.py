@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from irkit.errors import InputError, IrkitError, ModelError
+from irkit.ir.building import BaseBuilder
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ir.names import Names, inputs_by_name
 from irkit.ir.state import variables
@@ -122,6 +123,7 @@ def _scores_in_both(before: Model, after: Model) -> list[str]:
 
 def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tolerance: float = EXACT) -> Verification:
     """Feeds the cut model the original's inner values. If the original cannot run that far, compares the layers."""
+    before = _without_namesakes(before, after)
     names = Names(before)
     outputs = [tensor.name for tensor in after.outputs if names.find(tensor.name) is not None]
     starts = [tensor.name for tensor in after.inputs]
@@ -137,6 +139,23 @@ def verify_cut(before: Model, after: Model, inputs: Arrays | None = None, *, tol
         return Verification("structure", remark=f"irkit cannot run the original: {error}", same_structure=same)
     actual = run_model(after, {name: feed[name] if name in feed else expected[name] for name in starts})
     return compare_outputs(before, outputs, expected, actual, tolerance, feed)
+
+
+def _without_namesakes(before: Model, after: Model) -> Model:
+    """`before`, in which the name of each end of `after` leads to that tensor, though other layers had the name too."""
+    ends = [tensor.ref for tensor in after.outputs if tensor.ref.layer in before]
+    for layer in (each for each in after.layers if each.id in before):
+        operands = zip(before.layer(layer.id).connected, layer.connected, strict=False)
+        ends += [old for old, new in operands if after.layer(new.layer).is_input]
+    meant = {ref.layer for ref in ends}
+    names = {before.layer(each).name for each in meant}
+    namesakes = [each.id for each in before.layers if each.name in names and each.id not in meant and each.inputs]
+    if not namesakes:
+        return before
+    builder = BaseBuilder(before.copy())
+    for layer in map(builder.model.layer, namesakes):
+        layer.name = builder.unused_name(layer.name)
+    return builder.model
 
 
 @one_seed()

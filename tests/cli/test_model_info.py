@@ -283,3 +283,35 @@ def test_a_model_is_made_to_take_camera_frames(cli):
     assert [(each.dtype, each.shape) for each in irkit.load("camera.xml").inputs] == [(frame.dtype, frame.shape)]
     [found] = irkit.run("camera.xml", frame, backend="reference").values()
     np.testing.assert_allclose(found, wanted, atol=0.01)  # the frame has rounded the pixels to 8 bits
+
+
+def folded_without_a_record(factor=1.0):
+    """A division by 255 in the graph, which model_info still asks for. Large factors overflow FP16."""
+    net = Net()
+    ref = net.add("Roll", net.parameter("x", (1, 3, 4, 8)), net.const([0], np.int64), net.const([2], np.int64))
+    for each in (1 / 255, factor, factor, 1 / factor, 1 / factor):
+        ref = net.add("Multiply", ref, net.const(each, np.float32))
+    net.finished(ref).save("m.xml")
+    return with_record(Path("m.xml"), scale_values=255)
+
+
+@pytest.mark.parametrize(("edit", "made"), [("mend", "n.xml"), ("fit -d MYRIAD --release 2022.3", "plan")])
+def test_a_step_in_the_graph_is_not_repeated_after_its_layer_changed(edit, made, cli, seen):
+    name, *flags = edit.split()
+    assert cli(name, folded_without_a_record(1e4), *flags, "-i", "a.png", "-o", made).status == 0
+    np.testing.assert_allclose(seen(made), BGR / 255, atol=1e-5)
+
+
+def test_a_step_whose_layer_is_dropped_leaves_the_record(cli):
+    irkit.drop(irkit.fold_preprocessing(convolutions(**RECORD)), types="Divide").save("n.xml")
+    steps = cli("info", "n.xml", "--json").json["preprocessing"]
+    assert [each["name"] for each in steps] == ["reverse_input_channels", "mean_values"]
+
+
+def test_fit_gives_the_command_that_makes_a_blob_take_raw_pixels(cli):
+    net = Net()
+    net.finished(net.add("Relu", net.parameter("x", (1, 3, 16, 16)))).save("m.xml")
+    out = cli("fit", with_record(Path("m.xml"), **ULTRALYTICS), "-d", "OAK", "-o", "plan").out
+    assert "lacks the channel order and scale" in out and "irkit preprocess m.xml -o raw.xml" in out
+    assert cli("preprocess", "m.xml", "-o", "raw.xml").status == 0
+    assert "irkit preprocess" not in cli("fit", "raw.xml", "-d", "OAK", "-o", "other").out

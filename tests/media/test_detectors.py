@@ -39,6 +39,10 @@ KINDS = {
     "DetectionOutput": [table(5, [0, 1, 0.9, *CORNERS / 64])[None]],
     "YOLOv8": [head(0.1, 0.9)],
     "YOLOv8 with a fourth grid": [table(CELLS + 1, [*CENTRE, 0.1, 0.9]).transpose(0, 2, 1)],
+    "YOLOv8 in fractions": [table(CELLS, [*CENTRE / 64, 0.1, 0.9]).transpose(0, 2, 1)],
+    "rows that are padded with -1": [table(300, [*CORNERS, 0.9, 1], -1)],
+    "an SSD's probabilities": [table(30, [0.1, 0.9], [1, 0]), table(30, CORNERS / 64, (0, 0, 0.1, 0.1))],
+    "DETR's probabilities": [table(30, [0, 0.9, 0.1], [0, 0, 1]), table(30, CENTRE / 64, SPECK)],
     "YOLOv5": [table(3 * CELLS, [*CENTRE, 0.9, 0.1, 1])],
     "YOLOv10": [table(300, [*CORNERS, 0.9, 1])],
     "rows of centres": [table(300, [*CENTRE, 0.9, 1])],
@@ -85,6 +89,10 @@ def test_a_box_comes_back_through_each_kind_of_resizing(resize_type, expected):
 )
 def test_what_could_be_something_else_is_not_read_as_boxes(outputs):
     assert not read(*outputs)
+
+
+def test_one_hot_rows_of_six_classes_are_not_boxes():
+    assert not read(np.eye(6, dtype=np.float32)[None, [0, 4, 2, 4, 5, 1, 3]])
 
 
 @pytest.mark.parametrize(

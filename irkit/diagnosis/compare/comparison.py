@@ -54,7 +54,7 @@ class Comparison:
     """Each was tried on the same input, and worked."""
     notes: list[str]
     named_layer: str | None = None
-    """The layer that the verdict blames, if it names one."""
+    """The layer that the verdict blames, if it names one. A page opens there."""
 
     @property
     def ok(self) -> bool:
@@ -72,7 +72,8 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """The comparison as `--json` prints it."""
         firsts = {"first_overflow": self.first_overflow, "first_underflow": self.first_underflow}
-        return {"ok": self.ok, **firsts, **asdict(self)}
+        fields = {key: value for key, value in asdict(self).items() if key != "named_layer"}
+        return {"ok": self.ok, **firsts, **fields}
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.layers)} layers: {self.verdict}>"
