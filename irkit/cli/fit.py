@@ -156,9 +156,7 @@ def _pixel_advice(plan: Plan, model: Model) -> Iterator[Advice]:
         return
     opening = "The blob takes U8 pixels, 0 to 255."
     if asked := [STEP_WORDS[key] for key in read_model_info(model).readable_steps()]:
-        text = (
-            f"{opening} It lacks the {listed(asked)} that model_info asks for. Fit the result of this command instead:"
-        )
+        text = f"Warning: {opening} It lacks the {listed(asked)} that model_info asks for. Type this, and fit raw.xml:"
         yield Advice(text, editing_command("preprocess", model, [], "raw.xml"))
     elif not takes_raw_pixels(model):
         yield Advice(f"{opening} If the model expects them scaled, run `irkit preprocess` first.")

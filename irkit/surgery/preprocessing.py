@@ -77,12 +77,8 @@ def folding_notes(
     if not steps and layout is None and dtype is None:
         raise InputError("Nothing to fold: give mean_values, scale_values, reverse_input_channels, a layout or a type.")
     notes = list(repeats(model, list(folded(steps, []))))
-    taken = {entry.step for entry in folded(steps, [])}
-    if (
-        "mean_values" in taken
-        and "scale_values" not in taken
-        and "scale_values" in read_model_info(model).readable_steps()
-    ):
+    taken, asked = {entry.step for entry in folded(steps, [])}, read_model_info(model).readable_steps()
+    if "mean_values" in taken and "scale_values" in asked.keys() - taken:
         notes.append("The scale in the file's model_info now comes before this mean. Fold both to have it after.")
     if layout is not None and not any(each.layout for each in intakes):
         notes.append(f"The model already takes {layout.upper()}.")
