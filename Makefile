@@ -66,7 +66,8 @@ agreement: $(VENV)/.dev
 fuzz: fuzz-graphs fuzz-files
 
 fuzz-graphs: $(VENV)/.dev
-	IRKIT_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/runtime/test_random_networks.py tests/fuzz/test_random_edits.py
+	IRKIT_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/runtime/test_random_networks.py \
+		tests/runtime/native/test_elastic_random.py tests/fuzz/test_random_edits.py
 
 fuzz-files: $(VENV)/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.fuzz.campaign --minutes 15 $(ARGS)
