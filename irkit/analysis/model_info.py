@@ -16,6 +16,8 @@ from irkit.ir.model import Layer, Model
 from irkit.ir.provenance import recorded_elements, recorded_value
 from irkit.media.framing import RESIZE_TYPES, Size
 from irkit.media.layout import image_layout
+from irkit.media.preprocessing import STEP_WORDS
+from irkit.text import listed
 
 FOLDED_SECTION = "folded_preprocessing"
 """Where irkit records what it has folded in."""
@@ -143,6 +145,12 @@ def read_model_info(model: Model) -> ModelInfo:
     names = (each for section in recorded_elements(model, "framework") for each in section.find_all("names"))
     info = ModelInfo(entries, next(map(recorded_value, names), ""))
     return replace(info, in_graph=frozenset(_steps_in_graph(model, info))) if entries else info
+
+
+def asked_in_words(model: Model) -> str:
+    """What the application must still do to the pixels, such as `channel order and scale`. Empty if nothing."""
+    asked = [STEP_WORDS[key] for key in read_model_info(model).readable_steps()]
+    return listed(asked) if asked else ""
 
 
 def _is_true(text: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from irkit.analysis.facts import takes_raw_pixels
-from irkit.analysis.model_info import read_model_info
+from irkit.analysis.model_info import asked_in_words
 from irkit.checker.profiles import find_profile, find_release, resolve_target
 from irkit.cli.common import PATH, Command, ModelFiles, model_arguments
 from irkit.cli.converting import strip_option
@@ -26,10 +26,8 @@ from irkit.ir.graph import has_weights
 from irkit.ir.model import Model
 from irkit.linter.changes import findings_on_changes
 from irkit.linter.weights import OVERFLOW_RULE
-from irkit.media.preprocessing import STEP_WORDS
 from irkit.reporting.plan_view import plan_sheet
 from irkit.reporting.sheet import Advice, Sheet, editing_command
-from irkit.text import listed
 from irkit.verify.proof import Arrays, Verification, verify
 from irkit.verify.tolerances import ROUNDED, tolerance
 
@@ -155,8 +153,8 @@ def _pixel_advice(plan: Plan, model: Model) -> Iterator[Advice]:
     if not any(blobs.takes_bytes(plan, place) for place in blobs.blob_places(plan)):
         return
     opening = "The blob takes U8 pixels, 0 to 255."
-    if asked := [STEP_WORDS[key] for key in read_model_info(model).readable_steps()]:
-        text = f"Warning: {opening} It lacks the {listed(asked)} that model_info asks for. Type this, and fit raw.xml:"
+    if asked := asked_in_words(model):
+        text = f"Warning: {opening} It lacks the {asked} that model_info asks for. Type this, and fit raw.xml:"
         yield Advice(text, editing_command("preprocess", model, [], "raw.xml"))
     elif not takes_raw_pixels(model):
         yield Advice(f"{opening} If the model expects them scaled, run `irkit preprocess` first.")

@@ -126,17 +126,16 @@ def _without_needless_cut(finding: Finding, cure: Cure) -> Finding:
 
 
 def _left_to_cuts(report: DeviceReport) -> set[int]:
-    """The blockers that no conversion, rewrite or fixed size cures."""
-    if report.cure is None:
+    """The blockers that no conversion or rewrite cures. A cut could mend an open input only by losing it."""
+    if report.cure is None or report.cure.resized:
         return set()
-    hosted, resized = report.cure.hosted, report.cure.resized
+    hosted = report.cure.hosted
     return blockers(
         each
         for each in report.findings
         if isinstance(each, DeviceFinding)
         and (hosted is None or each.layer in hosted)
         and (report.cure.is_proven or each.rule not in UNREAD)
-        and each.layer not in resized
     )
 
 

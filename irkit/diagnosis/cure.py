@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from irkit.analysis.cost import share_of_flops
+from irkit.analysis.model_info import asked_in_words
 from irkit.analysis.open_sizes import input_shape_argument, open_inputs
 from irkit.checker.cuts import USEFUL_SHARE, model_words
 from irkit.checker.device import release_title
@@ -28,7 +29,8 @@ OPEN_INPUT = "dynamic-input"
 UNREAD = ("ir-version", "opset", "unread-type")
 """The rules at which the reader stops. `irkit convert` mends them."""
 _BEYOND_EVERY_COMMAND = ("release", MEMORY_RULE)
-_YOUR_SIZES = "The sizes in it are examples: put in those that you need."
+_START_AGAIN = "Start again from the original file, or export the model anew."
+_YOUR_SIZES = "The command's sizes are examples: put in those that you need."
 _UNPROVEN = "Given the .bin, this command converts the model, rewrites what it can, and leaves the rest to the host."
 
 
@@ -45,10 +47,10 @@ class Cure:
     resized: frozenset[str] = frozenset()
     """The names of the input layers that need fixed sizes."""
 
-    def treatment(self, error: Finding) -> str:
+    def treatment(self, error: Finding) -> str | None:
         """In a word or two, what the command does about an error."""
         if not self.command:
-            return "none"
+            return None
         if error.layer in self.resized and error.rule.startswith(OPEN_INPUT):
             return "reshape"
         if not self.is_fit:
@@ -63,7 +65,7 @@ class Cure:
 def find_cure(model: Model, target: Target, errors: Sequence[Finding]) -> Cure:
     """`errors` are the device's and lint's."""
     if fault := next((each for each in errors if not isinstance(each, DeviceFinding)), None):
-        return Cure(f"The file is broken, whatever the device. {fault.next_step or ''}".strip())
+        return Cure(f"The file is broken, whatever the device. {fault.next_step or _START_AGAIN}")
     if hopeless := next((each for each in errors if each.rule in _BEYOND_EVERY_COMMAND), None):
         return Cure(f"No conversion or cut cures this. {hopeless.next_step}")
     inputs = frozenset(model.layer(each.ref.layer).name for each in open_inputs(model))
@@ -112,6 +114,8 @@ def _by_fitting(model: Model, sized: Model, target: Target) -> Cure:
         sentences.append(f"It plans for {release_title(release)}, for which a .blob can be made offline.")
     if plan and not all(_passes(part.model, target) for part in plan.parts if part.device != HOST):
         sentences.append(f"Check its parts with --release {release}.")
+    if planned_release(target.profile, target.argument) and (asked := asked_in_words(model)):
+        sentences.append(f"For a camera's raw pixels, first fold in the {asked} with `irkit preprocess`.")
     options = ["-d", target.argument, "--release", release, *sizes, "-o", "fitted"]
     command = shell_command(["irkit", "fit", *model_words(model), *options])
     return Cure(" ".join(sentences), command, _hosted(plan, model) if plan else None, is_fit=True, is_proven=is_proven)

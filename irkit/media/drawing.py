@@ -11,7 +11,7 @@ from irkit.media.boxes import Box, Detections
 from irkit.media.framing import Framing
 from irkit.media.labels import Labels
 from irkit.media.readings import Picture, Ranking, Reading, Segmentation
-from irkit.text import printable
+from irkit.text import percent, printable
 
 Colour = tuple[int, ...]
 _FIRST_COLOURS = [
@@ -95,7 +95,7 @@ def _draw_detections(canvas: Image.Image, reading: Detections, labels: Labels, o
         ImageDraw.Draw(canvas).rectangle((left, top, right, bottom), outline=colour, width=width)
         if box.keypoints is not None:
             _draw_pose(canvas, box.keypoints, colour, width)
-        text = f"{labels.get(box.class_id) or f'class {box.class_id}'}: {box.score:.0%}"
+        text = f"{labels.get(box.class_id) or f'class {box.class_id}'}: {percent(box.score)}"
         _draw_caption(canvas, left, top - _line_height(canvas), text, colour)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from irkit.media.boxes import Box, Detections
 from irkit.media.labels import Labels
 from irkit.media.readings import Ranking, Reading, Segmentation
-from irkit.text import shape_text
+from irkit.text import percent, shape_text
 
 _FEW_VALUES = 12
 _MOST_ITEMS_SHOWN = 8
@@ -63,7 +63,7 @@ def summary_lines(summary: dict[str, Any], top: int) -> list[str]:
     elif "boxes" in summary:
         details = [f"Read as {summary['read_as']}:", *_box_lines(summary["boxes"])]
     elif "segments" in summary:
-        shares = [f"{each['share']:6.1%} of the pixels  {class_text(each)}" for each in summary["segments"]]
+        shares = [f"{percent(each['share']):>6} of the pixels  {class_text(each)}" for each in summary["segments"]]
         details = _shortened(shares, top, "classes")
     return [head, *(f"  {line}" for line in details)]
 
@@ -79,7 +79,7 @@ def _ranking_lines(summary: dict[str, Any]) -> list[str]:
         if each["item"] == _MOST_ITEMS_SHOWN:
             return [*lines, f"and {items - _MOST_ITEMS_SHOWN} more items"]
         if summary["probabilities"]:
-            line = f"{each['score']:6.1%}  {class_text(each)}"
+            line = f"{percent(each['score']):>6}  {class_text(each)}"
         elif each["label"]:
             line = f"{each['score']:9.4g}  {class_text(each)}"
         elif "values" in summary:
@@ -94,7 +94,9 @@ def _box_lines(boxes: list[dict[str, Any]]) -> list[str]:
     lines = []
     for box in boxes:
         left, top, right, bottom = box["corners"]
-        line = f"{box['score']:6.1%}  {class_text(box)} at x {left:.3f} to {right:.3f}, y {top:.3f} to {bottom:.3f}"
+        line = (
+            f"{percent(box['score']):>6}  {class_text(box)} at x {left:.3f} to {right:.3f}, y {top:.3f} to {bottom:.3f}"
+        )
         lines.append(f"item {box['item']}: {line}" if boxes[-1]["item"] else line)
     return _shortened(lines, _MOST_BOXES_SHOWN, "boxes") or ["no box reaches the threshold; --threshold lowers it"]
 

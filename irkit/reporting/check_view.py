@@ -78,7 +78,8 @@ def _abridgements(report: DeviceReport, sheet: Sheet) -> Iterator[Sheet]:
     def abridged(causes: int, long_columns: Sequence[str], extras: Sequence[Advice] = ()) -> Sheet:
         columns = [each for each in table.columns if not each.is_long or each.key in long_columns]
         shown = replace(table, columns=columns, rows=table.rows[:causes])
-        return replace(sheet, tables=[shown], notes=[*extras, *notes, *_pointer(report, table.rows[causes:])])
+        pointer = _pointer(report, table.rows[causes:], [*sheet.advice, *extras])
+        return replace(sheet, tables=[shown], notes=[*extras, *notes, *pointer])
 
     if len(table.rows) <= 1:
         yield abridged(1, reasons, second_best)
@@ -87,17 +88,18 @@ def _abridgements(report: DeviceReport, sheet: Sheet) -> Iterator[Sheet]:
         yield abridged(causes, ["message"])
     yield abridged(1, ["message"])
     bare = [replace(each, facts=()) for each in sheet.advice]
-    yield replace(abridged(1, ["message"]), advice=bare, notes=list(_pointer(report, table.rows[1:])))
+    yield replace(abridged(1, ["message"]), advice=bare, notes=list(_pointer(report, table.rows[1:], bare)))
 
 
-def _pointer(report: DeviceReport, left_out: Sequence[Row]) -> Iterator[Advice]:
-    severities = {each.severity for each in report.findings}
-    kinds = [cut.kind for cut in _offered(report)]
+def _pointer(report: DeviceReport, left_out: Sequence[Row], shown: Sequence[Advice]) -> Iterator[Advice]:
+    severities, commands = {each.severity for each in report.findings}, {each.command for each in shown}
+    kinds = [cut.kind for cut in _offered(report) if cut.command not in commands]
+    noun = "more cut" if any(each.label for each in shown) else "cut"
     rest = {
         counted(len(left_out), "more cause"): bool(left_out),
         "the warnings": severities >= {"error", "warning"},
         "the details": bool(severities - {"note"}),
-        "a cut at the YOLO's heads" if kinds == ["yolo-heads"] else counted(len(kinds), "cut"): bool(kinds),
+        "a cut at the YOLO's heads" if kinds == ["yolo-heads"] else counted(len(kinds), noun): bool(kinds),
     }
     if named := [what for what, exists in rest.items() if exists]:
         yield Advice(f"Add -v to see {listed(named)}.")
@@ -154,6 +156,7 @@ def _causes(report: DeviceReport, severity: Severity, title: str) -> Table:
         return {
             **first.to_dict(),
             "type": "The file" if first.layer is None else types.get(first.layer),
+            "message": first.message.removeprefix(f"{types.get(first.layer or '')}: "),
             "count": None if first.layer is None else 1 + len(others),
             "cure": "cut" if is_cut else treatment(first),
             "others": [each.layer for each in others if each.layer is not None],
@@ -162,7 +165,9 @@ def _causes(report: DeviceReport, severity: Severity, title: str) -> Table:
 
     found = (each for each in report.findings if each.severity == severity)
     rows = [row(*group) for group in by_cause(found, lambda each: (each.rule, each.message, treatment(each)))]
-    rows.sort(key=lambda each: _MILDNESS.get(each["cure"], 0))
+    # Four open inputs must not crowd another kind of blocker off the screen.
+    firsts = {(each["rule"], each["type"]): each for each in reversed(rows)}
+    rows.sort(key=lambda each: (firsts[each["rule"], each["type"]] is not each, _MILDNESS.get(each["cure"], 0)))
     columns = {each.key: each for each in _CAUSE_COLUMNS if any(row[each.key] for row in rows)}
     return Table(title, list(columns.values()), rows, layer_key="layer" if "layer" in columns else None)
 

@@ -9,6 +9,7 @@ from typing import Any
 from irkit.ir.graph import ancestors, consumers, sortable_layers
 from irkit.ir.model import Layer, Model, Port, Ref
 from irkit.ir.names import Names, aliases
+from irkit.ops.table import OPS
 from irkit.reporting.layout import BOX_HEIGHT, BOX_WIDTH, ROW_PITCH, lay_out
 from irkit.reporting.sheet import Advice, editing_command
 from irkit.text import printable, shape_text, shell_command
@@ -80,6 +81,7 @@ def diagram_data(diagram: Diagram) -> dict[str, Any]:
     return {
         "box": {"width": BOX_WIDTH, "height": BOX_HEIGHT, "pitch": ROW_PITCH},
         "nodes": nodes,
+        "types": _whole_types(layers),
         "wires": wires,
         "cuts": [_cut_data(diagram, cut, names, node_of, wire_of) for cut in diagram.cuts],
         "cutCommand": editing_command("cut", model, [], "picked.xml"),
@@ -98,6 +100,12 @@ def _drawn_layers(diagram: Diagram) -> list[Layer]:
             constant.add(layer.id)
     flagged = {name for name, mark in diagram.marks.items() if mark.findings}
     return [layer for layer in ordered if layer.name in flagged or not (layer.id in constant or layer.is_result)]
+
+
+def _whole_types(layers: Sequence[Layer]) -> list[str]:
+    """The drawn types, and those that a search would find within one, as Convolution in GroupConvolution."""
+    drawn = {printable(layer.type).lower() for layer in layers}
+    return sorted(drawn.union(known for known in OPS if any(each.endswith(known) for each in drawn)))
 
 
 def _described(model: Model, layer: Layer, wire_of: Mapping[Ref, int]) -> dict[str, Any]:

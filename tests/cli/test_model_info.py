@@ -313,5 +313,6 @@ def test_fit_gives_the_command_that_makes_a_blob_take_raw_pixels(cli):
     net.finished(net.add("Relu", net.parameter("x", (1, 3, 16, 16)))).save("m.xml")
     out = cli("fit", with_record(Path("m.xml"), **ULTRALYTICS), "-d", "OAK", "-o", "plan").out
     assert "lacks the channel order and scale" in out and "irkit preprocess m.xml -o raw.xml" in out
+    assert "first fold in the channel order and scale" in cli("check", "m.xml", "-d", "OAK", "--release", "2021.4").out
     assert cli("preprocess", "m.xml", "-o", "raw.xml").status == 0
     assert "irkit preprocess" not in cli("fit", "raw.xml", "-d", "OAK", "-o", "other").out

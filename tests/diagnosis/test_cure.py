@@ -99,6 +99,25 @@ def test_no_cut_for_an_error_of_the_whole_file():
     assert report.cuts == [] and report.best_command == report.fit_command
 
 
+def test_no_cut_that_gets_rid_of_an_open_input_by_losing_it():
+    def make(g):
+        return g.add("Add", convolution(g, g.input(IMAGE)), sine(g, g.input((-1, 1, 1, 1))))
+
+    assert irkit.check(built(make, 11), "myriad", "2022.3").cuts == []
+
+
+def test_open_inputs_leave_room_for_the_other_blockers(cli):
+    built(
+        lambda g: [sine(g, convolution(g, g.input(OPEN))), *(g.add("Relu", g.input(OPEN)) for _ in range(6))], 11
+    ).save("m.xml")
+    out = cli("check", "m.xml").out
+    assert "does not support Sin" in out and "Why: Parameter:" not in out
+
+
+def test_the_pointer_counts_only_the_cuts_that_are_not_shown(cli):
+    assert cli("check", SAMPLES / "segmenter.xml").out.rstrip().endswith("and 1 more cut.")
+
+
 def test_a_command_that_would_fail_is_not_printed():
     report = irkit.check(built(lambda g: sine(g, g.input(IMAGE))), "myriad", "2021.4")
     assert report.best_command is None and "Nothing is left for Myriad" in str(report)

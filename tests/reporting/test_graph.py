@@ -169,6 +169,19 @@ def test_a_whole_type_finds_that_type_alone(visit, tmp_path):
         assert names(page, ".node.match") == column(card, 1) == found
 
 
+def test_a_type_that_the_model_lacks_finds_nothing_and_a_whole_name_is_always_found(visit, tmp_path):
+    builder, x = start()
+    window = {"strides": (1, 1), "dilations": (1, 1), "pads_begin": (0, 0), "pads_end": (0, 0)}
+    grouped = builder.add("GroupConvolution", x, builder.const(ramp((4, 1, 1, 1, 1))), name="multiply", **window)
+    page = visit(page_of("check", finish(builder, times(builder, grouped, 2, "scale")), tmp_path))
+    card = table(page, "Layers")
+    page.fill("#search", "Convolution")
+    card.get_by_role("searchbox").fill("Convolution")
+    assert names(page, ".node.match") == column(card, 1) == []
+    page.fill("#search", "multiply")
+    assert names(page, ".node.match") == ["multiply", "scale"]
+
+
 def test_a_table_with_no_column_of_types_is_filtered_by_those_of_its_layers(visit, tmp_path):
     model = chain({"one": 2, "other": 2})
     one, other = model.find(type="Multiply")

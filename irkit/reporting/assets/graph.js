@@ -20,10 +20,9 @@ function setStyles(element, ...styles) {
 
 // Sends "restyle" when its marks have changed.
 class Graph extends EventTarget {
-  constructor({ box, nodes, wires, cuts }) {
+  constructor({ box, nodes, wires, cuts, types }) {
     super();
-    Object.assign(this, { box, nodes, wires, cuts, selected: null, matches: new Set(), picked: new Set() });
-    this.types = [...new Set(nodes.map((node) => node.type))];
+    Object.assign(this, { box, nodes, wires, cuts, types, selected: null, matches: new Set(), picked: new Set() });
     this.wiring = new Wiring(this);
     this.boxes = nodes.map((node, index) => this.drawNode(node, index));
     this.lines = wires.map((wire) => this.wiring.draw(wire));

@@ -23,12 +23,12 @@ function namesOf(graph, index) {
   return [name, ...tensors.flatMap((tensor) => tensor.names)];
 }
 
-// Whole names come first.
+// Whole names come first, and count even if they spell a type.
 function findNodes(graph, query) {
   const admitted = (index) => query.admits(graph.nodes[index].type, [graph.nodes[index].type, ...namesOf(graph, index)]);
-  const found = query.wanted ? [...graph.nodes.keys()].filter(admitted) : [];
-  const whole = found.filter((index) => namesOf(graph, index).some((name) => query.equals(name)));
-  return [...new Set([...whole, ...found])];
+  const all = query.wanted ? [...graph.nodes.keys()] : [];
+  const whole = all.filter((index) => namesOf(graph, index).some((name) => query.equals(name)));
+  return [...new Set([...whole, ...all.filter(admitted)])];
 }
 
 // Typing goes to the first match, and Enter to the next.
@@ -36,7 +36,8 @@ function followSearch(graph, reveal) {
   const input = byId("search");
   let [found, at, query] = [[], 0, null];
   const show = () => {
-    const tally = `${at + 1} of ${found.length}${query.type ? " of this type" : ""}`;
+    const areOfType = found.every((index) => query.equals(graph.nodes[index].type));
+    const tally = `${at + 1} of ${found.length}${areOfType ? " of this type" : ""}`;
     byId("matches").textContent = found.length ? tally : query.wanted && "No match";
     if (found.length) reveal(found[at]);
   };
