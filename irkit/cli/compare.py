@@ -9,6 +9,9 @@ import click
 from irkit.cli.common import EXIT_FINDINGS, PATH, Command, ModelFiles, backend_option, model_arguments, threads_option
 from irkit.cli.feeding import Feeding, feeding_options
 from irkit.cli.reports import Reports, report_options
+from irkit.ir.model import Model
+from irkit.loading import load
+from irkit.media.tensor_files import holds_tensors
 from irkit.reporting.sheet import Advice
 
 
@@ -59,6 +62,8 @@ def command(
         found = compare(model, fed.arrays, against=other or against, **options)
     sheet = comparison_sheet(found, model, feeding.words)
     notes = [*(f"Input {note}" for note in fed.notes), *fed.model_info_lines]
+    if fed.images and not found.ok:
+        notes += _other_preparation(feeding, model, other or against)
     sheet = replace(sheet, notes=[*sheet.notes, *map(Advice, notes)])
     reports.give(
         found.to_dict,
@@ -68,3 +73,12 @@ def command(
     )
     if not found.ok:
         click.get_current_context().exit(EXIT_FINDINGS)
+
+
+def _other_preparation(feeding: Feeding, model: Model, other: Path | None) -> list[str]:
+    """As when one of the two has the steps folded in."""
+    if other is None or holds_tensors(other):
+        return []
+    if feeding.model_info(model).readable_steps() == feeding.model_info(load(other)).readable_steps():
+        return []
+    return [f"Both got the image as the first model asks for it, but {other} asks for other preprocessing."]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -101,28 +102,34 @@ def advised(report: DeviceReport) -> DeviceReport:
     """The report with its cure and its cuts."""
     model, errors = report.model, [each for each in report.findings if each.severity == "error"]
     if errors:
-        cure = find_cure(model, report.target, errors)
-        report = replace(report, cure=cure, findings=[_without_needless_cut(each, cure) for each in report.findings])
-    if not _is_a_sound_graph(model):
-        return report
-    finder = CutFinder(Survey(model), report.target, errors, _left_to_cuts(report))
-    notes = []
+        report = replace(report, cure=find_cure(model, report.target, errors))
+    notes: list[Finding] = []
+    if _is_a_sound_graph(model):
+        finder = CutFinder(Survey(model), report.target, errors, _left_to_cuts(report))
+        report, notes = replace(report, cuts=finder.suggestions()), list(_early_blocker(finder))
+    return replace(report, findings=[*(_without_needless_cut(each, report) for each in report.findings), *notes])
+
+
+def _early_blocker(finder: CutFinder) -> Iterator[Finding]:
     share = finder.latest.flops_share if finder.latest else 0.0
-    if finder.refused and share < USEFUL_SHARE and not open_inputs(model):
+    if finder.refused and share < USEFUL_SHARE and not open_inputs(finder.model):
         message = (
             "A blocker sits so early that a cut is useless as a cure: "
             f"only {percent(share)} of the arithmetic would stay on the device."
         )
-        notes.append(Finding("early-blocker", "note", None, message))
-    return replace(report, findings=[*report.findings, *notes], cuts=finder.suggestions())
+        yield Finding("early-blocker", "note", None, message)
 
 
-def _without_needless_cut(finding: Finding, cure: Cure) -> Finding:
-    """A profile's advice knows nothing of rewrites."""
+def _without_needless_cut(finding: Finding, report: DeviceReport) -> Finding:
+    """A profile's advice knows nothing of rewrites, or of the other errors that a cut would leave."""
     advises_a_cut = finding.severity == "error" and (finding.next_step or "").startswith("Cut ")
-    if advises_a_cut and cure.treatment(finding) in ("rewrite", "convert"):
+    if not (advises_a_cut and report.cure and report.cure.is_fit):
+        return finding
+    if report.cure.treatment(finding) in ("rewrite", "convert"):
         return replace(finding, next_step="`irkit fit` rewrites the layer, so that it stays on the device.")
-    return finding
+    if any(each.is_cure for each in report.cuts):
+        return finding
+    return replace(finding, next_step="`irkit fit` leaves the layer to the host, unless it can rewrite it.")
 
 
 def _left_to_cuts(report: DeviceReport) -> set[int]:

@@ -94,9 +94,8 @@ def _box_lines(boxes: list[dict[str, Any]]) -> list[str]:
     lines = []
     for box in boxes:
         left, top, right, bottom = box["corners"]
-        line = (
-            f"{percent(box['score']):>6}  {class_text(box)} at x {left:.3f} to {right:.3f}, y {top:.3f} to {bottom:.3f}"
-        )
+        place = f"x {left:.3f} to {right:.3f}, y {top:.3f} to {bottom:.3f}"
+        line = f"{percent(box['score']):>6}  {class_text(box)} at {place}"
         lines.append(f"item {box['item']}: {line}" if boxes[-1]["item"] else line)
     return _shortened(lines, _MOST_BOXES_SHOWN, "boxes") or ["no box reaches the threshold; --threshold lowers it"]
 

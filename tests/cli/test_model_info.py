@@ -316,3 +316,10 @@ def test_fit_gives_the_command_that_makes_a_blob_take_raw_pixels(cli):
     assert "first fold in the channel order and scale" in cli("check", "m.xml", "-d", "OAK", "--release", "2021.4").out
     assert cli("preprocess", "m.xml", "-o", "raw.xml").status == 0
     assert "irkit preprocess" not in cli("fit", "raw.xml", "-d", "OAK", "-o", "other").out
+
+
+@pytest.mark.parametrize("pair", [("m.xml", "raw.xml"), ("raw.xml", "m.xml")])
+def test_compare_says_if_the_two_models_want_their_image_prepared_differently(pair, cli):
+    irkit.fold_preprocessing(convolutions(**RECORD)).save("raw.xml")
+    done = cli("compare", *pair, "-i", "a.png", "--backend", "reference")
+    assert done.status == 1 and f"{pair[1]} asks for other preprocessing" in done.out

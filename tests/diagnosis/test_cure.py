@@ -89,7 +89,8 @@ def test_no_cut_for_what_conversion_or_a_rewrite_cures(step):
 
 
 def test_a_cut_is_offered_only_if_it_removes_the_other_blockers_too():
-    assert irkit.check(between_convolutions(newer_opset, sine), "myriad", "2022.3").cuts == []
+    report = irkit.check(between_convolutions(newer_opset, sine), "myriad", "2022.3")
+    assert report.cuts == [] and "cut" not in str(report).lower()
     assert irkit.check(between_convolutions(sine, newer_opset), "myriad", "2022.3").cuts[0].outputs == ["first"]
 
 
@@ -107,9 +108,10 @@ def test_no_cut_that_gets_rid_of_an_open_input_by_losing_it():
 
 
 def test_open_inputs_leave_room_for_the_other_blockers(cli):
-    built(
-        lambda g: [sine(g, convolution(g, g.input(OPEN))), *(g.add("Relu", g.input(OPEN)) for _ in range(6))], 11
-    ).save("m.xml")
+    def make(g):
+        return [sine(g, convolution(g, g.input(OPEN))), *(g.add("Relu", g.input(OPEN)) for _ in range(6))]
+
+    built(make, 11).save("m.xml")
     out = cli("check", "m.xml").out
     assert "does not support Sin" in out and "Why: Parameter:" not in out
 
