@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 
 from irkit.kernels.processor import processor
@@ -79,12 +79,16 @@ def as_real(sums: Vector, factor: Vector, term: Vector) -> Vector:
     return sums.from_integer().fma(factor, term)
 
 
-def _pinned(builder: Any, value: Any) -> Any:
-    """The same vector. LLVM would regroup a tile's additions, or merge two branches' ends, and run out of registers."""
-    if not processor().is_x86 or processor().is_simulated:
-        return value
-    constraints = "=v,0" if _BITS == 512 else "=x,0"
-    return builder.asm(ir.FunctionType(value.type, [value.type]), "", constraints, [value], False)
+def _added_in_place(builder: Any, instruction: str, total: Any, term: Any) -> Any:
+    """x86's addition, tied to the register of the total.
+
+    A tile leaves no register to spare. Left to itself, LLVM regroups the additions, or moves the sums between
+    registers, and then spills some.
+    """
+    binding.initialize_native_asmparser()
+    text = f"v{instruction} $2, $0, $0" if _BITS > 128 else f"{instruction} $2, $0"
+    constraints = "=v,0,v" if _BITS == 512 else "=x,0,x"
+    return builder.asm(ir.FunctionType(total.type, [total.type] * 2), text, constraints, [total, term], False)
 
 
 def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> Any:
@@ -95,7 +99,7 @@ def _by_instruction(builder: Any, per_word: int, x: Any, w: Any, total: Any) -> 
         return intrinsic(builder, name, BITS, total, x, w)
     x, w = (builder.bitcast(each, _items(32 // per_word)) for each in (x, w))
     if per_word == 2 and cpu.is_x86 and (cpu.has(feature) or feature == "sse2"):
-        return _pinned(builder, builder.add(total, intrinsic(builder, pair_products, BITS, x, w)))
+        return _added_in_place(builder, "paddd", total, intrinsic(builder, pair_products, BITS, x, w))
     if per_word == 4 and cpu.has("dotprod") and _BITS == 128:
         # Numba makes machine code of its own first, and may not know that the processor has the instruction.
         set.add(builder.function.attributes, f'"target-features"="{cpu.features}"')
@@ -181,6 +185,7 @@ def item_products(per_word: int) -> Any:
 
 def word_sum(per_word: int) -> Any:
     """Adds `item * step + base` to a tile, with a row of items from each place. Each is used as soon as it is read."""
+    is_native_x86 = processor().is_x86 and not processor().is_simulated
 
     @primitive(lambda sums, *_: sums)
     def plus_words(builder: Any, sums: Operand, buffer: Operand, places: Operand, *line: Operand) -> Any:
@@ -188,8 +193,9 @@ def word_sum(per_word: int) -> Any:
         indices = [builder.add(at, start) for at in unpack(builder, places) for start in starts]
         factors, totals = [Vector(builder, spread(builder, each.value)) for each in line], []
         for total, index in zip(unpack(builder, sums), indices, strict=True):
-            made = as_real(_read_items(builder, buffer, index, per_word), *factors) + Vector(builder, total)
-            totals.append(Vector(builder, _pinned(builder, made.value)))
+            term = as_real(_read_items(builder, buffer, index, per_word), *factors).value
+            made = _added_in_place(builder, "addps", total, term) if is_native_x86 else builder.fadd(total, term)
+            totals.append(Vector(builder, made))
         return as_tile(builder, totals)
 
     return plus_words
