@@ -19,9 +19,10 @@ def open_axes(model: Model, tensor: Tensor) -> str:
 
 def input_shape_argument(model: Model) -> list[str]:
     """--input_shape with an example for every open input."""
+    needs_names = len(model.inputs) > 1
 
     def example(tensor: Tensor) -> str:
         sizes = "[N,C,H,W]" if model.layer(tensor.ref.layer).has_any_rank else shape_text(example_shape(tensor.bounds))
-        return tensor.name + sizes if len(model.inputs) > 1 else sizes
+        return tensor.name + sizes if needs_names else sizes
 
     return ["--input_shape", ",".join(map(example, open_inputs(model)))]

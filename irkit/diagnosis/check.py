@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ def check(model: ModelSource, device: Device = "myriad", release: str | None = N
 def report_on(model: Model, target: Target, faults: list[Finding]) -> DeviceReport:
     """The findings alone. `faults` are lint's, which hold for every target."""
     survey = Survey(model)
-    judged = [_with_open_axes(model, each) for each in device_findings(model, target, survey)]
+    judged = list(_with_open_axes(model, device_findings(model, target, survey)))
     is_sound = _is_a_sound_graph(model)
     if is_sound and any(each.rule in UNREAD for each in judged):
         judged += _after_conversion(model, target, judged)
@@ -168,14 +168,15 @@ def _after_conversion(model: Model, target: Target, judged: list[DeviceFinding])
     return list({(each.rule, each.layer, each.message): each for each in found}.values())
 
 
-def _with_open_axes(model: Model, finding: DeviceFinding) -> DeviceFinding:
+def _with_open_axes(model: Model, findings: Iterable[DeviceFinding]) -> Iterator[DeviceFinding]:
     """A finding about a dynamic input gains its open axes, and one command that settles all such inputs."""
-    dynamic = {each.ref.layer: each for each in open_inputs(model)} if finding.rule.startswith(OPEN_INPUT) else {}
-    if finding.layer_id not in dynamic:
-        return finding
-    command = reshape_command(model)
-    message = f"{finding.message} {open_axes(model, dynamic[finding.layer_id])}"
-    return replace(finding, message=message, next_step=f"Put the sizes that you need into this command: {command}")
+    axes = {each.ref.layer: open_axes(model, each) for each in open_inputs(model)}
+    step = f"Put the sizes that you need into this command: {reshape_command(model)}" if axes else None
+    for finding in findings:
+        if finding.rule.startswith(OPEN_INPUT) and finding.layer_id in axes:
+            yield replace(finding, message=f"{finding.message} {axes[finding.layer_id]}", next_step=step)
+        else:
+            yield finding
 
 
 def _is_a_sound_graph(model: Model) -> bool:

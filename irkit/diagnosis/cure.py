@@ -137,7 +137,7 @@ def _outcome(plan: Plan, sized: Model) -> str:
     if plan.device_share >= USEFUL_SHARE:
         return outcome
     if variables(sized):
-        return f"{outcome} For more, free the layers around its state first, with `irkit convert --stateless`."
+        return f"{outcome} Its state ties the rest to the host: try `irkit convert --stateless`, and check that."
     return f"{outcome} The host alone may well be faster."
 
 
