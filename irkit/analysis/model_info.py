@@ -27,6 +27,7 @@ PIXEL_STEPS = ("reverse_input_channels", "mean_values", "scale_values")
 SAME_STEP = {"scale": "scale_values", "mean_file": "mean_values"}
 """Model Optimizer's other names for them."""
 _FULL_RANGE = {"u16": 65535, "i16": 32767, "f32": 1}
+_YOLO_SIDE, _YOLO_CLASSIFIER_SIDE = 640, 224  # Ultralytics' defaults for training and prediction
 _FP16_ROUNDING = 2e-3
 
 
@@ -83,10 +84,22 @@ class ModelInfo:
         return 255 * (self.number("intensity_max_value") or full) / full
 
     @property
+    def _is_ultralytics(self) -> bool:
+        return self._text("model_type") in ("YOLO", "YOLOv8") and "pad_value" in self.entries
+
+    @property
     def implies_crop(self) -> bool:
         """Ultralytics omits the resize type only for classifiers, which it trains on the middle of the picture."""
-        is_ultralytics = self._text("model_type") in ("YOLO", "YOLOv8") and "pad_value" in self.entries
-        return is_ultralytics and "resize_type" not in self.entries
+        return self._is_ultralytics and "resize_type" not in self.entries
+
+    def usual_size(self, picture: Size) -> Size:
+        """The size at which the exporter's own application would feed a picture to an input with open sizes."""
+        if not self._is_ultralytics or self.is_embedded:
+            return picture
+        if self.implies_crop:
+            return _YOLO_CLASSIFIER_SIDE, _YOLO_CLASSIFIER_SIDE
+        height, width = (max(1, round(side * _YOLO_SIDE / max(picture))) for side in picture)
+        return height, width
 
     @property
     def resize_type(self) -> str:
@@ -164,8 +177,9 @@ def _steps_in_graph(model: Model, info: ModelInfo) -> set[str]:
     sections = recorded_elements(model, *FOLDING_SECTIONS)
     options = (each.tag for section in sections for each in section.children if recorded_value(each))
     recorded = {SAME_STEP.get(name, name) for name in options}.intersection(PIXEL_STEPS)
-    # PrePostProcessor marks its mean and scale. It may hide any of the three steps in the first layer's weights.
-    if recorded <= {"reverse_input_channels"} and any("preprocessing" in layer.rt_info for layer in model.layers):
+    # PrePostProcessor marks its layers. Unless all only reverse, any of the three steps may hide in marked weights.
+    marked = {_steps_of(layer) for layer in model.layers if "preprocessing" in layer.rt_info}
+    if recorded <= {"reverse_input_channels"} and marked - {("reverse_input_channels",)}:
         return set(PIXEL_STEPS)
     if recorded:
         return recorded

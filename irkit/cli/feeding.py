@@ -220,7 +220,7 @@ def _feed_image(fed: Fed, path: Path, free: list[Tensor], info: ModelInfo) -> No
         raise InputError(f"{path} is an image, which does not fit {taken}. Give a .npy or .npz.")
     tensor, layout = fitting[0]
     picture, resize_type = loaded.rgb.size[::-1], "standard" if info.is_embedded else info.resize_type
-    shape = image_shape(tensor, layout, picture, resize_type)
+    shape = image_shape(tensor, layout, info.usual_size(picture), resize_type)
     size = shape[layout.height], shape[layout.width]
     framing, pad_value = Framing.of(picture, size, resize_type), info.number("pad_value") or 0
     fed.arrays[tensor.name] = image_tensor(loaded, shape, layout, framing, pad_value)

@@ -92,6 +92,13 @@ def test_open_sizes_of_a_padding_model_fit_its_grids(seen):
     assert seen(recorded((-1, 3, -1, -1), resize_type="fit_to_window_letterbox")).shape == (32, 32, 3)
 
 
+@pytest.mark.parametrize(
+    ("entries", "size"), [({"resize_type": "fit_to_window_letterbox"}, (320, 640)), ({}, (224, 224))]
+)
+def test_a_yolo_with_open_sizes_sees_the_picture_at_its_usual_size(entries, size, seen):
+    assert seen(recorded((-1, 3, -1, -1), **ULTRALYTICS, **entries)).shape == (*size, 3)
+
+
 def test_arrays_are_fed_as_they_are(cli):
     np.save("x.npy", given := np.ones((1, 3, 4, 8), np.float32))
     done = cli("run", recorded(**RECORD), "-i", "x.npy", "-o", "y.npy", "--backend", "reference")
@@ -164,6 +171,18 @@ def test_what_prepostprocessor_folded_in_is_left_out(takes_bytes, cli, seen):
     assert cli("convert", "n.xml", "--ir_version", "10", "-o", "old.xml").status == 0
     for model in ("n.xml", "old.xml"):
         np.testing.assert_allclose(seen(model), PREPARED, atol=1e-5)
+
+
+def test_a_reversal_by_prepostprocessor_leaves_the_scale_to_the_caller(seen):
+    ov = pytest.importorskip("openvino")
+    net = Net()
+    net.finished(net.add("Relu", net.parameter("x", (1, 3, 4, 8)))).save("m.xml")
+    model = with_record(Path("m.xml"), reverse_input_channels="YES", scale_values="2 4 8")
+    steps = ov.preprocess.PrePostProcessor(ov.Core().read_model(model))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    steps.input().preprocess().reverse_channels()
+    ov.save_model(steps.build(), "n.xml")
+    np.testing.assert_allclose(seen("n.xml"), RGB / SCALE, atol=1e-5)
 
 
 @pytest.mark.parametrize(
