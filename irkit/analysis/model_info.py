@@ -26,6 +26,13 @@ FOLDING_SECTIONS = ("cli_parameters", "conversion_parameters", FOLDED_SECTION)
 PIXEL_STEPS = ("reverse_input_channels", "mean_values", "scale_values")
 SAME_STEP = {"scale": "scale_values", "mean_file": "mean_values"}
 """Model Optimizer's other names for them."""
+_STEP_OF_KIND = {
+    "gather": "reverse_input_channels",
+    "subtract": "mean_values",
+    "add": "mean_values",
+    "divide": "scale_values",
+    "multiply": "scale_values",
+}
 _FULL_RANGE = {"u16": 65535, "i16": 32767, "f32": 1}
 _YOLO_SIDE, _YOLO_CLASSIFIER_SIDE = 640, 224  # Ultralytics' defaults for training and prediction
 _FP16_ROUNDING = 2e-3
@@ -198,12 +205,8 @@ def leading_steps(model: Model) -> set[str]:
 
 
 def _steps_of(layer: Layer) -> tuple[str, ...]:
-    if layer.kind == "gather":
-        return ("reverse_input_channels",)
-    if layer.kind in ("subtract", "add"):
-        return ("mean_values",)
-    if layer.kind in ("divide", "multiply"):
-        return ("scale_values",)
+    if layer.kind in _STEP_OF_KIND:
+        return (_STEP_OF_KIND[layer.kind],)
     return ("mean_values", "scale_values") if "shift" in layer.attributes else ()  # a legacy Power
 
 
