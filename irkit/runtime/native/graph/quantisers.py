@@ -80,9 +80,8 @@ def _dequantised(graph: BoundGraph, node: Node, codes: _Codes) -> _Codes | None:
     if not (isinstance(op, (Subtract, Multiply)) and node.inputs[1] in graph.constants):
         return None
     factor = graph.constants[node.inputs[1]]
-    low, high = (
-        op.compute(each, factor.reshape(op.aligned(shape, factor.shape)[1])) for each in (codes.low, codes.high)
-    )
+    factor = factor.reshape(op.aligned(shape, factor.shape)[1])
+    low, high = (each - factor if isinstance(op, Subtract) else each * factor for each in (codes.low, codes.high))
     return codes._replace(low=low, high=high) if np.isfinite(high - low).all() else None
 
 

@@ -47,7 +47,7 @@ class Padding(NamedTuple):
     """Whether some taps only ever meet padding, and so are left out."""
 
 
-_NONE = Padding()
+_UNPADDED = Padding()
 
 
 class Operands(NamedTuple):
@@ -81,7 +81,7 @@ class Quantised(NamedTuple):
         return coding if serves else None
 
     def operands(
-        self, lowering: Lowering, x: View, axis: int, weights: Arranged, depth_axis: int, padding: Padding = _NONE
+        self, lowering: Lowering, x: View, axis: int, weights: Arranged, depth_axis: int, padding: Padding = _UNPADDED
     ) -> dict[int, Operands]:
         """For each size of word that serves, the quickest first. Data that no tile op comes to read is never made."""
         depth, is_planar = weights.shape[depth_axis], not x.is_contiguous_along(axis)
@@ -96,9 +96,8 @@ class Quantised(NamedTuple):
             weights_fit = size == 2 or (self.whole.least in _BYTE and self.whole.most in _BYTE)
             if coding and weights_fit and groups % joined == 0:
                 words = Words(weights, self.whole, depth_axis, size, count, coding.offset, joined)
-                found[size] = Operands(
-                    _narrowed(lowering, x, coding, axis, groups // joined * count), words, self._tail, size
-                )
+                data = _narrowed(lowering, x, coding, axis, groups // joined * count)
+                found[size] = Operands(data, words, self._tail, size)
         return found
 
     def depthwise_operands(self, lowering: Lowering, x: View, weights: Arranged, padding: Padding) -> Operands | None:

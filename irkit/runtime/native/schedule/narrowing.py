@@ -56,6 +56,8 @@ def with_words_kept(operations: Sequence[Operation]) -> list[Operation]:
 
 
 class _Walk:
+    """`reads` has those of the operations that were passed. A replacement of one of these is put in at the end."""
+
     def __init__(self) -> None:
         self.reads: defaultdict[Buffer, list[_Read]] = defaultdict(list)
         self.replacements: dict[Operation, list[Operation]] = {}
