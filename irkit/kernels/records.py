@@ -222,12 +222,13 @@ PACKINGS = {"f32": Packing(32), "f16": Packing(16), "bf16": Packing(16), "u8": P
 class WideningProduct(Finishing):
     """y[row, n] = scale[n] * sum of x[row + k] * w[k, n], over `groups` groups of `depth`. The loops are over rows.
 
-    The variant is one of `PACKINGS`. `block` rows meet each panel in turn.
+    The variant is one of `PACKINGS`. `block` rows meet each panel in turn. `widened` has room for one panel as floats.
     """
 
     source = "widening.product"
     x: Grid
     w: Floats
+    widened: Floats
     groups: Count
     depth: Count
     block: Count

@@ -35,7 +35,7 @@ from irkit.kernels.source.llvm import (
 
 _VECTORS = processor().panel
 _WIDTH = _VECTORS * LANES
-_TALL, _SHORT = 6, 3
+_TALL, _SHORT, _MANY_ROWS = 6, 3, 15
 _STREAMS, _SCALED_STREAMS = 4, 2
 """A single row meets so many panels at once: memory is quicker in several streams, and one panel has too few sums to
 hide the latency of a multiply-add. Integers are bound by their arithmetic, and their factors need the registers."""
@@ -82,7 +82,7 @@ def _sizes(packing: str) -> tuple[int, int]:
 
 def _tiles(packing: str, rows: int, streams: int) -> Any:
     (head, row), vectors = _sizes(packing), streams * _VECTORS
-    lines = math.ceil(DEPTH_GRAIN * row * FLOAT.itemsize / CACHE_LINE)
+    lines, is_stored = math.ceil(DEPTH_GRAIN * row * FLOAT.itemsize / CACHE_LINE), packing != "f32"
 
     @primitive(lambda sums, *_: sums)
     def accumulate(
@@ -101,17 +101,18 @@ def _tiles(packing: str, rows: int, streams: int) -> Any:
         return accumulated(builder, sums, x, places, depth, weights)
 
     @inline
-    def tile(call: WideningProduct, table: Any, spare: Any, panel: int, gap: int, count: int) -> None:
-        """Some rows meet `count` panels, which lie `gap` panels apart."""
+    def tile(call: WideningProduct, table: Any, spare: Any, w: Any, panel: int, gap: int, count: int) -> None:
+        """Some rows meet `count` panels, which lie `gap` panels apart. The first is number `panel`, and lies at w."""
         panel_size = call.groups * (head + call.depth * row)
         sums, places, starts = zeros(rows, vectors), take(table, rows), spaced(streams, gap * panel_size, count)
-        x, w, ahead = call.x, call.w + panel * panel_size, _AHEAD if rows == 1 else panel_size
+        x, ahead = call.x, _AHEAD if rows == 1 else panel_size
         for _ in range(call.groups):
             factors, w, left = w, w + head, call.depth
             if head:
                 prefetch(factors + ahead, starts, 2)
             while left >= DEPTH_GRAIN:
-                prefetch(w + ahead, starts, lines)
+                if is_stored:
+                    prefetch(w + ahead, starts, lines)
                 sums = accumulate(sums, x, places, w, factors, starts, DEPTH_GRAIN)
                 x, w, left = opaque(x + DEPTH_GRAIN), opaque(w + DEPTH_GRAIN * row), opaque(left - DEPTH_GRAIN)
             while left:
@@ -131,40 +132,64 @@ def _tiles(packing: str, rows: int, streams: int) -> Any:
     return tile
 
 
+def _widened_row(packing: str) -> Any:
+    @primitive(Tile(1, _VECTORS))
+    def widened(builder: Any, w: Operand, factors: Operand) -> Any:
+        return as_tile(builder, _row(builder, packing, w, factors, I64(0), 0))
+
+    return widened
+
+
 def product(packing: str) -> Callable[[WideningProduct], None]:
     """Every tile adds the same terms in the same order, so a row's result does not depend on the other rows."""
-    streams = _SCALED_STREAMS if PACKINGS[packing].has_factors else _STREAMS
-    tall, short, single = _tiles(packing, _TALL, 1), _tiles(packing, _SHORT, 1), _tiles(packing, 1, streams)
+    (head, row), is_scaled, widened = _sizes(packing), PACKINGS[packing].has_factors, _widened_row(packing)
+    streams = _SCALED_STREAMS if is_scaled else _STREAMS
+    single, short, tall = _tiles(packing, 1, streams), _tiles(packing, _SHORT, 1), _tiles(packing, _TALL, 1)
+    tall_on_floats = _tiles("f32", _TALL, 1)
+
+    @inline
+    def widen_panel(call: WideningProduct, w: Any, panel_size: int) -> None:
+        """Integers take several steps to widen, so many rows share that work."""
+        target = call.widened
+        for _ in range(call.groups):
+            factors, w = w, w + head
+            for _ in range(call.depth):
+                prefetch(w + panel_size, 0, 1)
+                store(target, 0, widened(w, factors))
+                w, target = opaque(w + row), opaque(target + _WIDTH)
 
     def kernel(call: WideningProduct) -> None:
         table, spare = local_integers(call, TABLE), local_floats(call, _SPARE)
         pixels, panels, first = call.outer * call.middle * call.inner, (call.channels + _WIDTH - 1) // _WIDTH, 0
+        panel_size = call.groups * (head + call.depth * row)
         while first < pixels:
             count = min(call.block, pixels - first)
             locate(call, table, first, count)
             if count == 1:
                 gap = (panels + streams - 1) // streams  # far apart, so that each stream reads one straight line
                 for panel in range(gap):
-                    single(call, table, spare, panel, gap, (panels - panel + gap - 1) // gap)
+                    w = call.w + panel * panel_size
+                    single(call, table, spare, w, panel, gap, (panels - panel + gap - 1) // gap)
             else:
                 for panel in range(panels):
-                    done = 0
+                    done, w = 0, call.w + panel * panel_size
+                    if is_scaled and count > _MANY_ROWS:
+                        widen_panel(call, w, panel_size)
+                        while count - done > _SHORT:
+                            tall_on_floats(call, table + done, spare, call.widened, panel, 0, 1)
+                            done += _TALL
                     while count - done > _SHORT:
-                        tall(call, table + done, spare, panel, 0, 1)
+                        tall(call, table + done, spare, w, panel, 0, 1)
                         done += _TALL
                     if done < count:
-                        short(call, table + done, spare, panel, 0, 1)
+                        short(call, table + done, spare, w, panel, 0, 1)
             first += count
 
     return kernel
 
 
 def look_up(packing: str) -> Callable[[LookUp], None]:
-    head, row = _sizes(packing)
-
-    @primitive(Tile(1, _VECTORS))
-    def widened(builder: Any, w: Operand, factors: Operand) -> Any:
-        return as_tile(builder, _row(builder, packing, w, factors, I64(0), 0))
+    (head, row), widened = _sizes(packing), _widened_row(packing)
 
     def kernel(call: LookUp) -> None:
         spare = local_floats(call, _WIDTH)

@@ -43,7 +43,7 @@ def indices(net, values, dtype=np.int64):
 
 @STORED
 def test_a_product_for_every_count_of_rows_and_columns(stored):
-    for seed, rows in enumerate([1, 1, 1, 1, 1, 2, 3, 4, 6, 7, 10, 241]):
+    for seed, rows in enumerate([1, 1, 1, 1, 1, 2, 3, 4, 6, 7, 10, 15, 16, 20, 241]):
         net, columns, group = Net(seed), AROUND_A_PANEL[-1 - seed % len(AROUND_A_PANEL)], 8 + seed
         depth, columns_first = group * (1 + seed % 3), seed % 4 != 1
         weights = compressed(net, stored, columns, depth, group, columns_first, symmetric=seed % 5 == 2)
@@ -65,9 +65,10 @@ def test_a_row_does_not_depend_on_the_rows_beside_it(stored):
     net = Net()
     weights = compressed(net, stored, 5 * PANEL + 1, 66, 22)
     model = net.finished(net.add("MatMul", net.parameter("x", (-1, 66)), weights, transpose_b=True))
-    x = net.values((9, 66))
+    x = net.values((20, 66))
     together = irkit.run(model, x, threads=2)[0]
-    np.testing.assert_array_equal(irkit.run(model, x[7:8], threads=1)[0], together[7:8])
+    for rows in (slice(7, 8), slice(3, 12)):
+        np.testing.assert_array_equal(irkit.run(model, x[rows], threads=1)[0], together[rows])
 
 
 def test_every_binary16_is_widened_exactly():

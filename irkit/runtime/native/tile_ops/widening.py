@@ -11,8 +11,8 @@ from irkit.kernels import records
 from irkit.runtime.compressed import Compressed
 from irkit.runtime.native.tile_ops.base import TileOp
 from irkit.runtime.native.tile_ops.linear import LinearOp, WeightStore, panel_width, pixel_block, product_cycles
-from irkit.runtime.native.tile_ops.loops import Box, Cursor, address, ceiling, extents, merged_loops, nests
-from irkit.runtime.native.views import View
+from irkit.runtime.native.tile_ops.loops import Address, Box, Cursor, address, ceiling, extents, merged_loops, nests
+from irkit.runtime.native.views import Buffer, View
 
 _SHORTEST_GROUP = 8
 """Any shorter, and the zero points and scales would take more room than floats."""
@@ -122,6 +122,7 @@ class WideningProductOp(LinearOp):
 
     def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         matrix, packed, (first, end) = self.matrix, self.matrix.packed(self.store), box[-1]
+        widened = Buffer(matrix.depth * panel_width(), slot=records.SCRATCH_SLOT)
         cursors = [y, xs[-1] if self.tail.has_residual else y, xs[0]]
         for nest in nests(merged_loops(extents(box), cursors, range(len(box) - 1)), cursors, 3):
             yield records.WideningProduct(
@@ -130,6 +131,7 @@ class WideningProductOp(LinearOp):
                 **self.finishing(first, end - first, *nest.addresses[:2]),
                 x=nest.addresses[2],
                 w=address(packed, first // panel_width() * packed.strides[0]),
+                widened=Address(widened, 0),
                 groups=matrix.groups,
                 depth=matrix.depth // matrix.groups,
                 block=pixel_block(matrix.depth),
