@@ -235,6 +235,21 @@ def test_a_second_quantiser_is_not_taken_for_the_first(before, readers, chosen):
     net.equals(*readers(net, before(net, x)))
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_twin_quantisers_serve_all_their_readers(order, chosen):
+    net = QuantisedNet()
+    x = _layer(net, net.quantise(net.channels_last(1, 9, 4, 6), UNSIGNED), PANEL)
+    first, second = net.quantise(x, UNSIGNED), net.quantise(x, UNSIGNED)
+    network = net.equals(*[net.add("Add", net.conv(first, PANEL), first), net.conv(second, 5)][::order])
+    assert _floats_between_layers(network, net) == ["to integers"]
+
+
+def test_joined_vectors_are_multiplied_as_one_row():
+    net = QuantisedNet()
+    x = net.add("Concat", *(net.quantise(net.input(16), UNSIGNED) for _ in range(2)), axis=0)
+    net.equals(net.add("MatMul", net.add("Reshape", x, [1, 32], special_zero=False), net.weights(32, 5, axis=1)))
+
+
 @pytest.mark.parametrize("bounds", [(0, 6), (0.5, 6), (-1, 2), (0.01, 3.97)])
 def test_a_clamp_is_dropped_only_where_the_levels_imply_it(bounds, chosen):
     net = QuantisedNet()

@@ -72,14 +72,17 @@ class _Walk:
         if not all(made.values()):
             return
         self.replacements.update(made)
-        for reader, _ in reads:
-            if isinstance(reader, NarrowOp):
+        of_words: list[_Read] = []
+        for read in reads:
+            if isinstance(reader := read.operation, NarrowOp):
                 self.replacements[reader] = []
-                for later, position in self.reads[reader.output.buffer]:
-                    later.inputs[position] = narrow.output
+                of_words += self.reads[reader.output.buffer]
             else:
-                reader.inputs[-1] = narrow.output
                 self.replacements[reader] = [replace(_wrapped(reader), residual=narrow.coding)]
+                of_words.append(read)
+        for reader, position in of_words:
+            reader.inputs[position] = narrow.output
+        self.reads[narrow.output.buffer] = of_words  # they move again if a `NarrowOp` that was just made gives way too
 
 
 def _lie_alike(a: View, b: View) -> bool:
@@ -201,6 +204,8 @@ def _selected(writer: BlendOp, narrow: NarrowOp) -> list[Operation]:
 def _copied(writer: CopyOp, narrow: NarrowOp) -> list[Operation]:
     """A part of a Concat along the channels. It must begin where a run of words may."""
     x, whole, start, per_word = writer.inputs[0], narrow.inputs[0], writer.output.offset, narrow.per_word
+    if x.rank != whole.rank:  # the Concat is read in another shape
+        return []
     is_part = _lie_alike(writer.output, whole.part(1, start, x.shape[1])) and start + x.shape[1] <= whole.shape[1]
     is_aligned = word_count(start, per_word) * per_word == start
     if not (is_part and is_aligned and x.buffer.slot == ARENA_SLOT and x.is_contiguous_along(1)):
