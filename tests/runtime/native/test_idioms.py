@@ -24,6 +24,14 @@ def signs(net, x):
     return net.add("Subtract", 1.0, net.add("Multiply", above, 2.0))
 
 
+def steps(net, x):
+    return net.add("Convert", net.add("Greater", x, 0.25), destination_type="f32")
+
+
+def quantised_by_channel(net, x):
+    return net.add("FakeQuantize", x, -1.0, 2.0, net.per_channel(x), net.per_channel(x), levels=4)
+
+
 def maps_of(make, precision="fp32"):
     net = Net()
     x = net.input(values=np.tile(EDGES, (1, 6, 1)))
@@ -41,6 +49,8 @@ def maps_of(make, precision="fp32"):
         (lambda net, x: [keras_prelu(net, x, net.per_channel(x))], "leaky"),
         (lambda net, x: [leaky_maximum(net, x, net.const(0.1))], "leaky"),
         (lambda net, x: [signs(net, x)], "threshold"),
+        (lambda net, x: [net.add("PReLU", net.add("Subtract", steps(net, x), 0.5), net.weights(6))], "threshold"),
+        (lambda net, x: [quantised_by_channel(net, steps(net, x))], "threshold"),
     ],
 )
 def test_an_idiom_is_one_function(make, function):
@@ -52,6 +62,7 @@ def test_an_idiom_is_one_function(make, function):
     "make",
     [
         lambda net, x: [keras_prelu(net, x, 0.5, sign=-2.0)],
+        lambda net, x: [keras_prelu(net, x, 0.5, sign=net.const(-np.ones((2, 1, 1), np.float32)))],
         lambda net, x: [keras_prelu(net, x, np.inf)],
         lambda net, x: [keras_prelu(net, x, 0.5, other=net.add("Abs", x))],
         lambda net, x: [leaky_maximum(net, x, net.const(1.5))],

@@ -16,6 +16,7 @@ from irkit.ops.definitions.casting import Convert
 from irkit.ops.definitions.elementwise import Elementwise, Greater
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
+from irkit.runtime.native.graph.maps import aligned_operands
 from irkit.runtime.native.graph.nodes import MapNode, Operand, Variable
 
 
@@ -47,17 +48,19 @@ def _threshold(graph: BoundGraph, node: Node, known: Mapping[Ref, Threshold]) ->
     if not (shape and graph.facts[ref].shape == shape and graph.suits_kernels(node, any_type=True)):
         return None
     if (source := known.get(ref)) and dtype.kind in "bf":  # integers could fail on a side that the data never takes
-        with np.errstate(all="ignore"):
-            below, above = (
-                op.run(*(side if each == ref else graph.constants[each] for each in node.inputs))
-                for side in (source.below, source.above)
-            )
+        below, above = (_applied(graph, node, side) for side in (source.below, source.above))
         return source._replace(below=below, above=above) if above.dtype == dtype else None
     if isinstance(op, Greater) and ref == node.inputs[0] and graph.facts[ref].dtype == FLOAT:
-        edge = graph.constants[node.inputs[1]]
-        edge, ones = edge.reshape(op.aligned(shape, edge.shape)[1]), (1,) * len(shape)
+        edge, ones = np.asarray(aligned_operands(graph, node)[1]), (1,) * len(shape)
         return Threshold(Variable(ref, shape), edge, np.zeros(ones, bool), np.ones(ones, bool))
     return None
+
+
+def _applied(graph: BoundGraph, node: Node, side: np.ndarray) -> np.ndarray:
+    """The node's result where its one variable is `side`."""
+    operands = [side if isinstance(each, Variable) else each for each in aligned_operands(graph, node)]
+    with np.errstate(all="ignore"):
+        return node.op.run(*np.broadcast_arrays(*operands))
 
 
 def with_slopes(graph: BoundGraph) -> BoundGraph:
@@ -79,7 +82,8 @@ def _slope(graph: BoundGraph, function: str, first: Operand, second: Operand) ->
     if function == "maximum":
         return scaled if term == first and ((factor > 0) & (factor <= 1)).all() else None
     x, negated = _rectified(graph, first), _product(graph, _rectified(graph, term))
-    return (x, -factor) if x and negated and negated[0] == x and (negated[1] == -1).all() else None
+    is_mirrored = x and negated and negated[0] == x and (negated[1] == -1).all() and term.shape == x.shape
+    return (x, -factor) if x and is_mirrored else None
 
 
 def _operands(graph: BoundGraph, result: Operand | None, function: str) -> tuple[Operand, ...]:

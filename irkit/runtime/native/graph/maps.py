@@ -46,7 +46,7 @@ def as_maps(graph: BoundGraph) -> BoundGraph:
     facts = dict(graph.facts)
     for node in graph.nodes:
         entry = None if isinstance(node, MapNode) else FORMULAS.get(node.op.type)
-        if entry and graph.suits_kernels(node) and (written := entry.write(node.op, *_operands(graph, node))):
+        if entry and graph.suits_kernels(node) and (written := entry.write(node.op, *aligned_operands(graph, node))):
             _add_maps(node, written, node.outputs[0], nodes, facts)
         else:
             nodes.append(node)
@@ -68,7 +68,8 @@ def _add_maps(node: Node, written: Call, output: Ref, nodes: list[Node], facts: 
     return Variable(output, shape)
 
 
-def _operands(graph: BoundGraph, node: Node) -> list[Variable | np.ndarray]:
+def aligned_operands(graph: BoundGraph, node: Node) -> list[Variable | np.ndarray]:
+    """In the shapes in which NumPy's broadcasting lines them up as the op does."""
     shapes = [fact.shape for fact in graph.operands(node)]
     if isinstance(node.op, Elementwise):
         shapes = node.op.aligned(*shapes)

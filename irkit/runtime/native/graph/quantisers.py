@@ -15,6 +15,7 @@ from irkit.runtime.compressed import Compressed
 from irkit.runtime.graph import Node
 from irkit.runtime.native.graph.binding import BoundGraph
 from irkit.runtime.native.graph.levels import Levels
+from irkit.runtime.native.graph.maps import aligned_operands
 
 
 class _Changes:
@@ -79,8 +80,7 @@ def _dequantised(graph: BoundGraph, node: Node, codes: _Codes) -> _Codes | None:
         return codes
     if not (isinstance(op, (Subtract, Multiply)) and node.inputs[1] in graph.constants):
         return None
-    factor = graph.constants[node.inputs[1]]
-    factor = factor.reshape(op.aligned(shape, factor.shape)[1])
+    factor = np.asarray(aligned_operands(graph, node)[1])
     low, high = (each - factor if isinstance(op, Subtract) else each * factor for each in (codes.low, codes.high))
     return codes._replace(low=low, high=high) if np.isfinite(high - low).all() else None
 
