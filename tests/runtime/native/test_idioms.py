@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import irkit
-from tests.runtime.networks import Net, kernels
+from tests.runtime.networks import TOLERANCE, Net, assert_close, kernels
 
 EDGES = [-np.inf, -3.5, -1e-3, 0, 0.25, 2, np.inf, np.nan]
 
@@ -81,6 +81,16 @@ def test_a_part_of_an_idiom_that_is_read_elsewhere_is_kept():
         return [net.add("Maximum", x, scaled), scaled]
 
     assert sorted(maps_of(make)) == ["leaky", "multiply"]
+
+
+def test_a_cache_that_no_layer_reads_still_grows():
+    net = Net()
+    y = net.add("MatMul", net.parameter("x", (1, -1, 8)), net.weights(8, 8))
+    present = net.add("Concat", net.parameter("past", (1, -1, 8)), y, axis=1)
+    model = net.finished(leaky_maximum(net, y, net.const(0.1)), present)
+    network, feed = irkit.compile(model), {"x": net.values((1, 3, 8)), "past": net.values((1, 2, 8))}
+    assert_close(network(feed), irkit.run(model, feed, backend="reference"), TOLERANCE)
+    assert network._executor.elastic.runners[0].layout
 
 
 def test_a_spelled_out_slope_joins_the_convolution_before_it():

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from irkit.ir.element_types import compute_dtype
@@ -34,6 +34,14 @@ class BoundGraph(Graph):
             for ref in node.inputs:
                 found[ref].append(node)
         return found
+
+    def with_replaced(self, replacements: Mapping[Node, Node]) -> "BoundGraph":
+        """What only the old nodes needed is left out. What appends to a cache stays, though it makes no output."""
+        if not replacements:
+            return self
+        graph = replace(self, nodes=tuple(replacements.get(node, node) for node in self.nodes))
+        appended = (node.outputs[0] for cache in self.caches for node in self.readers[cache])
+        return replace(graph, nodes=graph.part((), (*self.outputs, *appended)).nodes)
 
     def operands(self, node: Node) -> list[Fact]:
         return [self.facts[ref] for ref in node.inputs]

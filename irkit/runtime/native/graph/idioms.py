@@ -5,7 +5,6 @@ The function takes the place of the last of those ops. The earlier ones stay onl
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ def with_thresholds(graph: BoundGraph) -> BoundGraph:
             known[node.outputs[0]] = found
             if found.above.dtype == FLOAT:
                 idioms[node] = _in_place_of(graph, node, "threshold", *found)
-    return _replaced(graph, idioms)
+    return graph.with_replaced(idioms)
 
 
 def _threshold(graph: BoundGraph, node: Node, known: Mapping[Ref, Threshold]) -> Threshold | None:
@@ -72,7 +71,7 @@ def with_slopes(graph: BoundGraph) -> BoundGraph:
         for first, second in (node.operands, node.operands[::-1])
         if (found := _slope(graph, node.function, first, second))
     }
-    return _replaced(graph, idioms)
+    return graph.with_replaced(idioms)
 
 
 def _slope(graph: BoundGraph, function: str, first: Operand, second: Operand) -> tuple[Variable, np.ndarray] | None:
@@ -113,10 +112,3 @@ def _product(graph: BoundGraph, result: Operand | None) -> tuple[Variable, np.nd
 def _in_place_of(graph: BoundGraph, last: Node, function: str, x: Variable, *constants: np.ndarray) -> MapNode:
     origins = tuple(dict.fromkeys(each.origin for each in graph.part([x.ref], last.outputs).nodes))
     return MapNode(last.op, (x.ref,), last.outputs, origins, function, (x, *constants))
-
-
-def _replaced(graph: BoundGraph, idioms: Mapping[Node, MapNode]) -> BoundGraph:
-    if not idioms:
-        return graph
-    graph = replace(graph, nodes=tuple(idioms.get(node, node) for node in graph.nodes))
-    return replace(graph, nodes=graph.part((), graph.outputs).nodes)

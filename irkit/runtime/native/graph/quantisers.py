@@ -31,13 +31,9 @@ class _Changes:
     def applied(self) -> BoundGraph:
         if not self._nodes:
             return self._graph
-        graph = replace(
-            self._graph,
-            nodes=tuple(self._nodes.get(node, node) for node in self._graph.nodes),
-            constants={**self._graph.constants, **self._constants},
-            facts={**self._graph.facts, **{ref: Fact.of(value) for ref, value in self._constants.items()}},
-        )
-        return replace(graph, nodes=graph.part((), graph.outputs).nodes)
+        facts = {**self._graph.facts, **{ref: Fact.of(value) for ref, value in self._constants.items()}}
+        graph = replace(self._graph, constants={**self._graph.constants, **self._constants}, facts=facts)
+        return graph.with_replaced(self._nodes)
 
 
 class _Codes(NamedTuple):
