@@ -219,17 +219,32 @@ class QuantisedGrower(Grower):
     new_net = QuantisedNet
 
     def grown(self):
+        # Values pass from layer to layer as integers only where levels agree, so each graph has a favourite.
+        self.lowest, self.loyalty = self.pick(0, -128, -37), self.pick(0, 0.7, 1)
         self.tensors = [self.quantise(each) for each in self.tensors]
         return super().grown()
 
     def quantise(self, x):
-        lowest, gain = self.pick(0, 0, -128, -37, -127.75), self.pick(1, 1, 1, 0.5)
+        if self.random.random() < self.loyalty:
+            return self.pair(x) if self.random.random() < 0.2 else self.net.quantise(x, self.lowest)
+        if self.random.random() < 0.2:
+            levels, lowest = self.pick(2, 16, 255, 257), self.pick(0, -1, 3)
+            bounds = [lowest / 8, (lowest + levels - 1) / 8]
+            given, made = (bounds[:: self.pick(1, 1, -1)] for _ in range(2))
+            return self.net.add("FakeQuantize", x, *given, *made, levels=levels)
+        lowest, gain = self.pick(0, 0, -128, -37, -127.75), self.pick(1, 1, 1, 0.5, -1)
         return self.net.quantise(x, lowest, by_channel=self.random.random() < 0.1, gain=gain)
+
+    def pair(self, x):
+        codes = self.net.add("FakeQuantize", x, self.lowest / 64, (self.lowest + 255) / 64, 0.0, 255.0, levels=256)
+        floats = self.net.add("Convert", self.net.add("Convert", codes, destination_type="u8"), destination_type="f32")
+        return self.net.add("Multiply", self.net.add("Subtract", floats, float(-self.lowest)), 1 / 64)
 
     def moves(self):
         sums = [self.convolve] * 4 + [self.branch, self.depthwise, self.multiply, self.combine, self.inception]
-        sums += [self.bottleneck]
-        return [*sums, self.pool, self.activate, self.join, self.slice, self.split, self.rearrange, self.pad]
+        sums += [self.bottleneck, self.residual, self.twins, self.grouped, self.other_rank]
+        moved = [self.join, self.slice, self.split, self.rearrange, self.pad, self.gather, self.repeat, self.enlarge]
+        return [*sums, *moved, self.pool, self.activate, self.quantise]
 
     def convolve(self, x):
         y = self.net.conv(x, self.pick(3, 8, 24, 40, 72), self.pick(1, 1, 3), self.pick(1, 1, 2), self.pick(1, 1, 2))
@@ -257,6 +272,34 @@ class QuantisedGrower(Grower):
         groups = wide // self.pick(1, 1, 2, 4)
         y = self.layer(self.quantise(self.net.conv(x, wide)), wide, self.pick(0, -37), self.pick(3, 5), groups=groups)
         return self.quantise(self.net.add("Add", self.layer(y, channels, -128), x))
+
+    def residual(self, x):
+        channels = self.net.shape(x)[1]
+        y = self.net.conv(x, channels, self.pick(1, 3), groups=self.pick(1, 1, channels))
+        return self.quantise(self.net.add("Add", y, self.alike(x)))
+
+    def twins(self, x):
+        """Exporters often give each reader of a tensor a quantiser of its own."""
+        x = self.convolve(x)
+        self.keep(self.residual(self.keep(self.quantise(x))))
+        return self.pick(self.residual, self.convolve, self.depthwise)(self.keep(self.quantise(x)))
+
+    def grouped(self, x):
+        channels = self.net.shape(x)[1]
+        groups = self.pick(*(each for each in range(1, min(channels, 20) + 1) if channels % each == 0))
+        return self.quantise(self.net.conv(x, groups * self.pick(1, 2, 3, 8), self.pick(1, 3), groups=groups))
+
+    def other_rank(self, x):
+        batch, channels, rows, columns = shape = self.net.shape(x)
+        space = self.pick([rows * columns], [rows, 1, columns])
+        y = self.net.add("Reshape", x, [batch, channels, *space], special_zero=False)
+        y = self.quantise(self.net.conv(y, channels, self.pick(1, 3), groups=self.pick(1, channels)))
+        return self.net.add("Reshape", y, list(shape), special_zero=False)
+
+    def enlarge(self, x):
+        if max(self.net.shape(x)[2:]) > 20 or self.pick(True, False):
+            return self.net.resize(x, self.random.integers(1, 30, 2), "nearest")
+        return self.quantise(self.net.conv(x, self.pick(2, 16), self.pick(2, 3), 2, pad=0, transposed=True))
 
     def depthwise(self, x):
         return self.quantise(super().depthwise(x))
