@@ -81,8 +81,9 @@ def _slope(graph: BoundGraph, function: str, first: Operand, second: Operand) ->
     if function == "maximum":
         return scaled if term == first and ((factor > 0) & (factor <= 1)).all() else None
     x, negated = _rectified(graph, first), _product(graph, _rectified(graph, term))
-    is_mirrored = x and negated and negated[0] == x and (negated[1] == -1).all() and term.shape == x.shape
-    return (x, -factor) if x and is_mirrored else None
+    if not (x and negated and negated[0] == x and term.shape == x.shape):
+        return None
+    return (x, -factor) if (negated[1] == -1).all() else None
 
 
 def _operands(graph: BoundGraph, result: Operand | None, function: str) -> tuple[Operand, ...]:

@@ -204,7 +204,7 @@ def _selected(writer: BlendOp, narrow: NarrowOp) -> list[Operation]:
 def _copied(writer: CopyOp, narrow: NarrowOp) -> list[Operation]:
     """A part of a Concat along the channels. It must begin where a run of words may."""
     x, whole, start, per_word = writer.inputs[0], narrow.inputs[0], writer.output.offset, narrow.per_word
-    if x.rank != whole.rank:  # the Concat is read in another shape
+    if x.rank != whole.rank:  # the Concat is read through a Reshape
         return []
     is_part = _lie_alike(writer.output, whole.part(1, start, x.shape[1])) and start + x.shape[1] <= whole.shape[1]
     is_aligned = word_count(start, per_word) * per_word == start
