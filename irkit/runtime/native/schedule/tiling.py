@@ -20,7 +20,7 @@ _CALL_CYCLES = 600
 _STEP_CYCLES = 1200
 """What it takes for threads to meet after a step."""
 _SHARED_CACHE = 8 << 20
-_OTHER_CORE_CYCLES, _SHARED_CACHE_CYCLES, _MEMORY_CYCLES = 0.06, 0.05, 0.4
+_OTHER_CORE_CYCLES, _SHARED_CACHE_CYCLES, _MEMORY_CYCLES = 0.03, 0.05, 0.4
 """For each byte moved."""
 _RUN_BYTES = 6000
 """A run of far memory costs so many bytes more than its length, since nothing has fetched its start."""
