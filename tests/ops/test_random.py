@@ -64,7 +64,7 @@ def test_a_branch_that_draws_is_not_folded(backend, tmp_path):
 
 def test_a_larger_batch_is_not_held_to_the_draws_of_one_item(tmp_path, cli):
     done = cli("reshape", noisy(tmp_path, 1), "--input_shape", "[3,50]", "-o", "three.xml")
-    assert done.status == 0 and "draws other numbers" in done.out
+    assert done.status == 0 and "draws random numbers" in done.out
 
 
 @pytest.mark.parametrize("seeds", [{}, {"global_seed": 5, "op_seed": 6}])
