@@ -29,7 +29,7 @@ demo: $(VENV)/.product
 	$(BIN)/irkit run $(DEMO)/cut.xml -i samples/scene.png --labels samples/classes.txt -o $(DEMO)/labels.png
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -43,7 +43,7 @@ test-lowest: $(VENV)/.dev
 	$(BIN)/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --no-deps --extra onnx \
 		pyproject.toml -o .venv-lowest/lowest.txt
 	$(BIN)/uv pip install --quiet --python .venv-lowest -c .venv-lowest/lowest.txt -e ".[test]"
-	$(subst $(VENV),.venv-lowest,$(BIN))/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(subst $(VENV),.venv-lowest,$(BIN))/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # A new environment, with the wheel and the onnx extra from the package index.
 test-install: $(VENV)/.dev
