@@ -68,7 +68,9 @@ _WITH_EARLY_CORE = """\
     # Before 2020.1, some layers need CORE.add_extension(library, "CPU").
     return CORE.load_network(IENetwork(model=path, weights=path[:-3] + "bin"), device).infer"""
 _WITH_CORE = """\
-    return CORE.load_network(CORE.read_network(path, path[:-3] + "bin"), device).infer"""
+    has_bf16 = device == "CPU" and "ENFORCE_BF16" in CORE.get_metric(device, "SUPPORTED_CONFIG_KEYS")
+    exact = {"ENFORCE_BF16": "NO"} if has_bf16 else {}  # some processors default to 16 bits
+    return CORE.load_network(CORE.read_network(path, path[:-3] + "bin"), device, exact).infer"""
 _WITH_RUNTIME = """\
     exact = {"INFERENCE_PRECISION_HINT": "f32"} if device == "CPU" else {}  # some processors default to 16 bits
     request = CORE.compile_model(path, device, exact).create_infer_request()  # it holds the part's state, if any
