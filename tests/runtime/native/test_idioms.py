@@ -95,6 +95,6 @@ def test_a_cache_that_no_layer_reads_still_grows():
 
 def test_a_spelled_out_slope_joins_the_convolution_before_it():
     net = Net()
-    y = net.conv(net.channels_last(1, 8, 6, 6), 8)
+    y = net.conv(net.channels_last(1, 8, 6, 6), 16)
     network = net.agrees(keras_prelu(net, y, net.per_channel(y)))
     assert set(kernels(network, net.feed)) <= {"convolution 1x1", "copy", "transpose"}

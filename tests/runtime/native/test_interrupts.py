@@ -56,7 +56,7 @@ def test_a_network_that_was_interrupted_runs_on(threads, slices, monkeypatch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_program_for_every_length_has_short_tasks_too(threads, slices):
     net = Transformer()
-    model = net.finished(net.add("SoftMax", net.linear(net.parameter("x", (1, -1, 24)), 200), axis=2))
+    model = net.finished(net.add("SoftMax", net.linear(net.parameter("x", (1, -1, 24)), 800), axis=2))
     network = irkit.compile(model, threads=threads)
     for length in (1, 90, 37):
         x = net.values((1, length, 24))
