@@ -36,12 +36,12 @@ from irkit.kernels.source.llvm import (
 _VECTORS = processor().panel
 _WIDTH = _VECTORS * LANES
 _TALL, _SHORT, _MANY_ROWS = 6, 3, 15
-_STREAMS, _SCALED_STREAMS = 4, 2
-"""A single row meets so many panels at once: memory is quicker in several streams, and one panel has too few sums to
-hide the latency of a multiply-add. Integers are bound by their arithmetic, and their factors need the registers."""
 _SPARE = _TALL * _WIDTH
-_AHEAD = 128
-"""How many words of weights a single row fetches early."""
+_STREAMS, _SCALED_STREAMS, _AHEAD = (1, 1, 2048) if LANES == 16 else (4, 2, 128)
+"""How many panels of floats or of integers a single row meets at once, and how many words of each it fetches early.
+
+A narrow panel has too few sums to hide the latency of a multiply-add, and integers need registers for their factors.
+A panel of AVX-512 is wide enough alone, and then the fetching runs straight on into the next layer's weights."""
 
 
 def _from_half(bits: Vector) -> Vector:
