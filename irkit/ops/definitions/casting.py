@@ -21,7 +21,7 @@ def converted(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(compute_dtype(dtype), copy=False)
     held = np.iinfo(dtype)
-    wide = np.nan_to_num(x.astype(np.float64))
+    wide = np.where(np.isnan(x), 0, x).astype(np.float64)
     return np.where(wide >= held.max, dtype.type(held.max), np.maximum(wide, held.min).astype(dtype))
 
 

@@ -56,6 +56,8 @@ class Elementwise(Op):
         return broadcast(*self.aligned(*shapes))
 
     def run(self, *operands: np.ndarray) -> np.ndarray:
+        if len({each.ndim for each in operands}) == 1:
+            return self.compute(*operands)
         shapes = self.aligned(*(each.shape for each in operands))
         return self.compute(*(each.reshape(shape) for each, shape in zip(operands, shapes, strict=True)))
 

@@ -80,7 +80,10 @@ def is_elastic(shape: Sequence[int]) -> bool:
     return Size in map(type, shape)
 
 
+def corner_index(shape: Iterable[int]) -> tuple[Any, ...]:
+    return (*map(slice, shape), ...)
+
+
 def corner(block: np.ndarray, shape: Iterable[int]) -> np.ndarray:
     """The part of a tensor at its capacity that holds one of this shape."""
-    index: tuple[Any, ...] = (*map(slice, shape), ...)
-    return block[index]
+    return block[corner_index(shape)]

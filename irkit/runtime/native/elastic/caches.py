@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,8 +72,8 @@ class Growing(np.ndarray):
     block: np.ndarray
 
     @classmethod
-    def of(cls, block: np.ndarray, shape: Shape) -> "Growing":
-        made = corner(block, shape).view(cls)
+    def of(cls, block: np.ndarray, index: tuple[Any, ...]) -> "Growing":
+        made = block[index].view(cls)
         made.block = block
         return made
 

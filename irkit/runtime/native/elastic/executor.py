@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from irkit.errors import IrkitError
-from irkit.ir.model import Ref
+from irkit.ir.model import Ref, Shape
 from irkit.ops.base import Fact
 from irkit.ops.definitions.convolutions import Filter
 from irkit.ops.reference import run_op
@@ -23,7 +25,7 @@ from irkit.runtime.native.elastic.prologue import Sizes
 from irkit.runtime.native.elastic.template import Template, Unsuitable
 from irkit.runtime.native.execute.program import Program, Workspace
 from irkit.runtime.native.graph.binding import BoundGraph
-from irkit.runtime.native.sizes import Size, Worksheet, corner
+from irkit.runtime.native.sizes import Size, Worksheet, corner, corner_index
 
 Planner = Callable[[BoundGraph], Program]
 MOST_TEMPLATES = 8
@@ -74,6 +76,15 @@ class _Stage:
         """The value of a variable that each block holds. A session never writes to those."""
 
 
+class _HeldCache(NamedTuple):
+    cache: Cache
+    room: Shape
+    probed: Shape
+    """The shape of its present, with marks."""
+    is_kept: bool
+    """Whether a session hands it back at the next call, so that it can grow in place."""
+
+
 class _Layout:
     """A template's body, planned for some capacities."""
 
@@ -90,6 +101,23 @@ class _Layout:
         self.rooms = {ref: (tuple(map(int, body.facts[ref].shape)), body.facts[ref].dtype) for ref in body.inputs}
         self.outputs = body.outputs
         self.program = plan(body)
+
+        # A decoder has dozens of caches, so a token should find all of this ready.
+        facts, carried = template.bound.facts, template.graph.carried
+        self.caches = [
+            _HeldCache(
+                cache,
+                self.rooms[cache.join.inputs[0]][0],
+                facts[cache.present].shape,
+                carried.get(cache.past) == cache.present,
+            )
+            for cache in template.caches
+        ]
+        self.present_shapes = {each.probed for each in self.caches}
+        presents = {cache.present: place for place, cache in enumerate(template.caches, len(self.outputs))}
+        others = count()
+        self.places = [presents[ref] if ref in presents else next(others) for ref in template.outputs]
+        """Of the template's outputs, among the program's and then the caches."""
         self.idle: list[_Stage] = []
 
     def has_room(self, lengths: Sequence[int]) -> bool:
@@ -102,6 +130,7 @@ class _Runner:
     ) -> None:
         self.template, self._plan = Template(graph, dtypes, probe, caches), plan
         self.layout: _Layout | None = None
+        self._beams = {cache.reorder.inputs[1] for cache in caches if cache.reorder}
         self._passed: set[Hashable] = set()
         """The marks of some checks, with sizes at which those have passed. A new token changes only a few."""
 
@@ -166,9 +195,6 @@ class _Runner:
     ) -> list[np.ndarray]:
         template, carried = self.template, self.template.graph.carried
 
-        def is_kept(cache: Cache) -> bool:
-            return carried.get(cache.past) == cache.present
-
         def staged(ref: Ref, value: np.ndarray) -> np.ndarray:
             if ref not in stage.blocks:
                 stage.blocks[ref] = new_block(*layout.rooms[ref])
@@ -179,22 +205,21 @@ class _Runner:
             return stage.blocks[ref]
 
         blocks = [staged(ref, values[ref]) for ref in template.inputs]
-        beams = {cache.reorder.inputs[1] for cache in template.caches if cache.reorder}
-        reordering = {ref for ref in beams if values[ref].tolist() != list(range(len(values[ref])))}
+        reordering = {ref for ref in self._beams if values[ref].tolist() != list(range(len(values[ref])))}
         caches = []
-        for cache in template.caches:
-            past, ref = values[cache.past], cache.join.inputs[0]
-            if cache.reorder and (cache.reorder.inputs[1] in reordering or len(past) != layout.rooms[ref][0][0]):
+        for cache, room, _, is_kept in layout.caches:
+            past = values[cache.past]
+            if cache.reorder and (len(past) != room[0] or (reordering and cache.reorder.inputs[1] in reordering)):
                 (past,) = run_op(cache.reorder.op, [past, values[cache.reorder.inputs[1]], np.array(0)])
-            caches.append(own_block(past, layout.rooms[ref][0]) if is_kept(cache) else staged(ref, past))
+            caches.append(own_block(past, room) if is_kept else staged(cache.join.inputs[0], past))
 
         made = layout.program(blocks + caches, stage.workspace, layout.sheet.evaluate(lengths))
+        corners = {probed: corner_index(map(sizes.get, probed, probed)) for probed in layout.present_shapes}
         results = [
             corner(block, template.shape(ref, sizes)).copy() for ref, block in zip(layout.outputs, made, strict=True)
         ]
-        presents = {}
-        for cache, block in zip(template.caches, caches, strict=True):
-            shape = template.shape(cache.present, sizes)
-            presents[cache.present] = Growing.of(block, shape) if is_kept(cache) else corner(block, shape).copy()
-        others = iter(results)
-        return [presents[ref] if ref in presents else next(others) for ref in template.outputs]
+        results += [
+            Growing.of(block, corners[probed]) if is_kept else block[corners[probed]].copy()
+            for (_, _, probed, is_kept), block in zip(layout.caches, caches, strict=True)
+        ]
+        return [results[place] for place in layout.places]

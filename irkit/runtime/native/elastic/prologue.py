@@ -15,7 +15,7 @@ from irkit.runtime.native.elastic.probes import Probe
 
 Sizes = Mapping[int, int]
 """The size that each mark stands for."""
-SHORT_LIST = 8
+SHORT_LIST, _SHORT_TABLE = 8, 4096
 
 
 class Prologue:
@@ -28,6 +28,7 @@ class Prologue:
         self._first: dict[Hashable, Node] = {}
         self._aliases: dict[Ref, Ref] = {}
         self._filled_in: set[Ref] = set()
+        self._operands: dict[Ref, np.ndarray] = {}
         self.nodes: list[Node] = []
         self.known: set[Ref] = set()
         """Lists of sizes that need no computing: they are the probe's, with each mark replaced by its size."""
@@ -96,6 +97,7 @@ class Prologue:
                 needed.update(node.inputs)
         self.nodes, self._first = kept[::-1], {}
         self._filled_in = needed & self.known
+        self._operands = {ref: _at_hand(self._constants[ref]) for ref in needed if ref in self._constants}
 
     def run(self, values: dict[Ref, np.ndarray], sizes: Sizes, checked: bool) -> None:
         """Adds to `values`. Shape rules take most of the time, and NumPy too refuses operands that do not fit.
@@ -105,13 +107,18 @@ class Prologue:
         values.update((ref, self.value(ref, sizes)) for ref in self._filled_in)
         with np.errstate(all="ignore"):
             for node in self.nodes:
-                operands = [values[ref] if ref in values else self._constants[ref] for ref in node.inputs]
-                if checked or len(node.outputs) > 1 or node.op.is_custom or isinstance(operands[0], Compressed):
+                operands = [values[ref] if ref in values else self._operands[ref] for ref in node.inputs]
+                if checked or node.op.is_custom or isinstance(operands[0], Compressed):
                     values.update(evaluate(node, operands, ()))
-                else:
-                    made = node.op.run(*operands)
-                    made = made[0] if isinstance(made, (list, tuple)) else made
-                    values[node.outputs[0]] = computable(made, self._facts[node.outputs[0]].dtype)
+                    continue
+                made = node.op.run(*operands)
+                for ref, each in zip(node.outputs, made if isinstance(made, (list, tuple)) else [made], strict=False):
+                    values[ref] = computable(each, self._facts[ref].dtype)
+
+
+def _at_hand(constant: np.ndarray) -> np.ndarray:
+    """A short table, such as T5's biases by position, is quicker to widen once than at each look-up."""
+    return np.asarray(constant) if math.prod(constant.shape) <= _SHORT_TABLE else constant
 
 
 def _value_key(fact: Fact) -> Hashable:
