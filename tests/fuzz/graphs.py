@@ -261,7 +261,7 @@ class QuantisedGrower(Grower):
 
     def inception(self, x):
         """Several readers, whose results share their levels with a pooling's."""
-        lowest = self.pick(0, -128, -37)
+        lowest = self.pick(0, -128, -37, -36.75)
         x = self.layer(x, self.pick(16, 24, 40), lowest)
         parts = [self.layer(x, self.pick(8, 16, 21), lowest, self.pick(1, 3)) for _ in range(self.pick(1, 2))]
         parts.insert(self.pick(0, 1), self.net.pool("MaxPool", x, 3, 1, 1))

@@ -39,7 +39,7 @@ def test_pointwise_convolution_for_every_count_of_channels_and_pixels(lowest, ch
     assert chosen.in_integers == [True] * 16
 
 
-@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED, BETWEEN])
 @pytest.mark.parametrize(
     ("shape", "outputs", "options"),
     [
@@ -109,7 +109,7 @@ def test_values_stay_integers_from_one_convolution_to_the_next(label, chosen, an
         assert kernels(network, net.feed).count("to integers") == 1
 
 
-@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED, BETWEEN])
 @pytest.mark.parametrize(
     ("size", "options"),
     [
@@ -182,7 +182,7 @@ def _depthwise(net, x, lowest):
     return net.quantise(net.add("Add", net.conv(x, channels, 3, groups=channels), x), lowest)
 
 
-@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED])
+@pytest.mark.parametrize("lowest", [UNSIGNED, LOPSIDED, BETWEEN])
 @pytest.mark.parametrize("block", [_readers, _pooled, _resized, _residual, _shortcut, _grouped, _depthwise])
 def test_values_stay_integers_through(block, lowest, chosen, any_tiling):
     chosen.label = ""
@@ -324,7 +324,8 @@ def _padded(net, x):
         (lambda net, x: _padded(net, net.quantise(x, LOPSIDED)), True),
         (lambda net, x: _padded(net, net.quantise(x, 1)), False),
         (lambda net, x: net.add("Concat", net.quantise(x, SIGNED), net.quantise(x, BETWEEN), axis=2), False),
-        (lambda net, x: net.quantise(x, BETWEEN), False),
+        (lambda net, x: net.quantise(x, BETWEEN), True),
+        (lambda net, x: _padded(net, net.quantise(x, BETWEEN)), False),
         (lambda net, x: net.quantise(x, SIGNED, by_channel=True), False),
     ],
 )

@@ -85,7 +85,7 @@ def _levels(graph: BoundGraph, node: Node, found: dict[Ref, Levels]) -> Levels |
     if isinstance(op, MaxPool):
         return x if _sees_input(op, graph, node) else None
     if isinstance(op, Interpolate):
-        return x if x and op.mode == "nearest" and x.has_zero else None
+        return x if x and op.mode == "nearest" and (x.has_zero or not any(op.pads_begin + op.pads_end)) else None
     if not op.moves_values or any(graph.facts[ref].dtype.kind != "f" for ref in node.outputs):
         return None
     joined = _joined([found.get(ref) for ref in op.data_operands(op.layer)])

@@ -106,15 +106,16 @@ def _filter(lowering: Lowering, node: LinearNode, op: Filter, x: View, weights: 
         methods += [winograd(points=points, **floats) for points in all_points]
     exact = None if transposed else quantised(lowering, node, groups * outputs, True)
     taps = tuple(len(axis.phases[0].taps) for axis in axes)
-    padding = Padding(max(geometry.pads_begin + geometry.pads_end) > 0, drops_taps=taps != geometry.kernel)
+    padding = Padding(geometry if max(geometry.pads_begin + geometry.pads_end) > 0 else None, taps != geometry.kernel)
     if exact and depthwise:
         if found := exact.depthwise_operands(lowering, x, weights, padding):
-            methods.append(DepthwiseOp(axes=axes, per_word=found.per_word, **shared(found)))
+            methods.append(DepthwiseOp(axes=axes, per_word=found.per_word, zones=found.zones, **shared(found)))
     elif exact:
         by_size = exact.operands(lowering, x, 1, weights, 2, padding)
         if by_size:
-            methods.append(ConvolutionOp(axes=axes, **shared(by_size[max(by_size)])))
-        if 2 in by_size and geometry.kernel[0] == 3:
+            quickest = by_size[max(by_size)]
+            methods.append(ConvolutionOp(axes=axes, zones=quickest.zones, **shared(quickest)))
+        if 2 in by_size and geometry.kernel[0] == 3 and not by_size[2].zones:
             room = max(_MOST_GROWN_WEIGHTS, output.nbytes)
             exact_points = [points for points in all_points if stays_exact(points, *exact.largest)]
             offered = [winograd(points=points, **shared(by_size[2])) for points in exact_points]

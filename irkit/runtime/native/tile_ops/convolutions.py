@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
@@ -38,15 +38,18 @@ from irkit.runtime.native.tile_ops.loops import (
     address,
     ceiling,
     extents,
+    least,
     merged_loops,
     most,
     nests,
 )
+from irkit.runtime.native.tile_ops.zones import Zone
 from irkit.runtime.native.views import View
 
 _PIXELS_AHEAD, _FLOATS_AHEAD = 8, 1024
 """A depthwise kernel fetches at least so far ahead of the last tap that it reads."""
 _DEPTHWISE_TAP_CYCLES, _DEPTHWISE_STORE_CYCLES = 0.6, 3
+_ZONE_CYCLES = 200
 
 
 class Phase(NamedTuple):
@@ -90,10 +93,37 @@ class FilterOp(LinearOp):
     """[groups, outputs, inputs, *kernel]"""
     axes: list[Axis]
     channel_axis: int = 1
+    zones: Sequence[Zone] = ()
+    """If there are any, they cover the output, and each gets calls of its own."""
 
     @property
     def precision(self) -> str:
         return precision_of(self.weights)
+
+    def cycles(self, sizes: Sequence[int]) -> float:
+        one_pixel = [1, sizes[1], *[1] * len(self.axes)]
+        return self._cycles(sizes) + len(self.zones) * (self._cycles(one_pixel) + _ZONE_CYCLES)
+
+    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+        if not self.zones:
+            yield from self._calls(box, y, xs)
+        for zone in self.zones:
+            part, cursors = box[:2], [y, *xs]
+            for index, (axis, band, (start, end)) in enumerate(zip(self.axes, zone.bands, box[2:], strict=True), 2):
+                first, last = (least(most(bound, start), end) for bound in (band.start, band.end))
+                part.append((first, last))
+                steps = [1, axis.in_step, 1]  # y, x and the residual
+                cursors = [each.moved(index, (first - start) * n) for each, n in zip(cursors, steps, strict=False)]
+            tail = replace(self.tail, bias=(self.tail.bias + zone.shift).astype(np.float32))
+            yield from replace(self, tail=tail)._calls(part, cursors[0], cursors[1:])
+
+    def _cycles(self, sizes: Sequence[int]) -> float:
+        """As `cycles`, within one zone."""
+        raise NotImplementedError
+
+    def _calls(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+        """As `emit`, within one zone."""
+        raise NotImplementedError
 
     @cached_property
     def _taps_per_place(self) -> float:
@@ -158,14 +188,14 @@ class ConvolutionOp(FilterOp):
     def needs(self, box: Box) -> list[Box]:
         return self._needs(box, (0, self.inputs[0].shape[1]))
 
-    def cycles(self, sizes: Sequence[int]) -> float:
+    def _cycles(self, sizes: Sequence[int]) -> float:
         groups, depth = self.weights.shape[0], self.weights.shape[2] * self._taps_per_place * step_cost(self.weights)
         return groups * product_cycles(sizes[0] * math.prod(sizes[2:]), depth, sizes[1] // groups)
 
     def weight_bytes(self, sizes: Sequence[int]) -> int:
         return records.FLOAT.itemsize * sizes[1] * math.prod(self.weights.shape[2:])
 
-    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+    def _calls(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         groups, outputs, inputs = self.weights.shape[:3]
         channel_step = xs[0].strides[1]
         planar = inputs > 1 and channel_step != 1
@@ -219,7 +249,7 @@ class DepthwiseOp(FilterOp):
     def needs(self, box: Box) -> list[Box]:
         return self._needs(box, word_box(box, self.per_word)[1])
 
-    def cycles(self, sizes: Sequence[int]) -> float:
+    def _cycles(self, sizes: Sequence[int]) -> float:
         per_tap = _DEPTHWISE_TAP_CYCLES * step_cost(self.weights)
         return self.vectors(sizes) * (per_tap * self._taps_per_place + _DEPTHWISE_STORE_CYCLES)
 
@@ -228,7 +258,7 @@ class DepthwiseOp(FilterOp):
             return partial(records.DepthwiseWords, variant=self.per_word, starts=address(self.weights.starts, first))
         return partial(records.Depthwise, variant=1)
 
-    def emit(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
+    def _calls(self, box: Box, y: Cursor, xs: Sequence[Cursor]) -> Iterator[records.Record]:
         channels, (first, end) = self.weights.shape[0], box[1]
         for phases, nest in self._phases(box, y, xs):
             offsets = self._tap_offsets(phases, xs[0])
