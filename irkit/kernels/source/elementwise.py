@@ -9,6 +9,9 @@ from irkit.kernels.source.building import inline
 from irkit.kernels.source.functions import FUNCTIONS, round_to_half
 from irkit.kernels.source.llvm import LANES, lanewise, load, local_floats, opaque, place, repeat, step, store
 
+_SHORT_RUN, _WALK = 4 * LANES, 32
+"""Where runs are so short, each vector of constants stays in registers while it meets so many runs in turn."""
+
 
 @inline
 def _row(operand: Any, spare: Any, i: int, j: int, k: int) -> Any:
@@ -45,10 +48,11 @@ def map_values(name: str) -> Callable[[Map], None]:
             or (arity > 4 and step(call.d, 2) != 0)
             or (arity > 5 and step(call.e, 2) != 0)
         )
+        walks = run <= _SHORT_RUN and x_mask != 0 and not (others_move or half)
         a = b = c = d = e = spare
         for i in range(call.outer):
             for j in range(call.middle):
-                for k in range(call.inner):
+                for k in range(0, call.inner, _WALK if walks else 1):
                     y, x = call.y + place(call.y, i, j, k), _row(call.x, spare, i, j, k)
                     if k == 0 or others_move:  # on short runs, finding the constants again would take most of the time
                         if arity > 1:
@@ -62,6 +66,15 @@ def map_values(name: str) -> Callable[[Map], None]:
                         if arity > 5:
                             e = _row(call.e, spare + 5 * LANES, i, j, k)
                     at = 0
+                    while walks and at < run:
+                        p, q, r = load(a, at & a_mask), load(b, at & b_mask), load(c, at & c_mask)
+                        s, t = load(d, at & d_mask), load(e, at & e_mask)
+                        source, target, left = x + at, y + at, min(call.inner - k, _WALK)
+                        while left:
+                            store(target, 0, apply(load(source, 0), p, q, r, s, t), run - at)
+                            source, target = opaque(source + step(call.x, 2)), opaque(target + step(call.y, 2))
+                            left = opaque(left - 1)
+                        at = opaque(at + LANES)
                     if only_x_moves:  # the others stay in registers
                         p, q, r, s, t = load(a, 0), load(b, 0), load(c, 0), load(d, 0), load(e, 0)
                         while at + LANES <= run:
