@@ -430,6 +430,24 @@ class Suppress(Record):
 
 
 @dataclass(kw_only=True, eq=False)
+class BinMeans(Record):
+    """Position-sensitive average pooling of `count` regions, from [row, column, channel] to [region, channel]."""
+
+    source = "boxes.bin_means"
+    x: Floats
+    y: Floats
+    first_rows: Integers
+    """For each region, where its image begins."""
+    starts: Integers
+    ends: Integers
+    """Both are [region, bin, x and y]."""
+    count: Count
+    grid: Count
+    channels: Count
+    width: Count
+
+
+@dataclass(kw_only=True, eq=False)
 class Saturate(Record):
     """Does `rounds * SATURATING_SUMS` vector multiply-adds and nothing else, to measure the processor's peak."""
 

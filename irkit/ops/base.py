@@ -78,7 +78,7 @@ class Fact:
 
 
 class Engine(Protocol):
-    """What a back end lends to ops that hold matrix products, non-maximum suppression or subgraphs."""
+    """What a back end lends to ops that hold matrix products, loops over boxes, or subgraphs."""
 
     def matmul(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """As `np.matmul`, for float32 arrays of rank 2 or more."""
@@ -87,6 +87,9 @@ class Engine(Protocol):
         self, boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int, border: float
     ) -> np.ndarray:
         """As `irkit.ops.boxes.suppress`."""
+
+    def bin_means(self, features: np.ndarray, images: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """As `irkit.ops.boxes.bin_means`."""
 
     def run_body(self, body: Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Runs a subgraph. Inputs and outputs are in the order of `body.inputs` and `body.outputs`."""

@@ -72,3 +72,21 @@ def rotated_overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     area, areas = box[2] * box[3], boxes[:, 2] * boxes[:, 3]
     found = np.where(np.minimum(area, areas) > 0, shared / (area + areas - shared), 0)
     return found.round(12)  # boxes that lie apart leave a trace of rounding
+
+
+def bin_means(features: np.ndarray, images: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """[region, depth, row, column]: each bin's mean of its own channel, or 0 for an empty bin.
+
+    `starts` and `ends` are [region, bin, x and y]. With running sums, a bin of any size takes four look-ups.
+    """
+    sums, grid = features.cumsum(2, np.float64).cumsum(3), starts.shape[1]
+    sums = np.pad(sums, ((0, 0), (0, 0), (1, 0), (1, 0)))
+    top, bottom = (each[:, None, :, None, 1] for each in (starts, ends))
+    left, right = (each[:, None, None, :, 0] for each in (starts, ends))
+    own = images.reshape(-1, 1, 1, 1), np.arange(features.shape[1]).reshape(-1, grid, grid)
+
+    def corner(row: np.ndarray, column: np.ndarray) -> np.ndarray:
+        return sums[(*own, row, column)]
+
+    total = corner(bottom, right) - corner(top, right) - corner(bottom, left) + corner(top, left)
+    return total / np.maximum((bottom - top) * (right - left), 1)

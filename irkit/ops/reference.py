@@ -10,7 +10,7 @@ from irkit.errors import ModelError
 from irkit.ir.graph import running_order
 from irkit.ir.model import Layer, Model, Ref
 from irkit.ops.base import Engine, Fact, Op, Undetermined, computable, guarded
-from irkit.ops.boxes import suppress
+from irkit.ops.boxes import bin_means, suppress
 from irkit.ops.interpreter import Interpreter
 from irkit.ops.shape_checks import require_room
 from irkit.text import counted
@@ -75,7 +75,7 @@ def run_op(op: Op, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
 class ReferenceEngine:
     """Computes with NumPy alone. A back end replaces what it can do faster."""
 
-    suppress = staticmethod(suppress)
+    suppress, bin_means = staticmethod(suppress), staticmethod(bin_means)
 
     def __init__(self, make_op: Callable[[Layer, Engine], Op]) -> None:
         self._make_op = make_op

@@ -1,8 +1,8 @@
-"""Non-maximum suppression."""
+"""The loops over boxes that NumPy does slowly."""
 
-from irkit.kernels.records import SLACK, Suppress
+from irkit.kernels.records import SLACK, BinMeans, Suppress
 from irkit.kernels.source.functions import absolute, at_least, at_most, first_lanes, lane_sum, where_greater
-from irkit.kernels.source.llvm import LANES, first_lane, load, repeat
+from irkit.kernels.source.llvm import LANES, first_lane, load, opaque, repeat
 
 
 def suppress(call: Suppress) -> None:
@@ -30,3 +30,22 @@ def suppress(call: Suppress) -> None:
             call.kept[kept] = index
         index += 1
     call.kept[0] = kept
+
+
+def bin_means(call: BinMeans) -> None:
+    grid, channels = call.grid, call.channels
+    for region in range(call.count):
+        starts, ends = call.starts + 2 * grid * region, call.ends + 2 * grid * region
+        y, first_row = call.y + region * channels, call.first_rows[region]
+        for down in range(grid):
+            top, bottom = first_row + starts[2 * down + 1], first_row + ends[2 * down + 1]
+            for across in range(grid):
+                left, right = starts[2 * across], ends[2 * across]
+                share = 1 / max((bottom - top) * (right - left), 1)
+                for channel in range(down * grid + across, channels, grid * grid):
+                    total = 0.0
+                    for row in range(top, bottom):
+                        at, end = (row * call.width + left) * channels, (row * call.width + right) * channels
+                        while at < end:
+                            total, at = total + call.x[at + channel], opaque(at + channels)
+                    y[channel] = total * share

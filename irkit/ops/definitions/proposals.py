@@ -56,8 +56,8 @@ class Proposal(Op):
             steps = offsets[item].transpose(1, 2, 0).reshape(-1, 4) / self.divisors.astype(np.float32)
             boxes = moved(anchors, steps, self.border)
             boxes = boxes.clip(0, extent - self.border) if self.clips_before else boxes
-            large = (boxes[:, 2:] - boxes[:, :2] + self.border >= smallest).all(1)
-            objectness = scores[item, channels // 2 :].transpose(1, 2, 0).ravel() * large
+            wide, tall = (boxes[:, 2 + i] - boxes[:, i] + self.border >= smallest[i] for i in (0, 1))
+            objectness = scores[item, channels // 2 :].transpose(1, 2, 0).ravel() * (wide & tall)
             best = best_first(objectness)[: self.before_nms]
             groups = np.zeros(len(best), np.int64)
             kept = best[self.engine.suppress(boxes[best], groups, self.nms_threshold, self.after_nms, self.border)]
@@ -76,5 +76,6 @@ class Proposal(Op):
         sides = np.stack([np.outer(each, self.scales).ravel() for each in (widths, heights)], 1) - self.border
         centre = 0 if self.is_tensorflow else (self.base_size - 1) / 2
         x, y = np.meshgrid(np.arange(width) * float(self.stride), np.arange(height) * float(self.stride))
-        cells = np.stack([y, x, y, x] if self.is_tensorflow else [x, y, x, y], -1).reshape(-1, 1, 4)
-        return (cells + centre + np.concatenate([-sides, sides], 1) / 2).reshape(-1, 4).astype(np.float32)
+        cells = np.stack([y, x, y, x] if self.is_tensorflow else [x, y, x, y], -1).reshape(-1, 4)
+        corners = np.concatenate([-sides, sides], 1).ravel() / 2 + centre
+        return (np.tile(cells, len(sides)) + corners).reshape(-1, 4).astype(np.float32)

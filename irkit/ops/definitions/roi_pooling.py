@@ -92,17 +92,6 @@ def _bins(first: int, last: int, count: int, size: int) -> list[tuple[int, slice
     return [(index, span) for index, span in enumerate(spans) if span.start < span.stop]
 
 
-def _running_sums(features: np.ndarray) -> np.ndarray:
-    """[image, row, column, channel]: the sum of all that lies above and to the left. np.cumsum is far slower."""
-    images, channels, height, width = features.shape
-    sums = np.zeros((images, height + 1, width + 1, channels))
-    for row in range(height):
-        np.add(sums[:, row, 1:], features[:, :, row].swapaxes(1, 2), out=sums[:, row + 1, 1:])
-    for column in range(width):
-        sums[:, :, column + 1] += sums[:, :, column]
-    return sums
-
-
 @op("PSROIPooling")
 class PSROIPooling(_RegionPooling):
     """Position-sensitive: each bin of a region reads channels of its own."""
@@ -125,30 +114,20 @@ class PSROIPooling(_RegionPooling):
         result = np.zeros((len(regions), self.depth, self.grid, self.grid), np.float32)
         if self.averages:
             listed = _listed(features, regions)
-            result[: len(listed)] = self._averaged(_running_sums(features), listed)
+            result[: len(listed)] = self._averaged(features, listed)
             return result
         for position, image, corners in _regions(features, regions):
             result[position] = self._interpolated(features[image], corners)
         return result
 
-    def _averaged(self, sums: np.ndarray, regions: np.ndarray) -> np.ndarray:
-        """With running sums, a bin of any size takes four look-ups."""
-        _, height, width, channels = sums.shape
+    def _averaged(self, features: np.ndarray, regions: np.ndarray) -> np.ndarray:
         scaled = np.add(_rounded(regions[:, None, 1:]), [0, 0, 1, 1]).astype(np.float32) * self.scale
         start = scaled[..., :2]
         step = np.maximum(scaled[..., 2:] - start, np.float32(0.1)) / np.float32(self.grid)
         edges = np.nan_to_num(np.arange(self.grid + 1)[:, None] * step + start).astype(np.float32)
-        edges = edges.clip(0, [width - 1, height - 1])  # [region, edge, x and y]
+        edges = edges.clip(0, features.shape[:1:-1])  # [region, edge, x and y]
         starts, ends = np.floor(edges[:, :-1]).astype(np.intp), np.ceil(edges[:, 1:]).astype(np.intp)
-        top, bottom = (each[:, None, :, None, 1] for each in (starts, ends))
-        left, right = (each[:, None, None, :, 0] for each in (starts, ends))
-        images, own = regions[:, 0, None, None, None].astype(np.intp), np.arange(channels).reshape(-1, *self.bins)
-
-        def corner(row: np.ndarray, column: np.ndarray) -> np.ndarray:
-            return sums.take(((images * height + row) * width + column) * channels + own)
-
-        total = corner(bottom, right) - corner(top, right) - corner(bottom, left) + corner(top, left)
-        return total / np.maximum((bottom - top) * (right - left), 1)
+        return self.engine.bin_means(features, regions[:, 0].astype(np.intp), starts, ends)
 
     def _interpolated(self, maps: np.ndarray, corners: np.ndarray) -> np.ndarray:
         start, end = np.split(corners * self.scale, 2)

@@ -23,7 +23,7 @@ _MOST_WEIGHTS = 64
 
 
 class NativeBackend(Backend):
-    suppress = staticmethod(direct.suppress)
+    suppress, bin_means = staticmethod(direct.suppress), staticmethod(direct.bin_means)
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)

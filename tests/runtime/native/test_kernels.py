@@ -7,7 +7,7 @@ import pytest
 
 import irkit
 from irkit.kernels.processor import processor
-from irkit.ops.boxes import suppress
+from irkit.ops.boxes import bin_means, suppress
 from irkit.runtime.native import methods
 from irkit.runtime.native.execute import direct
 from tests.runtime.networks import Net, kernels, steps
@@ -210,6 +210,15 @@ def test_broadcasting(kind, run):
     net.agrees(*(net.add(kind, x, other) for other in others))
 
 
+@pytest.mark.parametrize("pixels", [1, 31, 32, 33, 70])
+def test_functions_of_few_channels_and_many_pixels(pixels, any_tiling):
+    for channels in (*AROUND_A_VECTOR, *AROUND_A_PANEL):
+        net = Net()
+        x = net.add("Abs", net.channels_last(2, channels, 1, pixels))
+        sloped = net.add("PReLU", net.add("Subtract", x, net.per_channel(x)), net.per_channel(x))
+        net.agrees(net.add("Concat", net.add("Tanh", x), sloped, axis=1))
+
+
 @pytest.mark.parametrize("rows", [2, 3, *AROUND_A_VECTOR])
 def test_transposes_and_shuffles(rows):
     for columns in [2, *AROUND_A_VECTOR]:
@@ -277,3 +286,12 @@ def test_suppression(count, border):
     for limit in (3, 1000):
         arguments = boxes, random.integers(0, 3, count), 0.3, limit, border
         assert direct.suppress(*arguments).tolist() == suppress(*arguments).tolist()
+
+
+@pytest.mark.parametrize(("count", "grid", "depth"), [(0, 2, 1), (1, 1, 1), (40, 3, 2)])
+def test_means_of_bins(count, grid, depth):
+    random = np.random.default_rng(count)
+    features = random.normal(size=(2, depth * grid**2, 5, 7)).astype(np.float32)
+    starts, ends = np.sort(random.integers(0, [8, 6], (2, count, grid, 2)), 0)  # some are empty, some reach the edge
+    arguments = features, random.integers(0, 2, count), starts, ends
+    np.testing.assert_allclose(direct.bin_means(*arguments), bin_means(*arguments), atol=1e-6)

@@ -45,3 +45,22 @@ def suppress(boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int
         notes=np.zeros((6, limit + records.SLACK), np.float32),
     )
     return kept[1 : 1 + kept[0]]
+
+
+def bin_means(features: np.ndarray, images: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """As `irkit.ops.boxes.bin_means`."""
+    (_, channels, height, width), (count, grid, _) = features.shape, starts.shape
+    means = np.empty((count, channels // grid**2, grid, grid), np.float32)
+    call(
+        records.BinMeans,
+        x=np.ascontiguousarray(np.moveaxis(features, 1, -1), np.float32),
+        y=means,
+        first_rows=np.ascontiguousarray(images * height, np.int64),
+        starts=np.ascontiguousarray(starts, np.int64),
+        ends=np.ascontiguousarray(ends, np.int64),
+        count=count,
+        grid=grid,
+        channels=channels,
+        width=width,
+    )
+    return means
