@@ -414,6 +414,21 @@ ATTENDING_BLOCK = 32
 
 
 @dataclass(kw_only=True, eq=False)
+class Sample(Loops):
+    """GridSample's bilinear mode. The loops are over images and pixels; the grid's fourth step leads from x to y."""
+
+    source = "sampling.sample"
+    y: Grid
+    x: Grid
+    grid: Grid
+    channels: Count
+    height: Count
+    width: Count
+    aligns_corners: Count
+    repeats_border: Count
+
+
+@dataclass(kw_only=True, eq=False)
 class Suppress(Record):
     """Greedy non-maximum suppression. Writes the number of kept boxes to `kept[0]`, and their indices after it."""
 

@@ -1,9 +1,10 @@
-"""Resizing, pooling and reductions: all separable, so one pass for each axis."""
+"""Resizing, sampling, pooling and reductions. All but sampling are separable, and take one pass for each axis."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from irkit.kernels import records
 from irkit.kernels.records import FLOAT
 from irkit.ops.definitions.activations import SoftMax
 from irkit.ops.definitions.casting import Convert
@@ -12,6 +13,7 @@ from irkit.ops.definitions.interpolate import Interpolate
 from irkit.ops.definitions.normalization import LRN
 from irkit.ops.definitions.pooling import AdaptiveAvgPool, AvgPool, Pool
 from irkit.ops.definitions.reductions import Reduction
+from irkit.ops.definitions.sampling import GridSample
 from irkit.ops.definitions.sorting import TopK
 from irkit.ops.shape_checks import require_room
 from irkit.runtime.graph import Node
@@ -22,7 +24,8 @@ from irkit.runtime.native.lower.lines import along_axis
 from irkit.runtime.native.lower.table import lowers
 from irkit.runtime.native.lower.widening import look_up, widening_kernels
 from irkit.runtime.native.tile_ops.blends import BlendOp
-from irkit.runtime.native.views import View, new_view
+from irkit.runtime.native.tile_ops.sampling import SampleOp
+from irkit.runtime.native.views import View, channels_last, new_view
 
 Table = tuple[np.ndarray, np.ndarray | None]
 """The indices of each output place's taps, and their weights; without weights, the largest tap is taken."""
@@ -85,6 +88,21 @@ def _leads_to_output(lowering: Lowering, node: Node) -> bool:
 def interpolate(lowering: Lowering, node: Node, op: Interpolate) -> View | None:
     facts = lowering.graph.operands(node)
     return blended(lowering, lowering.view(node.inputs[0]), op.taps(*facts), "resize", _leads_to_output(lowering, node))
+
+
+@lowers("GridSample", uses=[(records.Sample, None)])
+def grid_sample(lowering: Lowering, node: Node, op: GridSample) -> View | None:
+    if op.mode != "bilinear" or op.padding_mode == "reflection" or lowering.graph.operands(node)[1].dtype != FLOAT:
+        return None
+    x, grid = map(lowering.view, node.inputs)
+    return lowering.add(
+        SampleOp(
+            inputs=[lowering.contiguous(x, 1), grid],
+            outputs=[new_view(lowering.graph.shape(node), channels_last(x.rank))],
+            aligns_corners=op.align_corners,
+            repeats_border=op.padding_mode == "border",
+        )
+    )
 
 
 def _window_sums(places: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -166,8 +184,6 @@ def gather(lowering: Lowering, node: Node, op: Gather) -> View | None:
     indices, facts = lowering.value(node.inputs[1]), lowering.graph.operands(node)
     if indices is None:
         return look_up(lowering, node)
-    if indices.ndim > 1:
-        return None
     (axis, batch), x = op.axes(*facts), lowering.view(node.inputs[0])
     places = indices.astype(np.int64).reshape(-1, 1)
     if batch or places.min() < -x.shape[axis] or places.max() >= x.shape[axis]:

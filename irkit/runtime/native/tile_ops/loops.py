@@ -75,6 +75,11 @@ class Cursor(NamedTuple):
     offset: PerTask
     strides: Sequence[int]
 
+    @property
+    def pixels(self) -> Address:
+        """Of a map whose channels are contiguous: the steps are over images, rows and columns."""
+        return Address(self.buffer, self.offset, (self.strides[0], *self.strides[2:], 0))
+
     def moved(self, axis: int, count: PerTask) -> Cursor:
         return self._replace(offset=self.offset + count * self.strides[axis])
 

@@ -138,7 +138,7 @@ class WinogradOp(LinearOp):
         yield records.WinogradIn(
             **shared,
             channels=inputs,
-            x=_pixels(xs[0]),
+            x=xs[0].pixels,
             planes=Address(before),
             plane_step=in_plane,
             patch_step=in_patch,
@@ -166,7 +166,7 @@ class WinogradOp(LinearOp):
             )
         yield records.WinogradOut(
             **shared,
-            **self.finishing(box[1][0], sizes[1], _pixels(y), _pixels(xs[-1] if self.tail.has_residual else y)),
+            **self.finishing(box[1][0], sizes[1], y.pixels, (xs[-1] if self.tail.has_residual else y).pixels),
             planes=Address(after),
             plane_step=out_plane,
             patch_step=out_patch,
@@ -195,7 +195,3 @@ def _transform_words(weights: Words, points: int, panels: Panels, target: np.nda
         filters = numbers[first : first + panels.width]
         planes = (both_ways @ filters.reshape(-1, 9).T.astype(np.float32)).reshape(points**2, *filters.shape[:2])
         write_panels(target[:, panel : panel + 1], as_words(planes, 2, 2, weights.count))
-
-
-def _pixels(each: Cursor) -> Address:
-    return Address(each.buffer, each.offset, (each.strides[0], *each.strides[2:], 0))
