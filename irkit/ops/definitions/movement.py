@@ -1,7 +1,8 @@
 """Ops that join, split, pad and reorder tensors."""
 
+from collections import Counter
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, cycle
 
 import numpy as np
 
@@ -176,8 +177,16 @@ class Roll(Movement):
             axis_set(axes, x.rank)
         return Fact(x.shape, x.dtype)
 
+    def shifts(self, x: Operand, shift: Operand, axes: Operand) -> dict[int, int]:
+        """For each axis that moves, how far forward. Shifts of one axis add up."""
+        totals = Counter[int]()
+        for axis, amount in zip(integers(axes, "axes"), cycle(integers(shift, "shift"))):
+            totals[normal_axis(axis, len(x.shape))] += amount
+        return {axis: rest for axis, total in totals.items() if (rest := total % max(x.shape[axis], 1))}
+
     def run(self, x: np.ndarray, shift: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        return np.roll(x, integers(shift, "shift"), integers(axes, "axes"))
+        shifts = self.shifts(x, shift, axes)
+        return np.roll(x, list(shifts.values()), list(shifts)) if shifts else x
 
 
 @op("Reverse")

@@ -12,7 +12,7 @@ from irkit.ops.base import Fact, Op
 from irkit.ops.builder import unused_masks
 from irkit.ops.definitions.blocks import Col2Im, ShuffleChannels
 from irkit.ops.definitions.gathering import Gather, GatherElements, GatherND
-from irkit.ops.definitions.movement import Concat, Pad
+from irkit.ops.definitions.movement import Concat, Pad, Roll
 from irkit.ops.definitions.shapes import Broadcast, OneHot, Squeeze
 from irkit.ops.definitions.slicing import Slice
 from irkit.ops.definitions.sorting import TopK
@@ -194,12 +194,11 @@ def concat_of_matrices(g: Patch, op: Concat, *inputs: Ref) -> Ref:
 
 
 @equivalent("Roll")
-def roll(g: Patch, op: Op, x: Ref, shift: Ref, axes: Ref) -> Ref:
+def roll(g: Patch, op: Roll, x: Ref, shift: Ref, axes: Ref) -> Ref:
     shape = g.static_shape(x)
-    for step, axis in np.broadcast(g.fact(shift).value, g.fact(axes).value):
-        along, size = int(axis) % len(shape), shape[axis]
-        if seam := -int(step) % size:
-            x = g.concat([g.slice(x, along, seam, size), g.slice(x, along, 0, seam)], along)
+    for axis, step in op.shifts(*map(g.fact, (x, shift, axes))).items():
+        seam = shape[axis] - step
+        x = g.concat([g.slice(x, axis, seam, shape[axis]), g.slice(x, axis, 0, seam)], axis)
     return x
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from irkit.kernels.records import ARENA_SLOT
 from irkit.ops.base import Op
 from irkit.ops.definitions.blocks import DepthAndSpace, ShuffleChannels
-from irkit.ops.definitions.movement import Concat, Pad, Splitting, Transpose
+from irkit.ops.definitions.movement import Concat, Pad, Roll, Splitting, Transpose
 from irkit.ops.definitions.shapes import Broadcast
 from irkit.ops.definitions.slicing import Slicing
 from irkit.ops.shape_checks import replaced
@@ -63,6 +63,16 @@ def joined(lowering: Lowering, parts: Sequence[View], axis: int) -> View:
     for part, start in zip(parts, accumulate((part.shape[axis] for part in parts), initial=0), strict=False):
         lowering.copy_into(part, whole.part(axis, start, part.shape[axis]))
     return whole
+
+
+@lowers("Roll", any_type=True)
+def roll(lowering: Lowering, node: Node, op: Roll) -> View:
+    x, *operands = lowering.graph.operands(node)
+    made = lowering.view(node.inputs[0])
+    for axis, shift in op.shifts(x, *operands).items():
+        rest = x.shape[axis] - shift
+        made = joined(lowering, [made.part(axis, rest, shift), made.part(axis, 0, rest)], axis)
+    return made
 
 
 def _rearranged(lowering: Lowering, node: Node, split: Sequence[int], order: Sequence[int]) -> View:
