@@ -25,13 +25,16 @@ def suppress(boxes: np.ndarray, groups: np.ndarray, threshold: float, limit: int
     return np.array(kept, np.intp)
 
 
-def best_first(scores: np.ndarray) -> np.ndarray:
-    """The order of falling float32 scores, with the lower index first among equals."""
+def best_first(scores: np.ndarray, count: int | None = None) -> np.ndarray:
+    """The places of the highest float32 scores along the last axis. Of equals the lower comes first, and NaN last."""
     # A plain sort of score and index packed in one integer is several times faster than a stable argsort.
-    bits = (np.float32(0) - scores).view(np.int32).astype(np.int64)
-    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | np.arange(len(scores))
-    keys.sort()
-    return keys & 0xFFFFFFFF
+    falling = np.float32(0) - scores
+    falling[np.isnan(falling)] = np.nan  # the one without a sign
+    bits = falling.view(np.int32)
+    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(scores.shape[-1])
+    if count is not None and 0 <= count < scores.shape[-1]:
+        keys.partition(count)
+    return np.sort(keys[..., :count]) & 0xFFFFFFFF
 
 
 def moved(boxes: np.ndarray, offsets: np.ndarray, border: float = 0) -> np.ndarray:

@@ -191,7 +191,10 @@ def number(operand: Operand, what: str) -> float:
 def checked_indices(indices: np.ndarray, size: int, lowest: int | None = None) -> np.ndarray:
     """Indices into an axis, made non-negative. By default they may count from the end."""
     lowest = -size if lowest is None else lowest
-    if indices.size and not lowest <= int(indices.min()) <= int(indices.max()) < size:
-        raise ModelError(f"Its indices run from {indices.min()} to {indices.max()}, on an axis of size {size}.")
     found = indices.astype(np.intp)
-    return np.where(found < 0, found + size, found)
+    if not indices.size:
+        return found
+    first, last = int(indices.min()), int(indices.max())
+    if first < lowest or last >= size:
+        raise ModelError(f"Its indices run from {first} to {last}, on an axis of size {size}.")
+    return np.where(found < 0, found + size, found) if first < 0 else found

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from tests.ops import peer
 from tests.ops.building import floats
 from tests.ops.cases import MAKERS
-from tests.ops.drawing import Case, Draw
+from tests.ops.drawing import Case, Draw, const
 
 EXAMPLES = int(os.environ.get("IRKIT_EXAMPLES", 3))
 # These have the most forms, or kernels of their own.
@@ -44,3 +45,13 @@ def test_the_divisor_of_a_window_that_overhangs(rounding, exclude_pad, pads, tmp
     window = {"kernel": [3, 3], "strides": [2, 2], "pads_begin": pads, "pads_end": pads, "rounding_type": rounding}
     case = Case(floats(1, 3, 6, 8), **window, **{"exclude-pad": exclude_pad})
     peer.assert_agrees(*peer.one_layer_model("AvgPool", 14, case), tmp_path)
+
+
+@pytest.mark.parametrize("threshold", [0.25, 0.5, 1])
+def test_suppression_of_boxes_that_tie(threshold, tmp_path):
+    """On whole numbers, many overlaps equal the threshold, and many boxes touch or have no area."""
+    random = np.random.default_rng(0)
+    boxes, scores = random.integers(0, 4, (2, 40, 4)), random.permutation(160).reshape(2, 2, 40) / 160
+    settings = const(30), const(threshold, np.float32), const(0.1, np.float32)
+    case = Case(boxes.astype(np.float32), scores.astype(np.float32), *settings)
+    peer.assert_agrees(*peer.one_layer_model("NonMaxSuppression", 9, case), tmp_path)

@@ -110,7 +110,7 @@ class DetectionOutput(Op):
         if self.best_class_only and classes > 1:
             places = np.arange(count) * classes + table[:, 1:].argmax(1) + 1
             places = places[table.ravel()[places] >= self.confidence_threshold]
-            return places[best_first(table.ravel()[places])][: None if self.top_k < 0 else self.top_k]
+            return places[best_first(table.ravel()[places], None if self.top_k < 0 else self.top_k)]
         passing = table > self.confidence_threshold
         if 0 <= self.background < classes:
             passing[:, self.background] = False

@@ -111,7 +111,7 @@ class ExperimentalDetectronGenerateProposalsSingleImage(Proposing):
     def run(self, image: np.ndarray, anchors: np.ndarray, deltas: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:
         boxes, sides = self.candidates(image, anchors, deltas, border=1)
         scores = scores.transpose(1, 2, 0).ravel() * (sides >= self.min_size).all(1)
-        kept = self.kept(boxes, best_first(scores)[: self.before_nms], border=0)
+        kept = self.kept(boxes, best_first(scores, self.before_nms), border=0)
         return [_filled(boxes[kept], self.after_nms), _filled(scores[kept], self.after_nms)]
 
 
@@ -144,7 +144,7 @@ class GenerateProposals(Proposing, DataDependent):
         for item, image in enumerate(images):
             boxes, sides = self.candidates(image, anchors, deltas[item], self.border)
             objectness = scores[item].transpose(1, 2, 0).ravel()
-            best = best_first(objectness)[: self.before_nms]
+            best = best_first(objectness, self.before_nms)
             kept = self.kept(boxes, best[(sides[best] >= self.min_size * image[[-1, 2]]).all(1)], self.border)
             rows.append(np.column_stack([boxes[kept], objectness[kept]]))
         table = np.concatenate([np.zeros((0, 5), np.float32), *rows])

@@ -62,7 +62,7 @@ class ClasswiseSuppression(DataDependent):
 
     def _rows(self, image: int, label: int, boxes: np.ndarray, scores: np.ndarray, indices: np.ndarray) -> np.ndarray:
         alive = np.flatnonzero(self.passes(scores, np.float32(self.score_threshold)))
-        best = alive[best_first(scores[alive])][: self.most_candidates]
+        best = alive[best_first(scores[alive], self.most_candidates)]
         places, final_scores = self.kept(boxes[best], scores[best])
         rows = np.zeros(len(places), _ROW)
         rows["image"], rows["label"], rows["score"] = image, label, final_scores

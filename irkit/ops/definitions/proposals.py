@@ -58,7 +58,7 @@ class Proposal(Op):
             boxes = boxes.clip(0, extent - self.border) if self.clips_before else boxes
             wide, tall = (boxes[:, 2 + i] - boxes[:, i] + self.border >= smallest[i] for i in (0, 1))
             objectness = scores[item, channels // 2 :].transpose(1, 2, 0).ravel() * (wide & tall)
-            best = best_first(objectness)[: self.before_nms]
+            best = best_first(objectness, self.before_nms)
             groups = np.zeros(len(best), np.int64)
             kept = best[self.engine.suppress(boxes[best], groups, self.nms_threshold, self.after_nms, self.border)]
             boxes = boxes[kept].clip(0, extent) if self.clips_after else boxes[kept]

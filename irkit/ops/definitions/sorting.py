@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import DataDependent, Fact, Op
+from irkit.ops.boxes import best_first
 from irkit.ops.shape_checks import (
     Operand,
     along,
@@ -53,9 +54,10 @@ class TopK(Op):
         axis, count = normal_axis(self.axis, x.ndim), self.count(x, k)
         if count == 1:
             indices = (x.argmax if self.mode == "max" else x.argmin)(axis, keepdims=True)
+        elif x.dtype.kind == "f":
+            indices = best_first((x if self.mode == "max" else -x).swapaxes(axis, -1), count).swapaxes(axis, -1)
         else:
-            keys = x if self.mode == "min" else -x if x.dtype.kind == "f" else ~x
-            indices = np.argsort(keys, axis, kind="stable")[along(axis, slice(count))]
+            indices = np.argsort(x if self.mode == "min" else ~x, axis, kind="stable")[along(axis, slice(count))]
         if self.sort == "index":
             indices = np.sort(indices, axis)
         return [np.take_along_axis(x, indices, axis), indices]

@@ -1,12 +1,14 @@
 """NonMaxSuppression in all its versions, and for rotated boxes."""
 
+import math
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from irkit.ir.attributes import Attributes
 from irkit.ir.model import Model, Ref
 from irkit.ops.base import DataDependent, Fact, Op
-from irkit.ops.boxes import overlaps, rotated_overlaps
+from irkit.ops.boxes import best_first, overlaps, rotated_overlaps
 from irkit.ops.shape_checks import index_type, number, require, require_float, require_shape
 from irkit.ops.table import op
 
@@ -64,6 +66,8 @@ class NonMaxSuppression(DataDependent):
         """Greedy choice for one class. With a sigma, overlap lowers a score rather than removes the box."""
         kept: list[tuple[int, float]] = []
         alive = np.flatnonzero(scores > least)
+        if self.coordinates == 4 and iou > 0 and not sigma > 0:
+            return self._kept_by_engine(corners, scores, alive, most, iou)
         corners, scores = corners[alive], scores[alive]
         while len(alive) and len(kept) < most:
             best = scores.argmax()
@@ -74,6 +78,15 @@ class NonMaxSuppression(DataDependent):
             stays[best] = False
             alive, corners, scores = alive[stays], corners[stays], scores[stays]
         return kept
+
+    def _kept_by_engine(
+        self, corners: np.ndarray, scores: np.ndarray, alive: np.ndarray, most: float, iou: float
+    ) -> list[tuple[int, float]]:
+        """Here an overlap that equals the threshold removes a box too, so the engine gets the float below it."""
+        best, below = alive[best_first(scores[alive])], np.nextafter(np.float32(iou), np.float32(0))
+        limit = math.ceil(min(most, len(best))) if most > 0 else 0
+        kept = best[self.engine.suppress(corners[best], np.zeros(len(best), np.int64), float(below), limit, 0)]
+        return list(zip(kept.tolist(), scores[kept].tolist(), strict=True))
 
     def _apart(self, box: np.ndarray, boxes: np.ndarray, iou: float) -> np.ndarray:
         return overlaps(box, boxes) < iou

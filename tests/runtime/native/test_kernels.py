@@ -7,7 +7,7 @@ import pytest
 
 import irkit
 from irkit.kernels.processor import processor
-from irkit.ops.boxes import bin_means, suppress
+from irkit.ops.boxes import best_first, bin_means, suppress
 from irkit.runtime.native import methods
 from irkit.runtime.native.execute import direct
 from tests.runtime.networks import Net, kernels, steps
@@ -275,6 +275,35 @@ def test_nan_survives_activations_and_pooling():
     net.feed["x0"][0, :, 0, 0] = np.nan
     y = net.pool("MaxPool", net.add("Clamp", net.add("ReLU", net.conv(x, PANEL)), min=0, max=6), 2, 2)
     assert np.isnan(irkit.run(net.finished(y), net.feed)[0]).all(1).ravel().tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border"])
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_bilinear_sampling(padding_mode, align_corners, any_tiling):
+    for seed, channels in enumerate(AROUND_A_VECTOR):
+        net, size = Net(seed), [(1, 1), (1, 6), (4, 8)][seed % 3]
+        grid = net.values((2, 5, 7, 2))
+        grid[0, :3] = net.random.integers(-12, 13, (3, 7, 2)) / 8  # on the pixels, between them and on the edges
+        grid[1, 0, :3, seed % 2] = np.nan, 1e30, -1e30
+        x, places = net.add("Abs", net.input(2, channels, *size)), net.add("Negative", net.input(values=grid))
+        y = net.add("GridSample", x, places, padding_mode=padding_mode, align_corners=align_corners)
+        assert "bilinear sampling" in kernels(net.agrees(net.add("Tanh", y), threads=1 + seed % 3), net.feed)
+
+
+@pytest.mark.parametrize(("shifts", "axes"), [([1], [0, 2]), ([-9, 4], [1, -1]), ([2, 3], [1, 1]), ([5, 0], [1, 2])])
+def test_rolling_and_gathering_need_no_numpy(shifts, axes):
+    net = Net()
+    rolled = net.add("Roll", net.input(3, 5, 7), net.const(shifts), net.const(axes))
+    network = net.agrees(rolled, net.add("Gather", rolled, net.const([[4, 0, -1], [1, 1, 2]]), net.const(axes[-1])))
+    np.testing.assert_array_equal(network(net.feed)[0], np.roll(net.feed["x0"], shifts, axes))
+    assert not any("numpy" in label for label in kernels(network, net.feed))
+
+
+@pytest.mark.parametrize("count", [None, 0, 1, 7, 40, 99])
+def test_the_best_scores_come_as_from_a_stable_sort(count):
+    choices = np.array([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-45, -1e-45, 2.5, -2.5], np.float32)
+    scores = np.random.default_rng(0).choice(choices, (3, 40))
+    np.testing.assert_array_equal(best_first(scores, count), np.argsort(-scores, kind="stable")[:, :count])
 
 
 @pytest.mark.parametrize("count", [0, *AROUND_A_VECTOR, 300])
