@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from llvmlite import binding
 
 from irkit.kernels.processor import processor
 from tests.support import ROOT
@@ -23,10 +24,14 @@ FAST_PATHS = [
 on_x86 = pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs an x86-64 processor")
 
 
-def has_avx2():
-    from llvmlite import binding
-
-    return binding.get_host_cpu_features().get("avx2", False)
+def rerun(paths, settings):
+    wanted = filter(None, settings.get("NUMBA_CPU_FEATURES", "").replace("+", "").split(","))
+    if lacking := [feature for feature in wanted if not binding.get_host_cpu_features().get(feature)]:
+        pytest.skip(f"this processor has no {lacking[0]}")
+    environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": "1", "IRKIT_EXAMPLES": "20"}
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *paths]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout[-3000:]
 
 
 @pytest.mark.parametrize(
@@ -41,12 +46,17 @@ def has_avx2():
     ],
 )
 def test_fast_paths_stay_right_and_in_bounds(settings):
-    if "haswell" in settings.values() and not has_avx2():
-        pytest.skip("this processor has no AVX2")
-    environment = {**os.environ, **settings, "NUMBA_BOUNDSCHECK": "1", "IRKIT_EXAMPLES": "20"}
-    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *FAST_PATHS]
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout[-3000:]
+    rerun(FAST_PATHS, settings)
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("name", "features"),
+    [("alderlake", "+avx2,+avxvnni"), ("skylake-avx512", "+avx512f,+avx512bw,+avx512dq,+avx512vl")],
+)
+def test_integers_stay_right_with_vnni_alone_or_avx512_alone(name, features):
+    settings = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": f"+avx,+fma,+f16c,{features}"}
+    rerun(["tests/runtime/native/test_integers.py"], settings)
 
 
 @on_x86
