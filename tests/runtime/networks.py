@@ -102,7 +102,7 @@ def assert_close(found, expected, tolerance):
     for position in range(len(expected)):
         assert found[position].shape == expected[position].shape
         assert found[position].dtype == expected[position].dtype
-        scale = np.abs(expected[position]).max(initial=0) or 1
+        scale = np.abs(expected[position]).max(initial=0, where=np.isfinite(expected[position])) or 1
         np.testing.assert_allclose(found[position], expected[position], rtol=0, atol=tolerance * scale)
 
 

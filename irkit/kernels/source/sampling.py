@@ -9,7 +9,7 @@ from irkit.kernels.source.building import inline
 from irkit.kernels.source.functions import affine
 from irkit.kernels.source.llvm import LANES, load, opaque, place, step, store
 
-_ONE, _ZERO, _HALF = np.float32(1), np.float32(0), np.float32(0.5)
+_ONE, _ZERO, _HALF, _NAN = np.float32(1), np.float32(0), np.float32(0.5), np.float32(np.nan)
 
 
 @inline
@@ -18,6 +18,8 @@ def _taps(call: Sample, unit: Any, size: int) -> tuple[int, int, Any, Any]:
     length, last = np.float32(size), np.float32(size - 1)
     at = (unit + _ONE) * _HALF * last if call.aligns_corners else ((unit + _ONE) * length - _ONE) * _HALF
     if call.repeats_border:
+        if abs(at) == np.inf:  # it has no fraction, so the definition's weights are NaN
+            return 0, 0, _NAN, _NAN
         at = _ZERO if at < 0 else last if at > last else at
     if not -1 < at < length:  # or NaN
         return 0, 0, _ZERO, _ZERO

@@ -285,6 +285,7 @@ def test_bilinear_sampling(padding_mode, align_corners, any_tiling):
         grid = net.values((2, 5, 7, 2))
         grid[0, :3] = net.random.integers(-12, 13, (3, 7, 2)) / 8  # on the pixels, between them and on the edges
         grid[1, 0, :3, seed % 2] = np.nan, 1e30, -1e30
+        grid[1, 1, :3, seed % 2] = np.inf, -np.inf, 3.4e38
         x, places = net.add("Abs", net.input(2, channels, *size)), net.add("Negative", net.input(values=grid))
         y = net.add("GridSample", x, places, padding_mode=padding_mode, align_corners=align_corners)
         assert "bilinear sampling" in kernels(net.agrees(net.add("Tanh", y), threads=1 + seed % 3), net.feed)
