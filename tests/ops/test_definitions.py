@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from irkit.errors import ModelError
 from irkit.ops.base import Fact, Undetermined
 from irkit.ops.reference import infer_op, run_op
 from tests.ops.building import floats, ints, parsed
@@ -76,3 +77,8 @@ def test_unknown_sizes_pass_through_a_window():
     facts = [Fact((-1, 3, -1, 9), np.float16), Fact((8, 3, 3, 3), np.float16)]
     (found,) = infer_op(parsed("Convolution", **SQUARE), facts)
     assert (found.shape, found.dtype) == ((-1, 8, -1, 7), np.float16)
+
+
+def test_suppression_refuses_scores_that_are_not_floats():
+    with pytest.raises(ModelError, match="scores is int64, but must be a float"):
+        run_op(parsed("NonMaxSuppression", 9), [floats(1, 3, 4), ints([[1, 3, 2]]), ints(5), np.float32([0.5])])

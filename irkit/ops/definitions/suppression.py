@@ -38,6 +38,7 @@ class NonMaxSuppression(DataDependent):
         sigma: Fact | None = None,
     ) -> list[DTypeLike]:
         require_float(boxes, "boxes")
+        require_float(scores, "scores")
         require_shape(boxes, "boxes", (-1, -1, self.coordinates))
         require_shape(scores, "scores", (boxes.shape[0], -1, boxes.shape[1]))
         return [self.dtype, np.float32, self.dtype] if self.version >= 5 else [self.dtype]
@@ -66,7 +67,7 @@ class NonMaxSuppression(DataDependent):
         """Greedy choice for one class. With a sigma, overlap lowers a score rather than removes the box."""
         kept: list[tuple[int, float]] = []
         alive = np.flatnonzero(scores > least)
-        if self.coordinates == 4 and iou > 0 and not sigma > 0:
+        if len(alive) and self.coordinates == 4 and iou > 0 and not sigma > 0:
             return self._kept_by_engine(corners, scores, alive, most, iou)
         corners, scores = corners[alive], scores[alive]
         while len(alive) and len(kept) < most:
