@@ -1,7 +1,8 @@
 """Padding for integers among which none stands for zero, as when a quantiser's bounds were rounded to FP16.
 
 Each level then lies a fraction of a step beside its integer, and the bias makes up for that once for each tap. Padding
-must add nothing, so near the edges the bias differs. A *zone* is a box of outputs whose same taps meet padding.
+must add nothing, so near the edges the bias differs. A *zone* is a box of outputs that meet padding with the same
+taps.
 """
 
 from collections.abc import Iterator, Sequence
