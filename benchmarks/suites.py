@@ -45,12 +45,7 @@ def _require_agreement(trials: Sequence[Trial], results: Sequence[dict[str, Any]
     """All but a few values, since a near tie may flip a label or reorder two boxes."""
     ours = np.array(results[0]["values"])
     for trial, result in zip(trials[1:], results[1:], strict=True):
-        # OpenVINO's defaults round a decoder's cache and the operands of compressed weights to 8 bits, and its
-        # integer kernels may saturate.
-        if not (trial.job or trial.is_quantised) and (trial.xml, trial.precision) == (
-            trials[0].xml,
-            trials[0].precision,
-        ):
+        if trial.is_comparable and (trial.xml, trial.precision) == (trials[0].xml, trials[0].precision):
             theirs = np.array(result["values"])
             if np.mean(np.abs(ours - theirs) <= 1e-3 * np.abs(theirs).max()) < 0.98:
                 sys.exit(f"irkit and {trial.engine} disagree on {trial.xml}.")
@@ -178,7 +173,10 @@ def models(bench: Bench) -> Rows:
             continue
         if model.is_legacy:
             irkit.convert(model, ir_version=11).save(path := bench.folder / f"{name}.xml")
-        ours, theirs = bench.race([Trial(engine, str(path), seconds=0.5) for engine in ENGINES[:2]])
+        # On random input many scores tie, and then the choice of rows is open.
+        chooses_rows = any(layer.kind in ("topk", "nonmaxsuppression") for layer in model.layers)
+        trials = [Trial(engine, str(path), seconds=0.5, is_comparable=not chooses_rows) for engine in ENGINES[:2]]
+        ours, theirs = bench.race(trials)
         ratios.append(ours["run"] / theirs["run"])
         yield name, _milliseconds(ours), _milliseconds(theirs), f"{ratios[-1]:.2f}"
     if ratios:
@@ -186,14 +184,14 @@ def models(bench: Bench) -> Rows:
 
 
 def quantised(bench: Bench) -> Rows:
-    """The static ones among `--models` that OpenVINO reads and runs on its own integer kernels."""
+    """The static ones among `--models` that OpenVINO reads and runs on its own integer kernels, which may saturate."""
     yield "Model", "Threads", "irkit, ms", "OpenVINO, ms", "Ratio", "Peak memory, ratio"
     for threads in (1, 2):
         ratios = []
         for path in bench.models:
             model = irkit.load(path)
             if quantizers(model) and not model.is_legacy and all(-1 not in port.shape for port in model.inputs):
-                trials = [Trial(engine, str(path), threads, is_quantised=True) for engine in ENGINES[:2]]
+                trials = [Trial(engine, str(path), threads, is_comparable=False) for engine in ENGINES[:2]]
                 ours, theirs = bench.race(trials)
                 ratios.append(ours["run"] / theirs["run"])
                 times, memory = map(_milliseconds, (ours, theirs)), ours["peak"] / theirs["peak"]
@@ -211,7 +209,9 @@ def text(bench: Bench) -> Rows:
             model = irkit.load(path)
             if any(port.name.endswith("input_ids") for port in model.inputs):
                 job = "generate" if any(layer.kind == "assign" for layer in model.layers) else "varied"
-                ours, theirs = bench.race([Trial(engine, str(path), threads, job=job) for engine in ENGINES[:2]])
+                # OpenVINO's defaults round a decoder's cache and the operands of compressed weights to 8 bits.
+                trials = [Trial(engine, str(path), threads, job=job, is_comparable=False) for engine in ENGINES[:2]]
+                ours, theirs = bench.race(trials)
                 ratios.append(ours["run"] / theirs["run"])
                 times, memory = map(_milliseconds, (ours, theirs)), ours["peak"] / theirs["peak"]
                 yield _name(path), job, str(threads), *times, f"{ratios[-1]:.2f}", f"{memory:.2f}"

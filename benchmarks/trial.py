@@ -31,7 +31,8 @@ class Trial:
     """Takes the engine's own timing of the convolution, without the changes of layout around it."""
     job: str | None = None
     """One of `benchmarks.text`, in place of the same input again and again."""
-    is_quantised: bool = False
+    is_comparable: bool = True
+    """Whether every engine should give the same values."""
 
     def run(self, environment: Mapping[str, str]) -> dict[str, Any]:
         command = [sys.executable, "-m", "benchmarks.trial", json.dumps(asdict(self))]
