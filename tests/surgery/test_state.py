@@ -51,8 +51,10 @@ def test_memory_layers_run_and_convert(version, tmp_path):
 @needs_oracles
 def test_the_old_engine_starts_memory_from_zeros(tmp_path):
     (path := legacy_memory(tmp_path)).with_suffix(".bin").write_bytes(bytes(4))  # it cannot read an empty one
-    ours, theirs = irkit.run(path, ROWS[0])["y"], run_on_old_engine(path, ROWS[0])["y"]
-    assert_close([ours[:, 1:]], [theirs[:, 1:]], TOLERANCE)  # its first value changes from run to run
+    ours = irkit.run(path, ROWS[0])["y"]
+    # It leaves one word of its memory unset. Which one depends on the machine, and it spoils about every second run.
+    runs = (run_on_old_engine(path, ROWS[0])["y"] for _ in range(30))
+    assert any(np.abs(ours - theirs).max() <= TOLERANCE * np.abs(ours).max() for theirs in runs)
 
 
 def test_old_releases_are_said_to_ignore_an_initial_value(tmp_path):
