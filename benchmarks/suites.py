@@ -15,6 +15,7 @@ from benchmarks.networks import NETWORKS, Shape, resnet50_convolutions, written
 from benchmarks.trial import Trial
 from irkit.analysis.cost import layer_flops
 from irkit.analysis.facts import quantizers
+from irkit.ir.model import Layer
 from irkit.kernels.processor import processor
 from irkit.runtime.measuring import peak_flops
 
@@ -163,6 +164,13 @@ def convolutions(bench: Bench) -> Rows:
     yield "**geometric mean**", *map(_mean, columns)
 
 
+def _chooses_rows(layer: Layer) -> bool:
+    """On random input many scores tie, and then the choice is open. An ArgMax flips only a few labels."""
+    if layer.kind == "topk":
+        return layer.outputs[0].shape[layer.attributes.integer("axis")] != 1
+    return layer.kind == "nonmaxsuppression"
+
+
 def models(bench: Bench) -> Rows:
     """The static float ones among `--models`, each as IR v11 so that OpenVINO can read it."""
     yield "Model", "irkit, ms", "OpenVINO, ms", "Ratio"
@@ -173,9 +181,8 @@ def models(bench: Bench) -> Rows:
             continue
         if model.is_legacy:
             irkit.convert(model, ir_version=11).save(path := bench.folder / f"{name}.xml")
-        # On random input many scores tie, and then the choice of rows is open.
-        chooses_rows = any(layer.kind in ("topk", "nonmaxsuppression") for layer in model.layers)
-        trials = [Trial(engine, str(path), seconds=0.5, is_comparable=not chooses_rows) for engine in ENGINES[:2]]
+        is_comparable = not any(map(_chooses_rows, model.layers))
+        trials = [Trial(engine, str(path), seconds=0.5, is_comparable=is_comparable) for engine in ENGINES[:2]]
         ours, theirs = bench.race(trials)
         ratios.append(ours["run"] / theirs["run"])
         yield name, _milliseconds(ours), _milliseconds(theirs), f"{ratios[-1]:.2f}"
