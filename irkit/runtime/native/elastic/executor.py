@@ -209,7 +209,7 @@ class _Runner:
         caches = []
         for cache, room, _, is_kept in layout.caches:
             past = values[cache.past]
-            if cache.reorder and (len(past) != room[0] or (reordering and cache.reorder.inputs[1] in reordering)):
+            if cache.reorder and (len(past) != room[0] or cache.reorder.inputs[1] in reordering):
                 (past,) = run_op(cache.reorder.op, [past, values[cache.reorder.inputs[1]], np.array(0)])
             caches.append(own_block(past, room) if is_kept else staged(cache.join.inputs[0], past))
 

@@ -44,8 +44,9 @@ def _bands(size: int, kernel: int, stride: int, dilation: int, pad: int, _: int,
 
 def zones_of(bands: Sequence[Sequence[Band]], terms: np.ndarray) -> list[Zone]:
     """`terms` is [channel, *kernel]: what the bias holds for each tap."""
-    kernel_axes, found = tuple(range(1, terms.ndim)), []
+    kernel_axes = tuple(range(1, terms.ndim))
+    total, found = terms.sum(kernel_axes), []
     for own in product(*bands):
         met = terms[np.ix_(range(len(terms)), *(band.taps for band in own))]
-        found.append(Zone(own, met.sum(kernel_axes) - terms.sum(kernel_axes)))
+        found.append(Zone(own, met.sum(kernel_axes) - total))
     return found
